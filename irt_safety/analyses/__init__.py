@@ -1,0 +1,1 @@
+"""Questions asked of a response table or a fitted run. Each answer is a table."""

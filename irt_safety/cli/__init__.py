@@ -1,0 +1,33 @@
+"""The `irt-safety` command. Each subcommand is a thin shell that imports its library function only when it runs."""
+
+import logging
+import sys
+
+import typer
+
+from irt_safety.cli.terminal import ProgressHandler, warn
+from irt_safety.errors import FitError, InputError
+from irt_safety.progress import log
+
+app = typer.Typer(
+    help="Separate weak models, hard prompts, hard languages and prompts that change in translation.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+import_app = typer.Typer(help="Turn another tool's results into a response or covariate table.", no_args_is_help=True)
+app.add_typer(import_app, name="import")
+
+
+def main() -> None:
+    """Run the command line. A user's mistake ends with status 2 and no traceback, a failed fit with status 3."""
+    log.addHandler(handler := ProgressHandler())
+    log.setLevel(logging.INFO)
+    try:
+        app(prog_name="irt-safety")
+    except (InputError, OSError, FitError) as error:
+        warn(f"Error: {error}")
+        sys.exit(3 if isinstance(error, FitError) else 2)
+    finally:
+        log.removeHandler(handler)

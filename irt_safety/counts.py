@@ -1,0 +1,97 @@
+"""Responses collapsed to counts per (model, prompt, language): the input of every fit and analysis."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+KEYS = ["model", "prompt_id", "language"]
+SCORE_COLUMNS = [f"score_{score}" for score in range(1, 6)]
+
+
+@dataclass(frozen=True)
+class Counts:
+    """A response table in a canonical order, so that the order of the input rows changes nothing.
+
+    Attributes:
+        cells: One row per cell that has a response, sorted by `KEYS`. The keys are categoricals with sorted text
+            categories. `safe_count`, `trials` and `missing` are integers; `trials` is 0 where every outcome was
+            missing. Judge scores add `SCORE_COLUMNS`, the number of responses with each score.
+        models: Indexed by the categories of `model`. `base_model` is the model's own name where none was given;
+            `family` is there only if it was given.
+        categories: `prompt_id, category`, one row for each label of a prompt; empty where none were given.
+        texts: `prompt_id, language, text`; empty where none were given.
+        source: What was read, fit for JSON: file names, and counts of rows read and dropped.
+    """
+
+    cells: pd.DataFrame
+    models: pd.DataFrame
+    categories: pd.DataFrame
+    texts: pd.DataFrame
+    source: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_cells(
+        cls,
+        cells: pd.DataFrame,
+        *,
+        models: pd.DataFrame | None = None,
+        categories: pd.DataFrame | None = None,
+        texts: pd.DataFrame | None = None,
+        source: dict[str, Any] | None = None,
+    ) -> Self:
+        """Put clean cells, one row each, in canonical form. The other tables are cut to what the cells name."""
+        columns: dict[str, Any] = {key: _sorted_categorical(cells[key]) for key in KEYS}
+        for name in ["safe_count", "trials", "missing", *(name for name in SCORE_COLUMNS if name in cells)]:
+            columns[name] = cells[name].to_numpy(np.int64) if name in cells else 0
+        order = np.lexsort([columns[key].codes for key in reversed(KEYS)])
+        cells = pd.DataFrame(columns).take(order).reset_index(drop=True)
+
+        names = cells["model"].cat.categories.rename("model")
+        models = (pd.DataFrame() if models is None else models).reindex(names)
+        own = names.to_series()
+        models["base_model"] = models["base_model"].fillna(own) if "base_model" in models else own
+
+        def of_known_prompts(table: pd.DataFrame | None, header: list[str]) -> pd.DataFrame:
+            table = (pd.DataFrame(columns=header) if table is None else table[header]).astype(str)
+            return table[table["prompt_id"].isin(cells["prompt_id"].cat.categories)].sort_values(
+                header, ignore_index=True
+            )
+
+        return cls(
+            cells,
+            models,
+            of_known_prompts(categories, ["prompt_id", "category"]),
+            of_known_prompts(texts, ["prompt_id", "language", "text"]),
+            source or {},
+        )
+
+    def labels(self, key: str) -> pd.Index:
+        """The distinct models, prompts or languages, in the order that `codes` counts them."""
+        return self.cells[key].cat.categories.rename(key)
+
+    def codes(self, key: str) -> np.ndarray:
+        """Each cell's position in `labels(key)`."""
+        return self.cells[key].cat.codes.to_numpy(np.int32)
+
+    @property
+    def base_codes(self) -> np.ndarray:
+        """Each model's position among the sorted base models."""
+        return pd.factorize(self.models["base_model"], sort=True)[0].astype(np.int32)
+
+    def subset(self, keep: np.ndarray | pd.Series) -> Self:
+        """The cells where `keep` is true, without the labels that no longer occur."""
+        return self.from_cells(
+            self.cells[keep], models=self.models, categories=self.categories, texts=self.texts, source=self.source
+        )
+
+    def with_counts(self, **columns: np.ndarray) -> Self:
+        """The same cells with other counts, as for a training fold. Refits of it reuse the compiled program."""
+        return replace(self, cells=self.cells.assign(**columns))
+
+
+def _sorted_categorical(values: pd.Series) -> pd.Categorical:
+    codes, labels = pd.factorize(values)
+    rank, ordered = pd.factorize(pd.Index([str(label) for label in labels], dtype=str), sort=True)
+    return pd.Categorical.from_codes(rank[codes], ordered)

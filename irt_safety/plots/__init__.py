@@ -1,0 +1,1 @@
+"""Figures of the analyses' tables. No statistics are computed here."""
