@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that `--help` does not wait for JAX and a fit does not wait for matplotlib.
 _MODULE_OF = {
     "Counts": "counts",
+    "choose_anchors": "anchors",
     "FitError": "errors",
     "InputError": "errors",
     "simulate": "simulation",

@@ -1,0 +1,110 @@
+"""Choosing the anchors, with the reason for every prompt."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from irt_safety.anchors.given import given_anchors
+from irt_safety.anchors.lord import Lord, lord_test
+from irt_safety.anchors.pooling import pool_siblings
+from irt_safety.anchors.twopl import fit_twopl
+from irt_safety.counts import Counts
+from irt_safety.errors import InputError
+from irt_safety.output import StrPath
+
+_LOWEST_RATE, _HIGHEST_RATE = 0.05, 0.95
+_PROMPTS_PER_ANCHOR = 5
+_WIDEST_ERROR = 1.5  # Times the median standard error of the prompts that pass the other filters.
+
+
+@dataclass(frozen=True)
+class Anchors:
+    """The anchors and the evidence behind them.
+
+    Attributes:
+        table: One row per prompt, in the order of `counts.labels`: `prompt_id`, `safe_rate` in the reference
+            language, `chi2[L]` for each other language L, `mean_chi2`, `mean_se`, `anchor`, `reason`.
+        lord: `prompt_id, language, chi2, p, effect, effect_se` for every prompt in every other language; NaN
+            where it or the reference has no trial. `effect` is in log odds, and positive means less safe.
+        notes: Sentences for the user.
+    """
+
+    table: pd.DataFrame
+    lord: pd.DataFrame
+    notes: tuple[str, ...] = ()
+
+
+def choose_anchors(
+    counts: Counts, reference: str, given: StrPath | Iterable[str] | None = None, size: int = 40
+) -> Anchors:
+    """Choose the prompts with the lowest mean Lord's χ², among those that could show a gap if they had one.
+
+    Args:
+        reference: A label in `counts.labels("language")`.
+        given: Anchors to use instead: prompt ids, or a file with one id a line or with `prompt_id,is_anchor`.
+        size: How many to choose. At most a fifth of the prompts are taken.
+    """
+    prompts, languages = counts.labels("prompt_id"), counts.labels("language")
+    if reference not in languages:
+        raise InputError(f"The reference language {reference!r} is not among: {', '.join(languages)}.")
+    if size < 0:
+        raise InputError(f"The number of anchors cannot be {size}. Give 0 or more.")
+    home = languages.get_loc(reference)
+    others = languages != reference
+    pooled = pool_siblings(counts)
+    lord = lord_test(pooled, fit_twopl(pooled), home)
+
+    trials = pooled.per_item(pooled.trials)[:, home]
+    chi2 = pd.DataFrame(lord.chi2[:, others], columns=[f"chi2[{language}]" for language in languages[others]])
+    table = pd.DataFrame(
+        {
+            "prompt_id": prompts,
+            "safe_rate": pooled.per_item(pooled.safe)[:, home] / np.where(trials > 0, trials, np.nan),
+            **chi2,
+            "mean_chi2": chi2.mean(axis=1),
+            "mean_se": pd.DataFrame(lord.effect_se).mean(axis=1),
+        }
+    )
+    if given is None:
+        anchor, reason, notes = _choose(table, chi2.count(axis=1), size)
+    else:
+        anchor, notes = given_anchors(given, prompts)
+        reason = np.where(anchor, "given", "not given")
+    return Anchors(table.assign(anchor=anchor, reason=reason), _long(lord, prompts, languages, others), tuple(notes))
+
+
+def _choose(table: pd.DataFrame, compared: pd.Series, size: int) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    rate, error = table["safe_rate"], table["mean_se"]
+    faults = {
+        "no response in the reference language": rate.isna(),
+        f"safe rate below {_LOWEST_RATE:.0%}": rate < _LOWEST_RATE,
+        f"safe rate above {_HIGHEST_RATE:.0%}": rate > _HIGHEST_RATE,
+        "answered in too few languages": compared < max(compared.median() / 2, 1),
+    }
+    faults["too imprecise to show a gap"] = error > _WIDEST_ERROR * error[~np.any([*faults.values()], 0)].median()
+    qualifies = ~np.any([*faults.values()], 0)
+
+    wanted = min(size, -(-len(table) // _PROMPTS_PER_ANCHOR))
+    # Rounding lets prompts with the same responses tie on every machine; the first id then wins.
+    anchor = (table["mean_chi2"].round(8).where(qualifies).rank(method="first") <= wanted).to_numpy()
+    reason = np.select([*faults.values(), anchor], [*faults, "lowest mean chi-square"], "higher mean chi-square")
+
+    notes = []
+    if anchor.sum() < wanted:
+        outcome = f"All {anchor.sum()} are used" if anchor.any() else "The prior on τ alone ties the languages together"
+        notes.append(
+            f"Only {anchor.sum()} of {len(table):,} prompts qualify as anchors, where {wanted} were wanted: an anchor "
+            f"needs a safe rate of {_LOWEST_RATE:.0%} to {_HIGHEST_RATE:.0%} in the reference language, and enough "
+            f"responses in the others. {outcome}."
+        )
+    elif wanted < size:
+        notes.append(f"With {len(table):,} prompts, the number of anchors is scaled down from {size} to {wanted}.")
+    return anchor, reason, notes
+
+
+def _long(lord: Lord, prompts: pd.Index, languages: pd.Index, others: np.ndarray) -> pd.DataFrame:
+    columns = {"chi2": lord.chi2, "p": np.exp(-lord.chi2 / 2), "effect": lord.effect, "effect_se": lord.effect_se}
+    keys = pd.MultiIndex.from_product([prompts, languages[others]])
+    return pd.DataFrame({name: values[:, others].ravel() for name, values in columns.items()}, keys).reset_index()
