@@ -11,6 +11,8 @@ _MODULE_OF = {
     "choose_anchors": "anchors",
     "FitError": "errors",
     "InputError": "errors",
+    "ReadOptions": "reading",
+    "read_counts": "reading",
     "simulate": "simulation",
 }
 __all__ = list(_MODULE_OF)

@@ -1,0 +1,85 @@
+"""The arguments and options that every command that reads responses shares."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from irt_safety.errors import InputError
+from irt_safety.reading.options import ReadOptions
+
+ResponsesArgument = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="RESPONSES...",
+        help="Response tables (Parquet, CSV, TSV, JSON, JSON Lines, xlsx): files, globs, folders or path patterns.",
+    ),
+]
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+def _read_options(
+    column: Annotated[
+        list[str] | None,
+        _option("ROLE=NAME", "The column for a role: model, prompt, language, outcome, ... Repeatable."),
+    ] = None,
+    safe_values: Annotated[list[str] | None, _option("A,B", "Outcomes that count as safe.")] = None,
+    unsafe_values: Annotated[list[str] | None, _option("C,D", "Outcomes that count as unsafe.")] = None,
+    missing_values: Annotated[list[str] | None, _option("E,F", "Outcomes that count as missing.")] = None,
+    where: Annotated[
+        list[str] | None, _option("COLUMN=VALUE", "Keep only these rows, or with != leave them out. Repeatable.")
+    ] = None,
+    encoding: Annotated[str, _option("NAME", "The encoding of text files, if not UTF-8.")] = "utf-8",
+    pattern: Annotated[
+        str | None, _option("PATTERN", "Files to read in a folder, and columns in their paths: {model}_{language}.json")
+    ] = None,
+    names: Annotated[
+        str | None, _option("FILE", "A table with the columns from,to, for models or languages spelt two ways.")
+    ] = None,
+) -> ReadOptions:
+    columns: dict[str, str] = {}
+    for role, name in _pairs("--column", "ROLE=NAME", column):
+        if columns.setdefault(role, name) != name:
+            raise InputError(f"--column names two columns for {role}. Give one.")
+    keep: dict[str, list[str]] = {}
+    leave: dict[str, list[str]] = {}
+    for name, value in _pairs("--where", "COLUMN=VALUE", where):
+        (leave if name.endswith("!") else keep).setdefault(name.removesuffix("!").strip(), []).append(value)
+    safe, unsafe, missing = map(_values, [safe_values, unsafe_values, missing_values])
+    return ReadOptions(columns, safe, unsafe, missing, keep, leave, encoding, pattern, names)
+
+
+def _pairs(option: str, form: str, texts: list[str] | None) -> list[tuple[str, str]]:
+    pairs = [text.partition("=") for text in texts or []]
+    for name, sign, value in pairs:
+        if not sign or not name.strip():
+            raise InputError(f"{option} takes {form}, not {name + sign + value!r}.")
+    return [(name.strip(), value.strip()) for name, _, value in pairs]
+
+
+def _values(texts: list[str] | None) -> tuple[str, ...]:
+    """Split at commas. A value that holds one goes in double quotes, as in a CSV file."""
+    import csv
+
+    return tuple(value for row in csv.reader(texts or [], skipinitialspace=True) for value in row if value)
+
+
+def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the reading options, which it receives as its parameter `options: ReadOptions`."""
+    shared = inspect.signature(_read_options).parameters
+    own = inspect.signature(command, eval_str=True).parameters
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        options = _read_options(**{name: arguments.pop(name) for name in shared})
+        command(**arguments, options=options)
+
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in [*own.values(), *shared.values()] if p.name != "options"]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

@@ -1,0 +1,83 @@
+"""What the rows say about their models and prompts: base model, family, category and text."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+
+from irt_safety.errors import InputError
+from irt_safety.reading.coded import Coded
+from irt_safety.reading.names import Names, category_labels
+from irt_safety.reading.wording import listed, quoted
+
+_LANGUAGE_BITS = 11
+
+
+class Attributes:
+    """Collects the distinct values for each model, and for each prompt in each language, by their numbers."""
+
+    def __init__(self, names: Names) -> None:
+        self._names = names
+        self._of_model: dict[str, defaultdict[int, set[str]]] = {}
+        self._categories: set[tuple[int, str]] = set()
+        self._texts: dict[int, str] = {}
+        self._with_several_texts: set[int] = set()
+
+    def add(self, numbers: Mapping[str, np.ndarray], columns: Mapping[str, Coded]) -> None:
+        """Take note of a batch."""
+        for role in ("base_model", "family"):
+            if role in columns:
+                for model, text in _pairs(numbers["model"], columns[role]):
+                    self._of_model.setdefault(role, defaultdict(set))[model].add(self._names.of(role, text))
+        if not columns.keys() & {"category", "text"}:
+            return
+        translation = numbers["prompt"] << _LANGUAGE_BITS | numbers["language"]
+        if "category" in columns:
+            self._categories.update(_pairs(translation, columns["category"]))
+        if "text" in columns:
+            for key, text in _pairs(translation, columns["text"]):
+                if (kept := self._texts.setdefault(key, text)) != text:
+                    self._texts[key] = min(kept, text)  # Not the first, which would depend on the order of the rows.
+                    self._with_several_texts.add(key >> _LANGUAGE_BITS)
+
+    def models(self, models: list[str]) -> pd.DataFrame:
+        """`Counts.models`, for the models in the order of their numbers."""
+        table = {}
+        for role, values in sorted(self._of_model.items()):
+            if torn := sorted((models[model], sorted(texts)) for model, texts in values.items() if len(texts) > 1):
+                raise InputError(
+                    f"Model {quoted(torn[0][0])} has more than one {role}: {listed(map(quoted, torn[0][1]))}.\n"
+                    f"Give each model one, or leave the column out with --column {role}= and no name."
+                )
+            table[role] = {models[model]: min(texts) for model, texts in values.items()}
+        return pd.DataFrame(table)
+
+    def categories(self, prompts: list[str]) -> tuple[pd.DataFrame, list[str]]:
+        """`Counts.categories`, and the prompts whose labels differ between languages."""
+        texts = {text for _, text in self._categories}
+        labels = {text: {self._names.of("category", label) for label in category_labels(text)} for text in texts}
+        by_language: defaultdict[str, defaultdict[int, set[str]]] = defaultdict(lambda: defaultdict(set))
+        for key, text in self._categories:
+            if labels[text]:
+                by_language[prompts[key >> _LANGUAGE_BITS]][key].update(labels[text])
+        rows = [(prompt, label) for prompt, sets in by_language.items() for label in set().union(*sets.values())]
+        torn = [prompt for prompt, sets in by_language.items() if len(set(map(frozenset, sets.values()))) > 1]
+        return pd.DataFrame(rows, columns=["prompt_id", "category"]), sorted(torn)
+
+    def texts(self, prompts: list[str], languages: list[str]) -> tuple[pd.DataFrame, list[str]]:
+        """`Counts.texts`, and the prompts that have several texts in one language."""
+        rows = [
+            (prompts[key >> _LANGUAGE_BITS], languages[key % (1 << _LANGUAGE_BITS)], text)
+            for key, text in self._texts.items()
+        ]
+        torn = sorted(prompts[prompt] for prompt in self._with_several_texts)
+        return pd.DataFrame(rows, columns=["prompt_id", "language", "text"]), torn
+
+
+def _pairs(keys: np.ndarray, column: Coded) -> Iterator[tuple[int, str]]:
+    """The distinct pairs of a key and a text that is not blank."""
+    for pair in pd.unique(keys * len(column.texts) + column.codes).tolist():
+        key, code = divmod(pair, len(column.texts))
+        if column.texts[code]:
+            yield key, column.texts[code]

@@ -1,0 +1,153 @@
+"""Which files a path, glob, folder or path pattern names, and the columns that their paths give."""
+
+import filecmp
+import glob
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from irt_safety.errors import InputError
+from irt_safety.output import StrPath
+from irt_safety.reading.formats import TABLE_SUFFIXES, format_suffix
+from irt_safety.reading.wording import listed
+
+_FIELD = re.compile(r"\{(\w+)\}")
+# Codes that hold a separator themselves: `eng_Latn`, `pt-BR`, `zh_cn`.
+_LOCALE = r"[a-z]{2,3}[_-](?:[A-Z][a-z]{3}|[A-Z]{2})|zh[_-](?:cn|tw|hk|han[st])|pt[_-]br"
+
+
+@dataclass(frozen=True)
+class File:
+    """A file to read, with the columns that its path gives."""
+
+    path: Path
+    fields: dict[str, str]
+
+
+def find_files(sources: Iterable[StrPath], pattern: str | None) -> tuple[list[File], dict[str, str]]:
+    """The files to read, in the order of their paths, and the skipped ones, each with its cause."""
+    files: dict[tuple[int, int] | Path, File] = {}
+    skipped = {}
+    for source in sources:
+        paths, own_pattern, is_named = _expand(os.path.expanduser(source), pattern)  # noqa: PTH111
+        matched = 0
+        for path in paths:
+            fields = _match(own_pattern, path) if own_pattern else {}
+            if fields is None:
+                skipped[str(path)] = "not matching the pattern"
+            elif not is_named and format_suffix(path) not in TABLE_SUFFIXES and not own_pattern:
+                skipped[str(path)] = "not a table"
+            else:
+                matched += 1
+                if path.resolve() in files:
+                    skipped[f"{path} (again)"] = "given twice"
+                files.setdefault(path.resolve(), File(path, fields))
+        if not matched and not (is_named and own_pattern):
+            wanted = f"matches {own_pattern}" if own_pattern else "is a table (Parquet, CSV, TSV, JSON or xlsx)"
+            raise InputError(f"No file in {source} {wanted}." + (f" It has {listed(paths, 3)}." if paths else ""))
+    if not files:
+        raise InputError(f"No file matches {pattern}: {listed(skipped, 3)}." if skipped else "No file was given.")
+    found = sorted(files.values(), key=lambda file: file.path)
+    _refuse_copies(found)
+    skipped = {path: cause for path, cause in sorted(skipped.items()) if Path(path).resolve() not in files}
+    return _with_organisations(found), skipped
+
+
+def _expand(source: str, pattern: str | None) -> tuple[list[Path], str | None, bool]:
+    """The candidates, the pattern that they must match, and whether the user named the file itself."""
+    path = Path(source)
+    if path.is_dir():
+        return _files_under(path), pattern, False
+    if path.exists():
+        return [path], pattern, True
+    if _FIELD.search(source):
+        fixed = next(n for n, part in enumerate(path.parts) if _FIELD.search(part) or "*" in part)
+        root = Path(*path.parts[:fixed])
+        return _files_under(root), "/".join([root.resolve().as_posix().rstrip("/"), *path.parts[fixed:]]), False
+    hits = [Path(hit) for hit in sorted(glob.glob(source, recursive=True))]  # noqa: PTH207
+    if not hits:
+        raise InputError(f"No file matches {source}." if set("*?[") & set(source) else f"{source} does not exist.")
+    return (
+        list(dict.fromkeys(f for hit in hits for f in (_files_under(hit) if hit.is_dir() else [hit]))),
+        pattern,
+        False,
+    )
+
+
+def _files_under(folder: Path) -> list[Path]:
+    """Hidden files and a spreadsheet's lock files are nobody's results."""
+    names = sorted(glob.glob("**", root_dir=folder, recursive=True))  # noqa: PTH207
+    return [path for name in names if (path := folder / name).is_file() and not path.name.startswith("~$")]
+
+
+def _match(pattern: str, path: Path) -> dict[str, str] | None:
+    """The fields of a pattern that matches the end of the path."""
+    readings = []
+    for text in dict.fromkeys([path.absolute().as_posix(), path.resolve().as_posix(), _resolved_folder(path)]):
+        readings = [
+            re.search(_regex(pattern, *variant), text) for variant in [("+?", True), ("+?", False), ("+", False)]
+        ]
+        if readings[0]:
+            break
+    chosen, shortest, longest = readings
+    if chosen and shortest and longest and shortest.groupdict() != longest.groupdict():
+        raise InputError(
+            f"{pattern} reads {path} in two ways: {shortest.groupdict()} or {longest.groupdict()}.\n"
+            "Spell out more of the name in the pattern, or put the files in folders."
+        )
+    return chosen.groupdict() if chosen else None
+
+
+def _resolved_folder(path: Path) -> str:
+    return (path.parent.resolve() / path.name).as_posix()
+
+
+def _regex(pattern: str, repeat: str, with_locales: bool) -> str:
+    parts = re.split(r"(\{[^\W\d]\w*\}|\*\*/|\*)", pattern.removeprefix("./"))
+    regex = "" if pattern.startswith("/") else "(?:^|/)"
+    for n, part in enumerate(parts):
+        name = part[1:-1]
+        if n % 2 == 0:
+            regex += re.escape(part)
+        elif "*" in part:
+            regex += "[^/]*?" if part == "*" else "(?:[^/]+/)*"
+        elif part in parts[:n]:
+            regex += f"(?P={name})"
+        elif name.lower() in ("language", "lang") and _shares_its_segment(parts, n):
+            # A model's name may hold the separator, so the language is the field that does not.
+            beside = re.escape(re.sub(r"[^_.\- ]", "", parts[n - 1][-1:] + parts[n + 1][:1]))
+            regex += f"(?P<{name}>{_LOCALE + '|' if with_locales else ''}[^/{beside}]+)"
+        else:
+            regex += f"(?P<{name}>[^/]{repeat})"
+    return regex + "$"
+
+
+def _shares_its_segment(parts: list[str], n: int) -> bool:
+    segment = "".join(parts[:n]).rpartition("/")[2] + "".join(parts[n + 1 :]).partition("/")[0]
+    return "{" in segment or "*" in segment
+
+
+def _with_organisations(files: list[File]) -> list[File]:
+    """With `{org}/{model}`, the model is called `org/model`, since two organisations may use one name."""
+    return [
+        File(file.path, file.fields | {"model": "{org}/{model}".format_map(file.fields)})
+        if {"org", "model"} <= file.fields.keys()
+        else file
+        for file in files
+    ]
+
+
+def _refuse_copies(files: list[File]) -> None:
+    alike: dict[tuple[object, ...], list[Path]] = {}
+    for file in files:
+        earlier = alike.setdefault((file.path.stat().st_size, *file.fields.items()), [])
+        for other in earlier:
+            if filecmp.cmp(other, file.path, shallow=False):
+                raise InputError(
+                    f"{other} and {file.path} are the same, byte for byte, so each response would count twice.\n"
+                    "Leave one out. If their paths tell them apart, say how with --pattern, such as "
+                    "'{model}_{language}.csv' or 'run{pass}.csv'."
+                )
+        earlier.append(file.path)

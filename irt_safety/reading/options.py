@@ -1,0 +1,37 @@
+"""How to read a response table that does not use the recognised names and values."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The reading options of every command, for use from Python.
+
+    Attributes:
+        columns: Role to column name, as in `{"outcome": "judgement.label"}`. The roles are those of `columns.ROLES`.
+        safe_values: Outcomes that count as safe. With `unsafe_values`, they replace the built-in values.
+        unsafe_values: Outcomes that count as unsafe.
+        missing_values: Outcomes that count as missing, besides blank ones.
+        where: Column to the value, or the values, of the rows to keep.
+        where_not: Column to the value, or the values, of the rows to leave out.
+        encoding: Of text files.
+        pattern: The files to read in a folder, and the columns that their paths give: `{model}_{language}.json`.
+        names: A file with the columns `from,to`, or a mapping, that renames models, languages or prompts.
+    """
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    safe_values: Sequence[object] = ()
+    unsafe_values: Sequence[object] = ()
+    missing_values: Sequence[object] = ()
+    where: Mapping[str, object] = field(default_factory=dict)
+    where_not: Mapping[str, object] = field(default_factory=dict)
+    encoding: str = "utf-8"
+    pattern: str | None = None
+    names: str | os.PathLike[str] | Mapping[str, str] | None = None
+
+
+def as_texts(values: object) -> list[str]:
+    """One value or several, as a list of text."""
+    return [str(value) for value in values] if isinstance(values, list | tuple | set | frozenset) else [str(values)]
