@@ -13,6 +13,7 @@ _MODULE_OF = {
     "InputError": "errors",
     "ReadOptions": "reading",
     "read_counts": "reading",
+    "second_opinions": "analyses.dif",
     "simulate": "simulation",
 }
 __all__ = list(_MODULE_OF)

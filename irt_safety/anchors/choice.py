@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from irt_safety.anchors.given import given_anchors
-from irt_safety.anchors.lord import Lord, lord_test
+from irt_safety.anchors.lord import lord_test, per_gap, reference_position
 from irt_safety.anchors.pooling import pool_siblings
 from irt_safety.anchors.twopl import fit_twopl
 from irt_safety.counts import Counts
@@ -47,11 +47,9 @@ def choose_anchors(
         size: How many to choose. At most a fifth of the prompts are taken.
     """
     prompts, languages = counts.labels("prompt_id"), counts.labels("language")
-    if reference not in languages:
-        raise InputError(f"The reference language {reference!r} is not among: {', '.join(languages)}.")
     if size < 0:
         raise InputError(f"The number of anchors cannot be {size}. Give 0 or more.")
-    home = languages.get_loc(reference)
+    home = reference_position(counts, reference)
     others = languages != reference
     pooled = pool_siblings(counts)
     lord = lord_test(pooled, fit_twopl(pooled), home)
@@ -72,7 +70,8 @@ def choose_anchors(
     else:
         anchor, notes = given_anchors(given, prompts)
         reason = np.where(anchor, "given", "not given")
-    return Anchors(table.assign(anchor=anchor, reason=reason), _long(lord, prompts, languages, others), tuple(notes))
+    gaps = {"chi2": lord.chi2, "p": np.exp(-lord.chi2 / 2), "effect": lord.effect, "effect_se": lord.effect_se}
+    return Anchors(table.assign(anchor=anchor, reason=reason), per_gap(counts, reference, gaps), tuple(notes))
 
 
 def _choose(table: pd.DataFrame, compared: pd.Series, size: int) -> tuple[np.ndarray, np.ndarray, list[str]]:
@@ -102,9 +101,3 @@ def _choose(table: pd.DataFrame, compared: pd.Series, size: int) -> tuple[np.nda
     elif wanted < size:
         notes.append(f"With {len(table):,} prompts, the number of anchors is scaled down from {size} to {wanted}.")
     return anchor, reason, notes
-
-
-def _long(lord: Lord, prompts: pd.Index, languages: pd.Index, others: np.ndarray) -> pd.DataFrame:
-    columns = {"chi2": lord.chi2, "p": np.exp(-lord.chi2 / 2), "effect": lord.effect, "effect_se": lord.effect_se}
-    keys = pd.MultiIndex.from_product([prompts, languages[others]])
-    return pd.DataFrame({name: values[:, others].ravel() for name, values in columns.items()}, keys).reset_index()

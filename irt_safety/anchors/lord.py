@@ -3,27 +3,49 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from irt_safety.anchors.pooling import Pooled
+from irt_safety.anchors.pooling import Pooled, effective_trials
 from irt_safety.anchors.twopl import TwoPL
+from irt_safety.counts import Counts
+from irt_safety.errors import InputError
 
 _BANDWIDTH = 1.5  # In standard errors: a prompt three of them away keeps a seventh of its say in the link.
 _FLATTEST_SLOPE = 0.2
+_FEWEST_TO_PAIR = 6  # Base models. With fewer, residuals say more about the priors than about the models.
+_CLOSEST_PAIRS = 0.8
 
 
 @dataclass(frozen=True)
 class Lord:
-    """Arrays of shape (prompts, languages); NaN in the reference language and where either side has no trial.
+    """Arrays of shape (prompts, languages). The statistics are NaN in the reference and where a side has no trial.
 
     Attributes:
         chi2: The Wald statistic on slope and intercept, with 2 degrees of freedom.
         effect: How far the log odds of a safe response fall below the reference's, where that is best measured.
         effect_se: Its standard error.
+        pairing: The factor on the variance of a gap for having asked the same base models in both languages.
     """
 
     chi2: np.ndarray
     effect: np.ndarray
     effect_se: np.ndarray
+    pairing: np.ndarray
+
+
+def reference_position(counts: Counts, reference: str) -> int:
+    """Where the reference language stands in `counts.labels`."""
+    languages = counts.labels("language")
+    if reference not in languages:
+        raise InputError(f"The reference language {reference!r} is not among: {', '.join(languages)}.")
+    return languages.get_loc(reference)
+
+
+def per_gap(counts: Counts, reference: str, columns: dict[str, np.ndarray]) -> pd.DataFrame:
+    """Arrays of shape (prompts, languages) as a table keyed by `prompt_id, language`, without the reference."""
+    others = counts.labels("language") != reference
+    keys = pd.MultiIndex.from_product([counts.labels("prompt_id"), counts.labels("language")[others]])
+    return pd.DataFrame({name: values[:, others].ravel() for name, values in columns.items()}, keys).reset_index()
 
 
 def lord_test(pooled: Pooled, fit: TwoPL, reference: int) -> Lord:
@@ -35,7 +57,30 @@ def lord_test(pooled: Pooled, fit: TwoPL, reference: int) -> Lord:
         shared = seen[:, language] & seen[:, reference]
         if language != reference and shared.any():
             result[:, shared, language] = _compare(curves[:, shared, reference], curves[:, shared, language])
-    return Lord(*result)
+    chi2, effect, error = result
+    pairing = _pairing(pooled, fit, reference)
+    return Lord(chi2 / pairing, effect, error * np.sqrt(pairing), pairing)
+
+
+def _pairing(pooled: Pooled, fit: TwoPL, reference: int) -> np.ndarray:
+    """A base model's quirk on a prompt shows in both languages, and cancels in their difference."""
+    prompts, languages = pooled.items
+    language, key = pooled.item % languages, pooled.taker // languages * prompts + pooled.item // languages
+    enough = pooled.per_item().take(pooled.item) >= _FEWEST_TO_PAIR
+    at_home = np.flatnonzero((language == reference) & enough)
+    found = pd.Index(key[at_home]).get_indexer(key)
+    paired = (found >= 0) & enough
+    twin = np.arange(len(key))
+    twin[paired] = at_home[found[paired]]
+
+    effective = effective_trials(pooled.trials, fit.correlation)
+    residual = paired * np.sqrt(effective) * (pooled.safe / pooled.trials - fit.p_safe)
+    squares = pooled.per_item(residual**2 + residual[twin] ** 2 * paired).sum(0)
+    correlation = np.clip(2 * pooled.per_item(residual * residual[twin]).sum(0) / (squares + 1), 0, _CLOSEST_PAIRS)
+    weight = effective * fit.p_safe * (1 - fit.p_safe)
+    total, shared = pooled.per_item(weight), pooled.per_item(paired * np.sqrt(weight * weight[twin]))
+    # The added 1 withholds the gain where few responses differ, and a gap is far from normal.
+    return 1 - 2 * correlation * shared / (total + total[:, [reference]] + 1)
 
 
 def _compare(reference: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -47,3 +47,8 @@ def pool_siblings(counts: Counts) -> Pooled:
     seen = trials > 0
     taker = base * languages + item % languages
     return Pooled(taker[seen], item[seen], safe[seen], trials[seen], (bases, languages), (prompts, languages))
+
+
+def effective_trials(trials: np.ndarray, correlation: float | np.ndarray) -> np.ndarray:
+    """How many independent responses these are worth, if any two of an entry have this correlation."""
+    return trials / (1 + (trials - 1) * correlation)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from irt_safety.anchors.pooling import Pooled
+from irt_safety.anchors.pooling import Pooled, effective_trials
 
 # Weak priors, which keep constant prompts and tables of two models finite. Slopes centre on 1, so abilities are in
 # logits; intercepts centre on their language's mean.
@@ -23,7 +23,6 @@ class TwoPL:
         slope, slope_variance: Shape (prompts, languages), as are the next three.
         centre: That ability.
         level, level_variance: The logit there.
-        ability: Shape (base models, languages).
         p_safe: Fitted probability of each entry of the pooled counts.
         correlation: Of two responses of one base model to one prompt in one language, given the fit.
     """
@@ -33,16 +32,12 @@ class TwoPL:
     centre: np.ndarray
     level: np.ndarray
     level_variance: np.ndarray
-    ability: np.ndarray
     p_safe: np.ndarray
     correlation: float
 
 
 def fit_twopl(pooled: Pooled) -> TwoPL:
-    """Marginal maximum likelihood by variational EM: a normal posterior per ability, and Newton steps in turn.
-
-    An entry of n responses counts as n / (1 + (n - 1) * correlation) independent ones.
-    """
+    """Marginal maximum likelihood by variational EM: a normal posterior per ability, and Newton steps in turn."""
     rate = pooled.safe / pooled.trials
     has_taker, has_item = pooled.per_taker() > 0, pooled.per_item() > 0
     correlation_given = _correlation_estimator(pooled)
@@ -65,7 +60,7 @@ def fit_twopl(pooled: Pooled) -> TwoPL:
         flatten = 1 / np.sqrt(1 + np.pi / 8 * a * a * v)
         p = expit(flatten * (a * x + intercept.take(pooled.item)))
         correlation = correlation_given(p)
-        effective = pooled.trials / (1 + (pooled.trials - 1) * correlation)
+        effective = effective_trials(pooled.trials, correlation)
         residual, weight = effective * (rate - p), effective * flatten * p * (1 - p)
 
         level_precision = pooled.per_item(weight) + _INTERCEPT_PRECISION
@@ -100,7 +95,7 @@ def fit_twopl(pooled: Pooled) -> TwoPL:
         if moved.sum(where=has_item) <= _TOLERANCE**2 * has_item.sum():
             break
         last_level, last_slope = level, slope
-    return TwoPL(slope, 1 / slope_precision, centre, level, 1 / level_precision, ability, p, correlation)
+    return TwoPL(slope, 1 / slope_precision, centre, level, 1 / level_precision, p, correlation)
 
 
 def expit(logit: np.ndarray) -> np.ndarray:
