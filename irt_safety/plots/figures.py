@@ -1,0 +1,65 @@
+"""What every figure shares: one style, no global state, and labels that stay text."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from irt_safety.output import StrPath, staged_file
+
+FORMATS = ("png", "pdf", "svg")
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+BLUE, RED, GREEN, ORANGE, PINK, SKY, GREY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#777777"
+
+_LONGEST_LABEL = 36
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # A name with two dollar signs is no formula.
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=[BLUE, RED, GREEN, ORANGE, PINK, SKY, GREY]),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 11,
+    "font.size": 9,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+    "savefig.dpi": 150,
+    "svg.fonttype": "none",  # The viewer's fonts draw the text, so every script shows.
+    "svg.hashsalt": "irt-safety",
+}
+
+
+@contextmanager
+def new_figure(width: float = 6.5, height: float = 4.0) -> Iterator[Figure]:
+    """A figure of this size in inches. Draw on it inside the block, where the style holds."""
+    with matplotlib.rc_context(_STYLE):
+        yield Figure(figsize=(width, height), layout="constrained")
+
+
+def label(text: object) -> str:
+    """A user's name for something, on one short line and without characters that SVG forbids."""
+    line = " ".join("".join(char if char.isprintable() else " " for char in str(text)).split())
+    half = _LONGEST_LABEL // 2
+    return line if len(line) <= _LONGEST_LABEL else f"{line[:half]}…{line[1 - half :]}"
+
+
+def write_figure(figure: Figure, target: Path | IO[bytes], format: str) -> None:
+    """Write one of `FORMATS`. The same figure gives the same bytes."""
+    undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(format)
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
+        figure.savefig(target, format=format, metadata=undated)
+
+
+def save_figure(figure: Figure, stem: StrPath) -> list[Path]:
+    """Write `stem.png`, `stem.pdf` and `stem.svg`."""
+    paths = [Path(f"{stem}.{format}") for format in FORMATS]
+    for path, format in zip(paths, FORMATS, strict=True):
+        with staged_file(path) as staged:
+            write_figure(figure, staged, format)
+    return paths
