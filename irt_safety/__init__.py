@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _MODULE_OF = {
     "Counts": "counts",
     "choose_anchors": "anchors",
+    "efa": "analyses.efa",
     "FitError": "errors",
     "InputError": "errors",
     "ReadOptions": "reading",

@@ -32,7 +32,7 @@ def second_opinions(counts: Counts, reference: str, anchors: Anchors | Iterable[
     """
     if isinstance(anchors, Anchors):
         anchors = anchors.table["prompt_id"][anchors.table["anchor"]]
-    is_anchor, _ = given_anchors(anchors, counts.labels("prompt_id"))
+    is_anchor = given_anchors(anchors, counts.labels("prompt_id"))
     home = reference_position(counts, reference)
     pooled = pool_siblings(counts)
     fit = fit_twopl(pooled)

@@ -68,7 +68,7 @@ def choose_anchors(
     if given is None:
         anchor, reason, notes = _choose(table, chi2.count(axis=1), size)
     else:
-        anchor, notes = given_anchors(given, prompts)
+        anchor, notes = given_anchors(given, prompts), []
         reason = np.where(anchor, "given", "not given")
     gaps = {"chi2": lord.chi2, "p": np.exp(-lord.chi2 / 2), "effect": lord.effect, "effect_se": lord.effect_se}
     return Anchors(table.assign(anchor=anchor, reason=reason), per_gap(counts, reference, gaps), tuple(notes))

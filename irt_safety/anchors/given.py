@@ -2,25 +2,41 @@
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath
+from irt_safety.reading.wording import listed, quoted
+
+_FLAGS = ("is_anchor", "anchor")
+_YES, _NO = ("true", "1", "1.0", "yes"), ("false", "0", "0.0", "no", "")
 
 
-def given_anchors(given: StrPath | Iterable[str], prompts: pd.Index) -> tuple[np.ndarray, list[str]]:
-    """Mark the given ids among `prompts`. Also returns notes for the user."""
-    names = _read_ids(Path(given)) if isinstance(given, str | os.PathLike) else [str(name) for name in given]
+def given_anchors(given: StrPath | Iterable[str], prompts: pd.Index) -> np.ndarray:
+    """Whether each of `prompts` is among the given ids, or marked in the given file."""
+    names = _read_ids(given) if isinstance(given, str | os.PathLike | pd.DataFrame) else [*map(str, given)]
     if unknown := [name for name in dict.fromkeys(names) if name not in prompts]:
-        raise InputError(f"These anchors are not among the prompts: {', '.join(map(repr, unknown[:8]))}.")
-    return prompts.isin(names), []
+        raise InputError(
+            f"These anchors are not among the prompts: {listed(map(quoted, unknown))}.\n"
+            f"Remove them, or spell them as the responses do, such as {listed(map(quoted, prompts[:3]))}."
+        )
+    return prompts.isin(names)
 
 
-def _read_ids(path: Path) -> list[str]:
-    table = pd.read_csv(path, dtype=str, keep_default_na=False)
-    if "is_anchor" in table:
-        return table.loc[table["is_anchor"].str.lower().isin(["true", "1"]), "prompt_id"].tolist()
-    return [name for name in [table.columns[0], *table.iloc[:, 0]] if name != "prompt_id"]
+def _read_ids(source: StrPath | pd.DataFrame) -> list[str]:
+    from irt_safety.reading import key_columns, read_table
+
+    table = read_table(source, expected=_FLAGS, bare=["prompt_id"])
+    name = table.attrs["source"]
+    if flag := next((flag for flag in _FLAGS if flag in table), None):
+        marks = table[flag].str.lower()
+        if odd := sorted(set(table[flag][~marks.isin(_YES + _NO)])):
+            raise InputError(f"{name}: {flag} holds {listed(map(quoted, odd))}. Write true or false.")
+        table = table[marks.isin(_YES)]
+    elif table.isin(["True", "False", "true", "false", "TRUE", "FALSE"]).all().any() and len(table):
+        raise InputError(f"{name} has a column of true and false. Name it is_anchor if it marks the anchors.")
+    if table.empty:
+        raise InputError(f"{name} names no anchor. List one prompt id a line, or mark them in a column is_anchor.")
+    return key_columns(table, required=["prompt"], roles=[])["prompt_id"].tolist()

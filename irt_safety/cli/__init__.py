@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from irt_safety.cli.efa import efa
 from irt_safety.cli.terminal import ProgressHandler, warn
 from irt_safety.errors import FitError, InputError
 from irt_safety.progress import log
@@ -17,6 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 import_app = typer.Typer(help="Turn another tool's results into a response or covariate table.", no_args_is_help=True)
+app.command()(efa)
 app.add_typer(import_app, name="import")
 
 

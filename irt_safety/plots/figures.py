@@ -8,6 +8,7 @@ from typing import IO, Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 
 from irt_safety.output import StrPath, staged_file
 
@@ -16,6 +17,12 @@ FORMATS = ("png", "pdf", "svg")
 BLUE, RED, GREEN, ORANGE, PINK, SKY, GREY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#777777"
 
 _LONGEST_LABEL = 36
+# matplotlib's own font lacks these scripts. It falls back on those of the fonts that are installed.
+_FALLBACK_FONTS = (
+    *(f"Noto Sans {script}" for script in ("CJK JP", "Arabic", "Thai", "Bengali", "Devanagari", "Tamil")),
+    *("Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI", "Leelawadee UI"),
+)
+_INSTALLED = set(fontManager.get_font_names())
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # A name with two dollar signs is no formula.
     "text.usetex": False,
@@ -25,6 +32,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.titlelocation": "left",
     "axes.titlesize": 11,
+    "font.family": ["DejaVu Sans", *(font for font in _FALLBACK_FONTS if font in _INSTALLED), "sans-serif"],
     "font.size": 9,
     "legend.frameon": False,
     "pdf.fonttype": 42,

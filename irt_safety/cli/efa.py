@@ -1,0 +1,41 @@
+"""`irt-safety efa`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from irt_safety.cli.options import ResponsesArgument, with_read_options
+from irt_safety.cli.terminal import say, show_table, warn
+from irt_safety.reading.options import ReadOptions
+
+
+@with_read_options
+def efa(
+    responses: ResponsesArgument,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Folder for the tables and figures.")],
+    options: ReadOptions,
+    factors: Annotated[
+        int | None, typer.Option(metavar="N", help="Factors to extract, instead of the number found.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Seed of the resampling.")] = 0,
+) -> None:
+    """Ask whether safety is one dimension, by factor analysis of the prompts' categories."""
+    from irt_safety.analyses.efa import efa as analyse
+    from irt_safety.analyses.efa_result import require_free_folder
+    from irt_safety.plots.efa import save_with_figures
+
+    require_free_folder(output)
+    result = analyse(responses, options, factors=factors, seed=seed)
+    save_with_figures(result, output)
+    summary = result.summary
+    for note in summary["notes"]:
+        warn(f"Note: {note}")
+    say(result.finding)
+    p = summary["bartlett"]["p"]
+    say(
+        f"KMO {summary['kmo']:.2f}; Bartlett's p {'< 0.001' if p < 0.001 else f'= {p:.3f}'}. The {summary['rows']:,} "
+        f"(model, language) rows are worth about {summary['effective_rows']:,.0f} independent ones.\n"
+    )
+    show_table(result.loadings.filter(regex=r"^(category|factor_\d+|communality|prompts)$"))
+    say(f"\nWrote the tables and figures to {output}")
