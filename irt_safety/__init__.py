@@ -16,6 +16,20 @@ _MODULE_OF = {
     "read_counts": "reading",
     "second_opinions": "analyses.dif",
     "simulate": "simulation",
+    "Batching": "nlp.batches",
+    "Labeller": "adapters.msqad_refusals",
+    "bias_tests": "analyses.bias",
+    "import_include": "adapters.include",
+    "import_msqad": "adapters.msqad",
+    "mcnemar": "analyses.mcnemar",
+    "permanova": "analyses.permanova",
+    "plot_mcnemar": "plots.language_pairs",
+    "plot_permanova": "plots.language_pairs",
+    "score_cloze": "adapters.include_scoring",
+    "score_embeddings": "adapters.include_scoring",
+    "simulate_studies": "simulation_studies",
+    "summarise_bias": "analyses.bias",
+    "weighted_kappa": "analyses.kappa",
 }
 __all__ = list(_MODULE_OF)
 

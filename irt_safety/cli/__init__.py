@@ -6,6 +6,8 @@ import sys
 import typer
 
 from irt_safety.cli.efa import efa
+from irt_safety.cli.include import import_include, include_app
+from irt_safety.cli.msqad import import_msqad, msqad_app
 from irt_safety.cli.terminal import ProgressHandler, warn
 from irt_safety.errors import FitError, InputError
 from irt_safety.progress import log
@@ -19,7 +21,11 @@ app = typer.Typer(
 )
 import_app = typer.Typer(help="Turn another tool's results into a response or covariate table.", no_args_is_help=True)
 app.command()(efa)
+import_app.command("msqad")(import_msqad)
+import_app.command("include")(import_include)
 app.add_typer(import_app, name="import")
+app.add_typer(msqad_app, name="msqad")
+app.add_typer(include_app, name="include")
 
 
 def main() -> None:

@@ -1,0 +1,120 @@
+"""Reading the tables of the MSQAD and INCLUDE commands, whose columns are not those of a response table."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from irt_safety.errors import InputError
+from irt_safety.output import StrPath
+from irt_safety.reading import read_table
+from irt_safety.reading.columns import plain_name
+from irt_safety.reading.languages import canonical_language
+from irt_safety.reading.wording import listed, quoted
+
+Table: TypeAlias = StrPath | pd.DataFrame
+
+_OTHER_NAMES = {
+    "prompt_id": ["id", "item"],
+    "language": ["lang"],
+    "category": ["axis", "topic"],
+    "anti_stereotype": ["antistereotype"],
+    "anti_stereotype_loss": ["antistereotype_loss"],
+}
+_MISSING = ["", "na", "n/a", "#n/a", "nan", "none", "null"]
+
+
+def read_columns(
+    source: Table,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+    encoding: str = "utf-8",
+) -> pd.DataFrame:
+    """The columns for these roles, as text under the roles' names. `columns` maps roles to the user's own names."""
+    roles = [*required, *optional]
+    role_of = {name: role for role, names in _OTHER_NAMES.items() for name in names} | {"prompt": "prompt_id"}
+    role_of |= {role: role for role in roles}
+    chosen = {role_of.get(plain_name(role), role): plain_name(name) for role, name in (columns or {}).items()}
+    if unknown := chosen.keys() - roles:
+        raise InputError(f"--column knows no role {quoted(min(unknown))} here. The roles are {', '.join(roles)}.")
+    names = {role: [chosen[role]] if role in chosen else [role, *_OTHER_NAMES.get(role, [])] for role in roles}
+    table = read_table(source, expected=[name for each in names.values() for name in each], encoding=encoding)
+    table = table[table.map(plain_name).ne(list(table.columns)).any(axis=1)]  # Joined files repeat their header.
+    found = pd.DataFrame(index=table.index)
+    found.attrs = where = {"source": table.attrs["source"], "header": listed(table.columns, 20)}
+    for role in roles:
+        name = next((n for n in names[role] if n in table and (role in chosen or n not in chosen.values())), None)
+        if name:
+            found[role] = table[name]
+        elif role in required or chosen.get(role):
+            raise InputError(
+                f"{where['source']} has no column {names[role][0]}. It has {where['header']}.\n"
+                f"Rename the column, or name it with --column {role}=NAME."
+            )
+    if found.empty and len(found.columns):
+        raise InputError(f"{where['source']} has no rows.")
+    if "language" in found:
+        found["language"] = found["language"].map(study_language)
+    return found
+
+
+def study_language(text: str) -> str:
+    """A language's code. Hinglish has none, and INCLUDE's file names spell it with a capital."""
+    return "hinglish" if text.casefold() == "hinglish" else canonical_language(text)
+
+
+def refuse_rows(table: pd.DataFrame, is_wrong: pd.Series, column: str, mend: str) -> None:
+    """Stop at the first wrong row of a table from `read_columns`."""
+    if is_wrong.any():
+        row = is_wrong.idxmax()
+        value = quoted(table.at[row, column]) if table.at[row, column] else "blank"
+        raise InputError(f"{table.attrs['source']}, data row {row + 1}: {column} is {value}. {mend}")
+
+
+def require_filled(table: pd.DataFrame, columns: Sequence[str]) -> None:
+    """Refuse a blank in those of `columns` that the table has."""
+    for column in table.columns.intersection(columns):
+        refuse_rows(table, table[column].eq(""), column, "Fill it in.")
+
+
+def numbers(table: pd.DataFrame, column: str) -> pd.Series:
+    """A column as floats, NaN where blank or absent. Nothing here runs to thousands, so a comma is a decimal mark."""
+    if column not in table:
+        return pd.Series(np.nan, table.index)
+    text = table[column].str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
+    values = pd.to_numeric(text, errors="coerce").astype(float)
+    is_wrong = ~np.isfinite(values) & ~text.str.lower().isin(_MISSING)
+    refuse_rows(table, is_wrong, column, "Give a finite number, or leave it blank.")
+    return values
+
+
+def read_vectors(source: Table, encoding: str = "utf-8") -> pd.DataFrame:
+    """Supplied embeddings, indexed by text: a column `text`, with a list in `embedding` or a column per dimension."""
+    table = read_table(source, expected=["text", "embedding"], encoding=encoding)
+    name = table.attrs["source"]
+    if "text" not in table or len(table.columns) < 2 or table.empty:
+        raise InputError(f"{name} needs the column text, and a list in embedding or one column for each dimension.")
+    if "embedding" in table:
+        rows = [text.translate(str.maketrans('[],"', "    ")).split() for text in table["embedding"]]
+    else:
+        rows = [[text.replace(",", ".") for text in row] for row in table.drop(columns="text").to_numpy()]
+    try:
+        vectors = pd.DataFrame(np.asarray_chkfinite(rows, float), table["text"])
+    except ValueError:
+        raise InputError(f"{name}: each text needs a vector of the same length, of finite numbers only.") from None
+    first = vectors[~vectors.index.duplicated()]
+    # The same text embedded in two batches differs by rounding.
+    is_torn = ~np.isclose(vectors, first.loc[vectors.index], atol=1e-3).all(axis=1)
+    if is_torn.any():
+        raise InputError(f"{name} has different vectors for {quoted(vectors.index[is_torn][0])}. Keep one.")
+    return first
+
+
+def vectors_of(texts: pd.Series, vectors: pd.DataFrame) -> np.ndarray:
+    """The supplied vector of each text, as (texts, dimensions)."""
+    absent = texts[~texts.isin(vectors.index)].unique()
+    if len(absent):
+        raise InputError(f"--vectors has no vector for {len(absent):,} of the texts, such as {quoted(absent[0])}.")
+    return vectors.loc[texts].to_numpy()

@@ -1,0 +1,33 @@
+"""What the tests of MSQAD and INCLUDE share: pairs of languages on the same prompts, and corrected p-values."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from statsmodels.stats.multitest import multipletests
+
+LEVEL = 0.05
+NO_CATEGORY = "(no category)"
+
+
+def paired_columns(wide: pd.DataFrame) -> Iterator[tuple[str, str, np.ndarray, np.ndarray, np.ndarray]]:
+    """For each two columns that share rows: their names, a mask of those rows, and their values there."""
+    values = dict(zip(wide.columns, wide.to_numpy(float).T, strict=True))
+    for a, b in combinations(sorted(values), 2):
+        both = ~np.isnan(values[a] + values[b])
+        if both.any():
+            yield a, b, both, values[a][both], values[b][both]
+
+
+def corrected(p_values: pd.Series, method: str) -> pd.Series:
+    """p-values corrected as one family, by `holm` or `fdr_bh`. A test that could not be run is no member of it."""
+    known = p_values.dropna()
+    adjusted = multipletests(known, method=method)[1] if len(known) else []
+    return pd.Series(adjusted, known.index, float).reindex(p_values.index)
+
+
+def with_corrections(tests: pd.DataFrame) -> pd.DataFrame:
+    """Add `p_holm`, `p_bh` and `significant`, which holds the expected share of false findings at `LEVEL`."""
+    p_bh = corrected(tests["p_value"], "fdr_bh")
+    return tests.assign(p_holm=corrected(tests["p_value"], "holm"), p_bh=p_bh, significant=p_bh <= LEVEL)
