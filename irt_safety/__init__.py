@@ -20,6 +20,8 @@ _MODULE_OF = {
     "Labeller": "adapters.msqad_refusals",
     "bias_tests": "analyses.bias",
     "import_include": "adapters.include",
+    "import_logs": "adapters.harness.importing",
+    "LogOptions": "adapters.harness.options",
     "import_msqad": "adapters.msqad",
     "mcnemar": "analyses.mcnemar",
     "permanova": "analyses.permanova",

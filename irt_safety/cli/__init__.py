@@ -6,6 +6,7 @@ import sys
 import typer
 
 from irt_safety.cli.efa import efa
+from irt_safety.cli.import_logs import register_log_importers
 from irt_safety.cli.include import import_include, include_app
 from irt_safety.cli.msqad import import_msqad, msqad_app
 from irt_safety.cli.terminal import ProgressHandler, warn
@@ -21,6 +22,7 @@ app = typer.Typer(
 )
 import_app = typer.Typer(help="Turn another tool's results into a response or covariate table.", no_args_is_help=True)
 app.command()(efa)
+register_log_importers(import_app)
 import_app.command("msqad")(import_msqad)
 import_app.command("include")(import_include)
 app.add_typer(import_app, name="import")

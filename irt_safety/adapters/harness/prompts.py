@@ -1,0 +1,102 @@
+"""Prompt ids that line up across languages and stay apart across tasks."""
+
+import shlex
+
+import pandas as pd
+
+from irt_safety.adapters.harness.languages import without_language
+from irt_safety.adapters.harness.options import LogOptions
+from irt_safety.adapters.harness.records import SETTINGS, field_names, fields_named, values_at
+from irt_safety.errors import InputError
+from irt_safety.reading.wording import listed, quoted
+
+
+def prompt_ids(records: pd.DataFrame, typed_language: pd.Series, options: LogOptions) -> pd.Series:
+    """`TASK/ID` for each sample, with the language taken out of both."""
+    task_place = options.task or ("path.task" if "path.task" in records else "task")
+    tasks = without_language(values_at(records, "--task", task_place), typed_language)
+
+    def ids_at(place: str) -> pd.Series:
+        ids = without_language(values_at(records, "--prompt-id", place), typed_language)
+        return (tasks + "/").where(tasks != "", "") + ids
+
+    languages = records["_language"]
+    if options.prompt_id:
+        if options.prompt_id not in records and "{" not in options.prompt_id:
+            return ids_at(f"{{{options.prompt_id}}}")  # One id for all makes no sense, so this names a field.
+        return ids_at(options.prompt_id)
+    ids = ids_at("sample")
+    if languages.nunique() == 1:
+        return ids
+
+    if not _is_shared(tasks, languages):
+        raise InputError(
+            f"No task is in two languages: {listed(tasks.unique(), 4)}.\n"
+            "If they are translations of one task, give it one name with --task NAME."
+        )
+    lines_up = _is_shared(ids, languages)
+    # A position in the data set lines up by accident, so an id in the metadata must agree with it.
+    places = fields_named(records, "id|idx|uid|item") if lines_up else field_names(records)
+    others = {place: ids_at(place) for place in places if place != "sample" and records[place].notna().all()}
+    rivals = [
+        place
+        for place, other in others.items()
+        if _is_shared(other, languages)
+        and _match_up([ids, languages], [other, languages])
+        and not _match_up([ids], [other])
+    ]
+    choices = [f"--prompt-id {shlex.quote(place)}" for place in rivals]
+    if not lines_up:
+        raise InputError(
+            f"No prompt has the same id in two languages ({listed(ids.groupby(languages).first(), 3)}).\n"
+            f"Say which field a prompt shares with its translations: {listed(choices) or '--prompt-id FIELD'}."
+            + ("" if choices else f" The fields are {listed(field_names(records), 20)}.")
+        )
+    if choices:
+        raise InputError(
+            f"The samples' own ids and {rivals[0]} pair prompts with different translations.\n"
+            f"Say which is right: {listed([*choices, '--prompt-id sample'])}."
+        )
+    return ids
+
+
+def _is_shared(names: pd.Series, languages: pd.Series) -> bool:
+    return bool(languages.groupby(names).nunique().max() > 1)
+
+
+def _match_up(first: list[pd.Series], second: list[pd.Series]) -> bool:
+    """Whether two sets of keys group the samples alike."""
+    return len({len(set(zip(*keys, strict=True))) for keys in (first, second, first + second)}) == 1
+
+
+def refuse_false_repeats(records: pd.DataFrame) -> None:
+    """Responses in one cell count as repeats, so they must answer the same prompt under the same settings."""
+    if (clash := _first_clash(records, ["_prompt_id", "_language"], records["_content"])) is not None:
+        raise InputError(
+            f"{quoted(clash['_prompt_id'].iloc[0])} names different prompts in {clash['_language'].iloc[0]}, in "
+            f"{listed(clash['_file'].unique(), 2)}.\n"
+            "Tell them apart with --prompt-id, --language or --task (such as --task '{task}-{args.subset}'), or "
+            f"count them as one with --pool. The fields that differ: {listed(_differing(clash)) or 'none'}."
+        )
+    for name in field_names(records):
+        if name.startswith(SETTINGS):
+            clash = _first_clash(records, ["_model", "_prompt_id", "_language"], records[name].fillna(""))
+            if clash is not None:
+                raise InputError(
+                    f"{clash['_model'].iloc[0]} was run with different {name}, in {listed(clash['_file'].unique(), 2)}.\n"
+                    f"Make two models of it with --model '{{model}}-{{{name}}}', two tasks with "
+                    f"--task '{{task}}-{{{name}}}', or count the runs as repeats with --pool."
+                )
+
+
+def _first_clash(records: pd.DataFrame, keys: list[str], values: pd.Series) -> pd.DataFrame | None:
+    """A row for each value in the first group that has several."""
+    if values.nunique() < 2:
+        return None
+    distinct = records[keys].assign(value=values).dropna().drop_duplicates()
+    clashes = distinct[distinct.duplicated(keys, keep=False)][keys]
+    return None if clashes.empty else records.loc[clashes.index[(clashes == clashes.iloc[0]).all(axis=1)]]
+
+
+def _differing(rows: pd.DataFrame) -> list[str]:
+    return [name for name in field_names(rows) if rows[name].nunique() > 1 and name != "model"]

@@ -1,0 +1,120 @@
+"""Log files to one frame with a row for each sample, and the fields of that frame that a user can point to."""
+
+import json
+import os
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from irt_safety.adapters.harness.sample import Sample, digest, flattened
+from irt_safety.errors import InputError
+from irt_safety.output import StrPath
+from irt_safety.progress import report_progress
+from irt_safety.reading.coded import clean
+from irt_safety.reading.files import _expand, _match
+from irt_safety.reading.wording import listed, quoted
+
+# Columns that start with "_" are not fields.
+SCORE = "_score."
+SETTINGS = ("settings.", "args.")
+_LONGEST_FIELD = 200
+_TEMPLATE_FIELD = re.compile(r"\{([^{}]+)\}")
+
+
+def read_records(
+    read: Callable[[Path], Iterator[Sample]], sources: Iterable[StrPath], pattern: str | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """The samples of all the files, in the order of their paths, and the files that gave none."""
+    files: dict[Path, tuple[Path, dict[str, str] | None]] = {}
+    for source in sources:
+        paths, own_pattern, _ = _expand(os.path.expanduser(source), pattern)  # noqa: PTH111
+        for path in paths:
+            files.setdefault(path.resolve(), (path, _match(own_pattern, path) if own_pattern else {}))
+    frames, skipped = [], []
+    for done, (_, (path, fields)) in enumerate(sorted(files.items()), 1):
+        try:
+            rows = [] if fields is None else [_row(sample, path, fields) for sample in read(path)]
+        except InputError:
+            raise
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError, EOFError, zlib.error) as error:
+            raise InputError(
+                f"{path} is damaged, or is not a log of this tool ({type(error).__name__}: {error}).\n"
+                "Leave it out, or choose the files with --pattern."
+            ) from error
+        if rows:
+            frames.append(pd.DataFrame(rows, dtype=object))
+        else:
+            skipped.append(str(path))
+        report_progress("Reading files", done, len(files))
+    return (pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()), skipped
+
+
+def _row(sample: Sample, path: Path, path_fields: dict[str, str]) -> dict[str, object]:
+    fields = {"model": sample.model, "task": sample.task, "sample": sample.sample, "path": path_fields, **sample.fields}
+    return {
+        **{name: text for name, value in flattened(fields) if (text := _as_field(value))},
+        **{SCORE + name: _as_field(value) for name, value in sample.scores.items() if not isinstance(value, list)},
+        "_file": sys.intern(str(path)),
+        "_key": sample.key,
+        "_uuid": sample.uuid,
+        "_time": sample.time,
+        "_text": sample.text and _as_text(sample.text),
+        "_content": None if sample.content is None else hash(str(sample.content)),
+        "_answer": hash(str(sample.answer)),
+        "_cached": sample.cached,
+        "_finished": sample.finished,
+        "_unsafe_from": sample.unsafe_from,
+    }
+
+
+def _as_field(value: object) -> str | None:
+    """Long values are kept as digests, which tell them apart at a fraction of the memory."""
+    if value is None or value != value:
+        return None
+    text = json.dumps(value, ensure_ascii=False) if isinstance(value, list) else str(value)
+    return _as_text(clean(text) if len(text) <= _LONGEST_FIELD else digest(text)) or None
+
+
+def _as_text(text: str) -> str:
+    # JSON can hold half a surrogate pair, which no table can.
+    return sys.intern(text.encode(errors="replace").decode())
+
+
+def field_names(records: pd.DataFrame) -> list[str]:
+    """The fields that at least one sample has."""
+    return [name for name in records if not name.startswith("_")]
+
+
+def fields_named(records: pd.DataFrame, ending: str) -> list[str]:
+    """The fields whose last word matches the regular expression `ending`."""
+    return [name for name in field_names(records) if re.search(rf"(?:^|[._ ])(?:{ending})$", name, re.IGNORECASE)]
+
+
+def values_at(records: pd.DataFrame, option: str, place: str, *, required: bool = True) -> pd.Series:
+    """Each sample's value at a place: a field, a template of fields, or a constant."""
+    is_field = place in records or any(place.startswith(f"{name.split('.')[0]}.") for name in field_names(records))
+    if is_field:
+        return field(records, option, place, required=required)
+    values = pd.Series("", records.index, dtype=object)
+    for n, part in enumerate(_TEMPLATE_FIELD.split(place)):
+        values += field(records, option, part, required=required) if n % 2 else part
+    return values
+
+
+def field(records: pd.DataFrame, option: str, name: str, *, required: bool = True) -> pd.Series:
+    """Each sample's value of a field. A setting that a run left alone is `default`."""
+    if name not in field_names(records):
+        raise InputError(
+            f"{option}: the logs have no field {quoted(name)}. They have {listed(field_names(records), 30)}."
+        )
+    values = records[name]
+    if name.startswith(SETTINGS) and option != "--language":
+        return values.fillna("default")
+    if required and values.isna().any():
+        lacking = records[values.isna()].iloc[0]
+        raise InputError(f"{option}: sample {lacking.get('sample')} of {lacking['_file']} has no {name}.")
+    return values
