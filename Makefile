@@ -25,6 +25,6 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-lock: install
+lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate --no-header \
 		pyproject.toml --group dev -o requirements.lock
