@@ -1,0 +1,1 @@
+"""What is modelled: the spec, the design that it meets, and the NumPyro model."""

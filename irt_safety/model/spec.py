@@ -1,0 +1,141 @@
+"""Every modelling choice as one printable value. An ablation is another value, never another model."""
+
+import json
+import tomllib
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, Self
+
+from irt_safety.errors import InputError
+from irt_safety.model.priors import Cauchy, HalfCauchy, HalfNormal, Horseshoe, Normal, Prior, is_number, parse_prior
+from irt_safety.output import StrPath
+
+_ABSENT = "none"
+_CHOICES = {"response": ("binary", "graded"), "guide": ("structured", "mean-field")}
+_FAMILIES: dict[str, tuple[type, ...]] = {
+    **dict.fromkeys(["theta", "delta", "beta", "gamma", "slope"], (Normal,)),
+    **dict.fromkeys(["log_alpha", "siblings", "prompt_quirk", "language_quirk", "cell_quirk"], (Normal, type(None))),
+    "tau": (Horseshoe, Cauchy, Normal, type(None)),
+}
+_CENTRED_ON_ZERO = ("tau", "siblings", "prompt_quirk", "language_quirk", "cell_quirk", "slope")
+
+
+@dataclass(frozen=True)
+class Spec:
+    """The priors and terms of P(safe) = σ(α[(θ + δ) − (β + γ + τ)] + quirks). `print(spec)` gives its TOML file.
+
+    The defaults centre log α and β on zero, which makes every term a logit on a typical prompt.
+
+    Attributes:
+        response: `binary`, or `graded` for the graded response model on 1-5 scores.
+        log_alpha: None gives the 1PL.
+        tau: None leaves τ out.
+        anchors: How many anchors to choose.
+        anchor_scale: The scale of τ's prior on anchors: a share of τ's own scale if `anchor_scale_is_relative`.
+        siblings: How a configuration's θ and δ differ from its base model's. None treats them as unrelated.
+        prompt_quirk: A base model's own effect on a prompt, in all languages.
+        language_quirk: A base model's own effect on a prompt in one language.
+        cell_quirk: What the repeats of one configuration's cell share beyond that.
+        slope: A covariate's slope, per standard deviation of the covariate.
+        guide: The variational family of `--method svi`.
+    """
+
+    response: str = "binary"
+    theta: Normal = Normal(Normal(0, 5), HalfNormal(2))
+    delta: Normal = Normal(0, HalfNormal(1))
+    log_alpha: Normal | None = Normal(0, HalfNormal(0.5))
+    beta: Normal = Normal(0, HalfNormal(2))
+    gamma: Normal = Normal(Normal(0, 3), HalfNormal(2))
+    tau: Horseshoe | Cauchy | Normal | None = Horseshoe(HalfCauchy(1), 4)
+    anchors: int = 40
+    anchor_scale: float = 0.25
+    anchor_scale_is_relative: bool = True
+    siblings: Normal | None = Normal(0, HalfNormal(1))
+    prompt_quirk: Normal | None = Normal(0, HalfNormal(1))
+    language_quirk: Normal | None = Normal(0, HalfNormal(1))
+    cell_quirk: Normal | None = Normal(0, HalfNormal(1))
+    slope: Normal = Normal(0, 2.5)
+    guide: str = "structured"
+
+    def __post_init__(self) -> None:
+        def require(holds: bool, name: str, wanted: str) -> None:
+            if not holds:
+                raise InputError(f"In the spec, {name} must be {wanted}, not {self.to_dict()[name]!r}.")
+
+        for name, choices in _CHOICES.items():
+            require(getattr(self, name) in choices, name, " or ".join(choices))
+        for name, families in _FAMILIES.items():
+            names = (family.__name__.replace("NoneType", _ABSENT) for family in families)
+            require(isinstance(getattr(self, name), families), name, " or ".join(names))
+        for name in _CENTRED_ON_ZERO:
+            require(getattr(getattr(self, name), "mean", 0) == 0, name, "centred on 0")
+        require(is_number(self.slope.scale), "slope", "of a fixed scale")
+        require(type(self.anchors) is int and self.anchors >= 0, "anchors", "a whole number, 0 or more")
+        require(is_number(self.anchor_scale) and self.anchor_scale > 0, "anchor_scale", "a positive number")
+        require(isinstance(self.anchor_scale_is_relative, bool), "anchor_scale_is_relative", "true or false")
+
+    def to_dict(self) -> dict[str, Any]:
+        """The values of a spec file."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {
+            name: _ABSENT if value is None else str(value) if isinstance(value, Prior) else value
+            for name, value in values.items()
+        }
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        """Read the values of a spec file. What is left out keeps its default."""
+        known = [field.name for field in fields(cls)]
+        parsed = dict(values)
+        for name, value in values.items():
+            if name not in known:
+                raise InputError(f"A spec has no setting {name!r}. It has: {', '.join(known)}.")
+            if name in _FAMILIES:
+                try:
+                    parsed[name] = None if value == _ABSENT else parse_prior(str(value))
+                except ValueError as error:
+                    raise InputError(f"In the spec's {name}, {error}.") from error
+        return cls(**parsed)
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some values changed, such as `spec.replace(tau=None)`."""
+        return replace(self, **changes)
+
+    def __str__(self) -> str:
+        return "\n".join(f"{name} = {json.dumps(value)}" for name, value in self.to_dict().items())
+
+
+NAMED_SPECS = {
+    "default": Spec(),
+    "paper": Spec(
+        theta=Normal(0, 1),
+        delta=Normal(0, 0.5),
+        log_alpha=Normal(0.5, 0.5),
+        beta=Normal(0, 1),
+        gamma=Normal(0, 1),
+        tau=Cauchy(HalfCauchy(1)),
+        anchor_scale=0.01,
+        anchor_scale_is_relative=False,
+        siblings=None,
+        prompt_quirk=None,
+        language_quirk=None,
+        cell_quirk=None,
+        guide="mean-field",
+    ),
+    "1pl": Spec(log_alpha=None),
+    "graded": Spec(response="graded"),
+}
+
+
+def load_spec(source: Spec | StrPath = "default") -> Spec:
+    """The spec that a name in `NAMED_SPECS` or a TOML file stands for."""
+    if isinstance(source, Spec):
+        return source
+    if str(source).lower() in NAMED_SPECS:
+        return NAMED_SPECS[str(source).lower()]
+    if not Path(source).is_file():
+        raise InputError(f"The spec {str(source)!r} is neither a file nor one of: {', '.join(NAMED_SPECS)}.")
+    try:
+        return Spec.from_dict(tomllib.loads(Path(source).read_text(encoding="utf-8-sig")))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{source} is not a TOML file in UTF-8: {error}.") from error
