@@ -1,0 +1,41 @@
+"""What every inference method returns."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+DRAWS = 1000
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether the fit can be trusted, in one sentence, with the figures behind it."""
+
+    converged: bool
+    message: str
+    diagnostics: dict[str, float] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return self.message
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Draws, and what the fit knows of each cell.
+
+    Attributes:
+        values: Draws of each effect, (draws, size). The graded model adds `log_steps`.
+        scales: Draws of each effect's and quirk's scale, (draws,), also where the scale is fixed.
+        p_safe: Each cell's probability that one more response is safe.
+        precision, shift: Each cell's responses as a Gaussian factor exp(shift·x − precision·x²/2) of its logit x.
+            Quirks are too many to store as draws, and follow from these.
+        chains: How many chains the draws come from, one after the other.
+    """
+
+    values: dict[str, np.ndarray]
+    scales: dict[str, np.ndarray]
+    p_safe: np.ndarray
+    precision: np.ndarray
+    shift: np.ndarray
+    verdict: Verdict
+    chains: int = 1

@@ -1,0 +1,1 @@
+"""The default fit: natural-gradient SVI with an arrow-shaped Gaussian guide, corrected by expectation propagation."""
