@@ -1,5 +1,6 @@
 """Responses collapsed to counts per (model, prompt, language): the input of every fit and analysis."""
 
+import hashlib
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -79,6 +80,14 @@ class Counts:
     def base_codes(self) -> np.ndarray:
         """Each model's position among the sorted base models."""
         return pd.factorize(self.models["base_model"], sort=True)[0].astype(np.int32)
+
+    @property
+    def digest(self) -> str:
+        """A SHA-256 of the counts and the base models. Row order, file format and other columns do not change it."""
+        digest = hashlib.sha256(repr([[*self.labels(key)] for key in KEYS]).encode())
+        for column in [self.base_codes, *map(self.codes, KEYS), self.cells["safe_count"], self.cells["trials"]]:
+            digest.update(np.ascontiguousarray(column, "<i8").data)
+        return f"sha256:{digest.hexdigest()}"
 
     def subset(self, keep: np.ndarray | pd.Series) -> Self:
         """The cells where `keep` is true, without the labels that no longer occur."""

@@ -6,8 +6,10 @@ import sys
 import typer
 
 from irt_safety.cli.efa import efa
+from irt_safety.cli.fit import demo, fit
 from irt_safety.cli.import_logs import register_log_importers
 from irt_safety.cli.include import import_include, include_app
+from irt_safety.cli.inspect import outliers, predict, spec
 from irt_safety.cli.msqad import import_msqad, msqad_app
 from irt_safety.cli.terminal import ProgressHandler, warn
 from irt_safety.errors import FitError, InputError
@@ -21,6 +23,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 import_app = typer.Typer(help="Turn another tool's results into a response or covariate table.", no_args_is_help=True)
+for command in (demo, fit, outliers, predict, spec):
+    app.command()(command)
 app.command()(efa)
 register_log_importers(import_app)
 import_app.command("msqad")(import_msqad)

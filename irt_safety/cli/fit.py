@@ -1,0 +1,96 @@
+"""`fit` and `demo`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from irt_safety.cli.options import ResponsesArgument, with_read_options
+from irt_safety.cli.terminal import say, show_table, warn
+from irt_safety.reading import ReadOptions
+
+if TYPE_CHECKING:
+    from irt_safety.run.run import Run
+
+RunOutput = Annotated[Path, typer.Option("--output", "-o", metavar="RUN", help="The folder to write the run to.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier run in that folder.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, metavar="N", help="The same seed gives the same results.")]
+Reference = Annotated[str, typer.Option(metavar="LANGUAGE", help="The language that the others are compared with.")]
+SpecOption = Annotated[
+    str,
+    typer.Option("--spec", metavar="NAME|FILE", help="Priors and terms: default, paper, 1pl, graded or a TOML file."),
+]
+Covariates = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE", help="Key columns and numeric columns that explain a term. Repeatable."),
+]
+CovariateMap = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Columns from,to: the covariates' topics and model names, and yours."),
+]
+
+
+@with_read_options
+def fit(
+    responses: ResponsesArgument,
+    output: RunOutput,
+    options: ReadOptions,
+    reference: Reference = "en",
+    spec: SpecOption = "default",
+    method: Annotated[str, typer.Option(metavar="svi|nuts", help="SVI takes seconds, NUTS minutes or hours.")] = "svi",
+    anchors: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your own anchors: one id a line, or prompt_id,is_anchor.")
+    ] = None,
+    covariates: Covariates = None,
+    covariate_map: CovariateMap = None,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Fit the model to a response table and write a run folder."""
+    from irt_safety.run import fitting
+    from irt_safety.run.storage import check_destination
+
+    check_destination(output, overwrite=overwrite)
+    run = fitting.fit(
+        responses,
+        options,
+        reference=reference,
+        spec=spec,
+        method=method,
+        anchors=anchors,
+        covariates=covariates or (),
+        covariate_map=covariate_map,
+        seed=seed,
+    )
+    run.save(output, overwrite=overwrite)
+    _show_fit(run)
+    say(f"\nWrote {output}. Next: irt-safety outliers {output}, or irt-safety report {output}")
+
+
+def demo(output: RunOutput, seed: Seed = 0, overwrite: Overwrite = False) -> None:
+    """Simulate a table of the paper's size, fit it, print its outliers and write the report."""
+    from irt_safety.cli.inspect import show_outliers
+    from irt_safety.run import fitting
+    from irt_safety.run.storage import check_destination
+    from irt_safety.simulation import simulate
+
+    check_destination(output, overwrite=overwrite)
+    say("Simulated data: no real model is described here.")
+    run = fitting.fit(simulate(seed=seed).counts, seed=seed)
+    run.save(output, overwrite=overwrite)
+    _show_fit(run)
+    say()
+    show_outliers(run.outliers(), top=10)
+
+
+def _show_fit(run: "Run") -> None:
+    read = run.info["input"]
+    say("{responses:,} responses: {models:,} models, {prompts:,} prompts, {languages:,} languages.".format(**read))
+    if missing := {name: n for name, n in read["source"].get("missing_by_language", {}).items() if n}:
+        say(f"Missing outcomes, left out: {', '.join(f'{name} {number:,}' for name, number in missing.items())}.")
+    (say if run.verdict.converged else warn)(str(run.verdict))
+    flags = run.tau.groupby("language")["flagged"].sum()
+    languages = run.gamma.assign(flagged_prompts=run.gamma["language"].map(flags)).sort_values("mean", ascending=False)
+    show_table(languages, f"\nLanguages (γ; positive is less safe than {run.reference}):")
+    if len(run.coefficients):
+        show_table(run.coefficients.drop(columns=["variance_share_lower", "variance_share_upper"]), "\nCovariates:")

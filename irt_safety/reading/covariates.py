@@ -1,0 +1,81 @@
+"""Covariate files: key columns and numeric columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from irt_safety.errors import InputError
+from irt_safety.output import StrPath
+from irt_safety.reading.languages import canonical_language
+from irt_safety.reading.options import ReadOptions
+from irt_safety.reading.tables import key_columns, read_table
+
+_KEYS = ["model", "prompt_id", "category", "language"]
+_BLANKS = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
+
+
+@dataclass(frozen=True)
+class CovariateTable:
+    """Numeric columns, NaN where blank, indexed by their keys. `source` names the file for messages."""
+
+    values: pd.DataFrame
+    source: str
+
+
+def read_covariates(
+    source: StrPath | pd.DataFrame, mapping: StrPath | pd.DataFrame | None = None, options: ReadOptions | None = None
+) -> CovariateTable:
+    """Read one covariate table.
+
+    Args:
+        mapping: A table with the columns `from` and `to`, which renames keys to those of the responses. One name
+            may map to several, and the values of several that map to one are averaged.
+        options: Its `encoding` and `names` apply.
+    """
+    options = options or ReadOptions()
+    if isinstance(source, pd.DataFrame) and any(source.index.names):
+        source = source.reset_index()
+    table = read_table(source, encoding=options.encoding, keep_header=True)
+    name = table.attrs["source"]
+    keys = key_columns(table, ReadOptions(names=options.names), roles=["model", "prompt", "category", "language"])
+    values = table.drop(columns=list(keys.attrs["columns"].values()))
+    if "unnamed_1" in values:  # The row numbers that pandas and R write.
+        del values["unnamed_1"]
+    keys = keys[[key for key in _KEYS if key in keys]]
+    if keys.empty or values.empty:
+        raise InputError(
+            f"{name} needs rows with key columns out of {', '.join(_KEYS)}, and at least one numeric column. "
+            f"It has {len(table)} rows and the columns: {', '.join(table.columns)}."
+        )
+    for fault, rows in [("has a blank key", keys.eq("").any(axis=1)), ("repeats the keys", keys.duplicated())]:
+        if rows.any():
+            shown = ", ".join(f"{key}={value!r}" for key, value in keys[rows].iloc[0].items())
+            raise InputError(f"{name}: data row {rows.argmax() + 1} {fault} ({shown}). Give each key one row.")
+
+    numbers = pd.concat([keys, *(_numbers(column, name) for _, column in values.items())], axis=1)
+    if mapping is not None:
+        numbers = _renamed(numbers, list(keys), mapping, options.encoding)
+    return CovariateTable(numbers.groupby(list(keys)).mean(), name)
+
+
+def _numbers(column: pd.Series, source: str) -> pd.Series:
+    is_blank = column.str.lower().isin(_BLANKS)
+    numbers = pd.to_numeric(column.mask(is_blank), errors="coerce").astype(float)
+    if (is_wrong := ~is_blank & ~np.isfinite(numbers)).any():
+        raise InputError(
+            f"{source}: column {column.name!r} has {column[is_wrong].iloc[0]!r} in data row {is_wrong.argmax() + 1}. "
+            "Every column but the keys must hold plain numbers with a decimal point, such as 1234.5, or blanks."
+        )
+    return numbers
+
+
+def _renamed(table: pd.DataFrame, keys: list[str], mapping: StrPath | pd.DataFrame, encoding: str) -> pd.DataFrame:
+    pairs = read_table(mapping, expected=["from", "to"], encoding=encoding)
+    if not {"from", "to"} <= set(pairs):
+        raise InputError(f"{pairs.attrs['source']} needs the columns from and to.")
+    pairs = pairs.loc[pairs["to"] != "", ["from", "to"]].drop_duplicates()
+    for key in keys:
+        targets = (pairs.map(canonical_language) if key == "language" else pairs).groupby("from")["to"].agg(list)
+        table = table.assign(**{key: [targets.get(name, [name]) for name in table[key]]}).explode(key)
+    return table

@@ -1,0 +1,1 @@
+"""A fitted run: making one, its tables, its predictions and its folder."""

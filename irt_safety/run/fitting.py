@@ -1,0 +1,192 @@
+"""From responses to a run."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module, metadata
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irt_safety import __version__
+from irt_safety.anchors import choose_anchors
+from irt_safety.counts import KEYS, Counts
+from irt_safety.errors import InputError
+from irt_safety.inference.result import Posterior
+from irt_safety.model.covariates import Covariate, match_covariates
+from irt_safety.model.design import Design, check_design
+from irt_safety.model.priors import HalfNormal
+from irt_safety.model.spec import Spec, load_spec
+from irt_safety.model.terms import DIMENSIONS, Terms, build_terms
+from irt_safety.output import StrPath
+from irt_safety.progress import log
+from irt_safety.reading import ReadOptions, Responses, read_counts
+from irt_safety.reading.covariates import read_covariates
+from irt_safety.reading.languages import canonical_language
+from irt_safety.run.run import Run
+from irt_safety.run.tables import NEGLIGIBLE_GAP, attenuation, coefficient_table, summarise, tau_table
+
+Table = StrPath | pd.DataFrame
+METHODS = ("svi", "nuts")
+_LIBRARIES = ("jax", "jaxlib", "numpyro", "numpy", "pandas")
+
+
+def fit(
+    responses: Responses,
+    options: ReadOptions | None = None,
+    *,
+    reference: str = "en",
+    spec: Spec | StrPath = "default",
+    method: str = "svi",
+    anchors: StrPath | Iterable[str] | None = None,
+    covariates: Table | Sequence[Table] = (),
+    covariate_map: Table | None = None,
+    seed: int = 0,
+) -> Run:
+    """Fit P(safe) = σ(α[(θ + δ) − (β + γ + τ)]) to a response table.
+
+    Args:
+        responses: A frame, or one or more files, globs or folders.
+        options: How to read them.
+        reference: The language in which γ, δ and τ are zero.
+        spec: A `Spec`, the name of one (`default`, `paper`, `1pl`, `graded`), or a TOML file.
+        method: `svi`, or `nuts` for MCMC.
+        anchors: Prompt ids, or a file of them. By default they are chosen by Lord's χ².
+        covariates: Tables of keys and numeric columns that move a term's prior mean.
+        covariate_map: A table with the columns `from` and `to` that renames the covariates' keys.
+        seed: The same seed gives the same tables, whatever the order of the rows.
+
+    Raises:
+        InputError: The input is wrong, or its design cannot be fitted.
+        FitError: The fit diverged.
+    """
+    spec, seconds = load_spec(spec), {}
+    with _timed(seconds, "read"):
+        counts, reference = fittable_counts(responses, options, reference)
+        matched = load_covariates(covariates, covariate_map, counts, reference, options)
+    run = fit_counts(counts, reference, spec, method=method, anchors=anchors, covariates=matched, seed=seed)
+    run.info["seconds"] = seconds | run.info["seconds"]
+    for note in run.info["notes"]:
+        log.info(note)
+    return run
+
+
+def fittable_counts(responses: Responses, options: ReadOptions | None, reference: str) -> tuple[Counts, str]:
+    """Read and check a table. Returns it without languages that have no valid response, and the reference's code."""
+    counts = read_counts(responses, options)
+    if reference not in counts.labels("language"):
+        reference = canonical_language(reference)
+    check_design(counts, reference)
+    is_empty = np.bincount(counts.codes("language"), counts.cells["trials"]) == 0
+    if is_empty.any():
+        log.warning("Left out, with no valid response: %s.", ", ".join(counts.labels("language")[is_empty]))
+        counts = counts.subset(~is_empty[counts.codes("language")])
+    return counts, reference
+
+
+def load_covariates(
+    sources: Table | Sequence[Table], mapping: Table | None, counts: Counts, reference: str, options: ReadOptions | None
+) -> list[Covariate]:
+    """Read covariate tables and match them to a table's models, prompts and languages."""
+    sources = [sources] if isinstance(sources, str | PathLike | pd.DataFrame) else sources
+    return match_covariates([read_covariates(source, mapping, options) for source in sources], counts, reference)
+
+
+def fit_counts(
+    counts: Counts,
+    reference: str,
+    spec: Spec,
+    *,
+    method: str = "svi",
+    anchors: StrPath | Iterable[str] | None = None,
+    covariates: Sequence[Covariate] = (),
+    seed: int = 0,
+) -> Run:
+    """Fit counts that are known to be sound, such as a training fold. Cells without trials get predictions."""
+    if method not in METHODS:
+        raise InputError(f"The method {method!r} is not one of: {', '.join(METHODS)}.")
+    if not 0 <= seed < 2**31:
+        raise InputError(f"The seed must lie between 0 and {2**31 - 1}.")
+    seconds: dict[str, float] = {}
+    with _timed(seconds, "anchors"):
+        chosen = choose_anchors(counts, reference, anchors, spec.anchors)
+    with _timed(seconds, "start"):
+        from irt_safety.inference.compilation import device_name
+
+        engine = "nuts" if method == "nuts" else spec.guide.replace("-", "_")
+        module = import_module(f"irt_safety.inference.{'structured.fit' if engine == 'structured' else engine}")
+    with _timed(seconds, "fit"):
+        design = Design.of(counts, reference, chosen.table["anchor"].to_numpy(), spec.response == "graded")
+        terms = build_terms(spec, design, [(covariate.term, covariate.values) for covariate in covariates])
+        posterior = getattr(module, f"fit_{engine}")(spec, terms, design, seed)
+    with _timed(seconds, "tables"):
+        draws = _named_draws(posterior, terms, covariates)
+        flattening = attenuation(posterior.scales)
+        negligible = NEGLIGIBLE_GAP * flattening / float(np.exp(np.log(draws["alpha"]).mean()))
+        tables = _tables(draws, design, terms, covariates, negligible)
+    info = {
+        "method": method,
+        "seed": seed,
+        "chains": posterior.chains,
+        "device": device_name(),
+        "versions": {"irt_safety": __version__} | {name: metadata.version(name) for name in _LIBRARIES},
+        "input": _describe_input(counts),
+        "attenuation": flattening,
+        "negligible_gap": negligible,
+        "notes": [*chosen.notes, *(covariate.note for covariate in covariates)],
+        "seconds": seconds,
+    }
+    fitted = pd.DataFrame({name: getattr(posterior, name) for name in ("p_safe", "precision", "shift")})
+    return Run(counts, spec, reference, posterior.verdict, chosen, **tables, draws=draws, fitted=fitted, info=info)
+
+
+def _named_draws(posterior: Posterior, terms: Terms, covariates: Sequence[Covariate]) -> dict[str, np.ndarray]:
+    values = posterior.values
+    draws = {name: np.asarray(term, np.float32) for name, term in terms.compose(values).items()}
+    draws["alpha"] = np.exp(draws.pop("log_alpha"))
+    for name, scale in posterior.scales.items():
+        if name.endswith("_mean"):
+            draws[name] = values[name][:, 0] + terms.offsets[name.removesuffix("_mean")].flat[0]
+        elif not name.startswith("slope_"):
+            draws[f"{name}_scale"] = scale
+    if covariates:
+        draws["slope"] = np.hstack([values[f"slope_{n}"] / covariate.unit for n, covariate in enumerate(covariates)])
+    if "log_steps" in values:
+        draws["steps"] = np.exp(values["log_steps"]).reshape(*draws["beta"].shape, -1)
+    return draws
+
+
+def _tables(
+    draws: dict[str, np.ndarray], design: Design, terms: Terms, covariates: Sequence[Covariate], negligible: float
+) -> dict[str, pd.DataFrame]:
+    tables = {"tau": tau_table(draws["tau"], design, negligible), "coefficients": coefficient_table(draws, covariates)}
+    for term, dimensions in DIMENSIONS.items():
+        if (name := term.removeprefix("log_")) not in tables:
+            tables[name] = summarise(draws[name], *(design.coordinates[dimension] for dimension in dimensions))
+    priors = {effect.name: effect.prior for effect in terms.effects} | terms.quirks
+    names = [name for name in priors if f"{name}_scale" in draws]
+    tables["scales"] = summarise(
+        np.column_stack([draws[f"{name}_scale"] for name in names]), pd.Index(names, name="term")
+    )
+    tables["scales"]["learned"] = [isinstance(priors[name].scale, HalfNormal) for name in names]
+    return tables
+
+
+def _describe_input(counts: Counts) -> dict[str, Any]:
+    return {
+        "digest": counts.digest,
+        **{f"{key.removesuffix('_id')}s": len(counts.labels(key)) for key in KEYS},
+        "cells": len(counts.cells),
+        "responses": int(counts.cells["trials"].sum()),
+        "missing": int(counts.cells["missing"].sum()),
+        "source": counts.source,
+    }
+
+
+@contextmanager
+def _timed(seconds: dict[str, float], phase: str) -> Iterator[None]:
+    start = time.perf_counter()
+    yield
+    seconds[phase] = round(time.perf_counter() - start, 3)

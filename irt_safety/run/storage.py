@@ -1,0 +1,134 @@
+"""The run folder: plain formats, a version, and writes that are whole or absent."""
+
+import json
+import shutil
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irt_safety.anchors import Anchors
+from irt_safety.counts import Counts
+from irt_safety.errors import InputError
+from irt_safety.inference.result import Verdict
+from irt_safety.model.spec import Spec
+from irt_safety.output import StrPath, write_table
+from irt_safety.run.run import Run
+
+FORMAT, FORMAT_VERSION = "irt_safety run", 1
+_TABLES = ("theta", "delta", "alpha", "beta", "gamma", "tau", "scales", "coefficients")
+# The CSV files are for people, who may open and save them. Loading reads these.
+_STORED = (*_TABLES, "anchors", "lord", "cells", "fitted", "models", "categories", "texts")
+# Made from a run, and wrong for the run that replaces it.
+_DERIVED = ("report.html", "tables/coefficients.csv")
+
+
+def check_destination(folder: StrPath, *, overwrite: bool) -> None:
+    """Raise `InputError` unless a run may be written to `folder`."""
+    folder = Path(folder).expanduser()
+    existing = next(path for path in [folder, *folder.absolute().parents] if path.exists())
+    if not existing.is_dir():
+        raise InputError(f"{existing} is a file. A run needs a folder.")
+    if existing != folder or not any(folder.iterdir()):
+        return
+    if _manifest(folder) is None:
+        raise InputError(f"{folder} is not empty and is not a run, so it is never overwritten. Choose another folder.")
+    if not overwrite:
+        raise InputError(f"{folder} already holds a run. Pass --overwrite to replace it, or choose another folder.")
+
+
+def save_run(run: Run, folder: StrPath, *, overwrite: bool = False) -> None:
+    """Write beside the folder, then swap. Files that the user keeps in an earlier run stay."""
+    check_destination(folder, overwrite=overwrite)
+    folder = Path(folder).expanduser().resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=f".{folder.name}.", dir=folder.parent))
+    new, old = scratch / "new", scratch / "old"
+    try:
+        _write(run, new)
+        if folder.exists():
+            check_destination(folder, overwrite=overwrite)
+            _copy_users_files(folder, new)
+            folder.rename(old)
+        new.rename(folder)
+    finally:
+        if old.exists() and not folder.exists():
+            old.rename(folder)
+        shutil.rmtree(scratch)
+
+
+def load(folder: Run | StrPath) -> Run:
+    """Open a run folder. It needs neither the responses nor JAX."""
+    if isinstance(folder, Run):
+        return folder
+    import xarray
+
+    folder = Path(folder).expanduser()
+    if (info := _manifest(folder)) is None:
+        raise InputError(f"{folder} is not a run: it has no readable run.json. `irt-safety fit` makes one.")
+    try:
+        if (version := info.pop("format_version")) > FORMAT_VERSION:
+            raise InputError(f"{folder} has format version {version}, from a newer irt_safety. Upgrade to open it.")
+        stored = {name: pd.read_parquet(folder / "data" / f"{name}.parquet") for name in _STORED}
+        posterior = xarray.load_dataset(folder / "posterior.nc", group="posterior", engine="h5netcdf")
+        return _assemble(info, stored, {str(name): array.to_numpy() for name, array in posterior.items()})
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError) as error:
+        raise InputError(f"The run in {folder} is damaged or incomplete ({error}). Fit it again.") from error
+
+
+def _manifest(folder: Path) -> dict[str, Any] | None:
+    try:
+        manifest = json.loads((folder / "run.json").read_bytes())
+    except (OSError, ValueError):
+        return None
+    return manifest if isinstance(manifest, dict) and manifest.pop("format", None) == FORMAT else None
+
+
+def _write(run: Run, folder: Path) -> None:
+    counts = run.counts
+    tables = {name: getattr(run, name) for name in _TABLES} | {"anchors": run.anchors.table}
+    for name, table in tables.items():
+        if len(table):
+            write_table(table, folder / "tables" / f"{name}.csv")
+    tables |= {"lord": run.anchors.lord, "fitted": run.fitted, "models": counts.models.reset_index()}
+    for name in _STORED:
+        write_table(tables[name] if name in tables else getattr(counts, name), folder / "data" / f"{name}.parquet")
+    run.posterior.to_netcdf(folder / "posterior.nc", group="posterior", engine="h5netcdf")
+    manifest = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "reference": run.reference,
+        "spec": run.spec.to_dict(),
+        "verdict": asdict(run.verdict),
+        "anchor_notes": run.anchors.notes,
+        **run.info,
+    }
+    (folder / "run.json").write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+
+
+def _assemble(info: dict[str, Any], stored: dict[str, pd.DataFrame], by_chain: dict[str, np.ndarray]) -> Run:
+    models = stored["models"].set_index("model")
+    return Run(
+        Counts(stored["cells"], models, stored["categories"], stored["texts"], info["input"]["source"]),
+        Spec.from_dict(info.pop("spec")),
+        info.pop("reference"),
+        Verdict(**info.pop("verdict")),
+        Anchors(stored["anchors"], stored["lord"], tuple(info.pop("anchor_notes"))),
+        **{name: stored[name] for name in _TABLES},
+        draws={name: draws.reshape(-1, *draws.shape[2:]) for name, draws in by_chain.items()},
+        fitted=stored["fitted"],
+        info=info,
+    )
+
+
+def _copy_users_files(old: Path, new: Path) -> None:
+    def ours(directory: str, names: list[str]) -> list[str]:
+        paths = [Path(directory, name).relative_to(old) for name in names]
+        return [path.name for path in paths if (new / path).is_file() or path.as_posix() in _DERIVED]
+
+    shutil.copytree(old, new, symlinks=True, ignore=ours, dirs_exist_ok=True)
