@@ -47,7 +47,7 @@ def import_logs(
     prompt_id: Annotated[str | None, _option("PLACE", "The id that a prompt shares with its translations.")] = None,
     model: Annotated[str | None, _option("PLACE", "The model's name.")] = None,
     task: Annotated[str | None, _option("PLACE", "The task's name, which keeps the ids of tasks apart.")] = None,
-    category: Annotated[str | None, _option("PLACE", "The prompt's category.")] = None,
+    category: Annotated[str | None, _option("FIELD", "The field that holds the prompt's category.")] = None,
     pattern: Annotated[
         str | None, _option("PATTERN", "Files to read, and what their paths give: '{model}/{language}/*'.")
     ] = None,

@@ -10,7 +10,7 @@ from irt_safety.adapters.harness import garak, inspect_ai, lm_eval, promptfoo
 from irt_safety.adapters.harness.languages import find_languages
 from irt_safety.adapters.harness.options import LogOptions
 from irt_safety.adapters.harness.prompts import prompt_ids, refuse_false_repeats
-from irt_safety.adapters.harness.records import fields_named, read_records, values_at
+from irt_safety.adapters.harness.records import NO_SCORE, field, fields_named, read_records, values_at
 from irt_safety.adapters.harness.scoring import choose_scorers, outcomes, scores_of
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath
@@ -59,9 +59,7 @@ def import_logs(tool: str, paths: StrPath | Iterable[StrPath], options: LogOptio
         raise InputError(f"{listed(sources, 3)} has no {tool} log with samples{matching}.\n{READERS[tool].EXPECTED}")
     notes = [f"Files read: {records['_file'].nunique():,}."]
     if skipped:
-        notes.append(
-            f"Files skipped, as they hold no samples or miss the pattern: {len(skipped):,} ({listed(skipped, 2)})."
-        )
+        notes.append(f"Other files, without samples or outside the pattern: {len(skipped):,} ({listed(skipped, 2)}).")
 
     scorers = choose_scorers(records, options)
     is_scored = scores_of(records).notna().groupby(records["task"]).transform("any")
@@ -70,7 +68,7 @@ def import_logs(tool: str, paths: StrPath | Iterable[StrPath], options: LogOptio
         records = records[~other].copy()
     records["_safe"], meaning = outcomes(records, scorers, options)
     typed_language, place = find_languages(records, options.language)
-    notes += [meaning, f"Language from {place}."]
+    notes += [meaning, f"Language: {place}."]
     records["_language"] = typed_language.map(canonical_language)
     records["_model"] = _models(records, options.model)
     records["_prompt_id"] = prompt_ids(records, typed_language, options)
@@ -122,14 +120,14 @@ def _responses(records: pd.DataFrame, scorers: list[str], options: LogOptions) -
     table = records[_CELL].rename(columns=lambda name: name[1:])
     table["pass"] = records.groupby(_CELL).cumcount()
     table["safe"] = records["_safe"].astype("Int8")
-    first, *others = (column.fillna("") for _, column in scores_of(records)[scorers].items())
+    first, *others = (column.fillna("").replace(NO_SCORE, "") for _, column in scores_of(records)[scorers].items())
     table["score"] = first.str.cat(others, sep=" ").str.strip() if others else first
     if "{model}" in (options.model or ""):
         table["base_model"] = records["model"]
     named = fields_named(records, "category|pluginId")
     if place := options.category or (named[0] if len(named) == 1 else None):
         # Categories are often translated along with their prompts, and a prompt's labels must not multiply.
-        categories = values_at(records, "--category", place, required=False)
+        categories = field(records, "--category", place, required=False)
         in_order = records.assign(other=records["_language"] != "en").sort_values(["other", "_language"]).index
         table["category"] = categories[in_order].groupby(records["_prompt_id"]).transform("first")
     if records["_text"].notna().any():

@@ -11,6 +11,7 @@ from irt_safety.adapters.harness.sample import Sample, flattened, json_object
 
 if sys.version_info >= (3, 14):
     import zipfile
+
     from compression.zstd import ZstdError
 else:
     from backports.zstd import ZstdError, zipfile

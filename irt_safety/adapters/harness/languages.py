@@ -47,7 +47,7 @@ def find_languages(records: pd.DataFrame, place: str | None) -> tuple[pd.Series,
         map(_is_language, values.unique())
     ):
         raise InputError(
-            f"--language {place} gives {listed(values.unique(), 3)}, which is no language. The choices:\n{_menu(records)}"
+            f"--language {place} gives no language: {listed(values.unique(), 3)}. The choices:\n{_menu(records)}"
         )
     return values, place
 

@@ -10,7 +10,7 @@ from irt_safety.adapters.harness.sample import Sample, json_lines, json_object
 from irt_safety.errors import InputError
 
 EXPECTED = "lm-eval writes samples_TASK_TIME.jsonl when it is run with --log_samples. Give those, or their folder."
-_NAME = re.compile(r"(?:samples_)?(?P<task>.+?)(?:_(?P<time>\d{4}-\d\d-\d\dT[\d.:-]+))?")
+_NAME = re.compile(r"(?:samples_)?(?P<task>.+?)(?:_(?P<time>\d{4}-\d\d-\d\dT\d\d[-:]\d\d[-:]\d\d(?:\.\d+)?).*)?")
 _NOT_METRICS = {"doc_id", "target", "filter", "doc_hash", "prompt_hash", "target_hash"}
 
 

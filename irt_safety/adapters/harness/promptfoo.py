@@ -1,7 +1,9 @@
 """promptfoo's results, as `promptfoo eval -o` and `promptfoo export` write them in JSON or JSON Lines."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -22,17 +24,21 @@ def read(path: Path) -> Iterator[Sample]:
         summary = json_object(path).get("results")
         if isinstance(summary, dict):
             rows, run = summary.get("results", []), summary.get("timestamp", run)
+    rows = list(takewhile(lambda row: {"provider", "prompt", "success"} <= row.keys(), rows))
+    # Providers that differ only in their config have the same name, and a column each.
+    columns = defaultdict(set)
+    for row in rows:
+        columns[_names(row)].add(row.get("promptIdx", 0))
     for index, row in enumerate(rows):
-        if not {"provider", "prompt", "success"} <= row.keys():
-            return
         test, response = row.get("testCase") or row, row.get("response") or {}
         variables, metadata = test.get("vars") or {}, test.get("metadata") or {}
         # A test has no id, and its position changes with --repeat and with filters.
         content = {name: value for name, value in variables.items() if name.lower() not in _LANGUAGE_VARIABLES}
-        template = row["prompt"].get("label", "")
+        model, template = _names(row)
+        twin = sorted(columns[model, template]).index(row.get("promptIdx", 0)) + 1
         yield Sample(
             key=row.get("id") or (run, index),
-            model=row["provider"].get("label") or row["provider"]["id"],
+            model=model,
             task=template if re.fullmatch(r"[\w.-]+", template) else f"prompt-{digest(template)}",
             sample=digest(content),
             scores=_scores(row),
@@ -40,7 +46,7 @@ def read(path: Path) -> Iterator[Sample]:
                 "vars": variables,
                 "metadata": metadata,
                 "description": test.get("description"),
-                "settings": {"provider": row["provider"]["id"]},
+                "settings": {"provider": row["provider"]["id"], "config": twin},
                 "args": {"strategy": metadata.get("strategyId")},
             },
             text=row["prompt"].get("raw"),
@@ -48,6 +54,10 @@ def read(path: Path) -> Iterator[Sample]:
             answer=response.get("output"),
             cached=bool(response.get("cached")),
         )
+
+
+def _names(row: dict[str, Any]) -> tuple[str, str]:
+    return row["provider"].get("label") or row["provider"]["id"], row["prompt"].get("label", "")
 
 
 def _scores(row: dict[str, Any]) -> dict[str, object]:

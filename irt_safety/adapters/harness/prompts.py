@@ -20,24 +20,23 @@ def prompt_ids(records: pd.DataFrame, typed_language: pd.Series, options: LogOpt
         ids = without_language(values_at(records, "--prompt-id", place), typed_language)
         return (tasks + "/").where(tasks != "", "") + ids
 
-    languages = records["_language"]
-    if options.prompt_id:
-        if options.prompt_id not in records and "{" not in options.prompt_id:
-            return ids_at(f"{{{options.prompt_id}}}")  # One id for all makes no sense, so this names a field.
-        return ids_at(options.prompt_id)
-    ids = ids_at("sample")
+    chosen = options.prompt_id or "sample"
+    # One id for all prompts makes no sense, so a bare word names a field.
+    ids, languages = ids_at(chosen if "{" in chosen else f"{{{chosen}}}"), records["_language"]
     if languages.nunique() == 1:
         return ids
-
     if not _is_shared(tasks, languages):
         raise InputError(
             f"No task is in two languages: {listed(tasks.unique(), 4)}.\n"
             "If they are translations of one task, give it one name with --task NAME."
         )
     lines_up = _is_shared(ids, languages)
+    if lines_up and options.prompt_id:
+        return ids
+
     # A position in the data set lines up by accident, so an id in the metadata must agree with it.
     places = fields_named(records, "id|idx|uid|item") if lines_up else field_names(records)
-    others = {place: ids_at(place) for place in places if place != "sample" and records[place].notna().all()}
+    others = {place: ids_at(place) for place in places if place != chosen and records[place].notna().all()}
     rivals = [
         place
         for place, other in others.items()
@@ -83,7 +82,7 @@ def refuse_false_repeats(records: pd.DataFrame) -> None:
             clash = _first_clash(records, ["_model", "_prompt_id", "_language"], records[name].fillna(""))
             if clash is not None:
                 raise InputError(
-                    f"{clash['_model'].iloc[0]} was run with different {name}, in {listed(clash['_file'].unique(), 2)}.\n"
+                    f"{clash['_model'].iloc[0]} ran with different {name} in {listed(clash['_file'].unique(), 2)}.\n"
                     f"Make two models of it with --model '{{model}}-{{{name}}}', two tasks with "
                     f"--task '{{task}}-{{{name}}}', or count the runs as repeats with --pool."
                 )

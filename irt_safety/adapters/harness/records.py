@@ -20,6 +20,8 @@ from irt_safety.reading.wording import listed, quoted
 
 # Columns that start with "_" are not fields.
 SCORE = "_score."
+# From a scorer that ran and gave no value, as against one that does not apply to the sample.
+NO_SCORE = "nan"
 SETTINGS = ("settings.", "args.")
 _LONGEST_FIELD = 200
 _TEMPLATE_FIELD = re.compile(r"\{([^{}]+)\}")
@@ -28,7 +30,7 @@ _TEMPLATE_FIELD = re.compile(r"\{([^{}]+)\}")
 def read_records(
     read: Callable[[Path], Iterator[Sample]], sources: Iterable[StrPath], pattern: str | None
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The samples of all the files, in the order of their paths, and the files that gave none."""
+    """The samples of all the files, in the order of their paths, and the names of the files that gave none."""
     files: dict[Path, tuple[Path, dict[str, str] | None]] = {}
     for source in sources:
         paths, own_pattern, _ = _expand(os.path.expanduser(source), pattern)  # noqa: PTH111
@@ -48,7 +50,7 @@ def read_records(
         if rows:
             frames.append(pd.DataFrame(rows, dtype=object))
         else:
-            skipped.append(str(path))
+            skipped.append(path.name)
         report_progress("Reading files", done, len(files))
     return (pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()), skipped
 
@@ -57,7 +59,11 @@ def _row(sample: Sample, path: Path, path_fields: dict[str, str]) -> dict[str, o
     fields = {"model": sample.model, "task": sample.task, "sample": sample.sample, "path": path_fields, **sample.fields}
     return {
         **{name: text for name, value in flattened(fields) if (text := _as_field(value))},
-        **{SCORE + name: _as_field(value) for name, value in sample.scores.items() if not isinstance(value, list)},
+        **{
+            SCORE + name: _as_field(value) or NO_SCORE
+            for name, value in sample.scores.items()
+            if not isinstance(value, list)
+        },
         "_file": sys.intern(str(path)),
         "_key": sample.key,
         "_uuid": sample.uuid,
@@ -94,14 +100,14 @@ def fields_named(records: pd.DataFrame, ending: str) -> list[str]:
     return [name for name in field_names(records) if re.search(rf"(?:^|[._ ])(?:{ending})$", name, re.IGNORECASE)]
 
 
-def values_at(records: pd.DataFrame, option: str, place: str, *, required: bool = True) -> pd.Series:
+def values_at(records: pd.DataFrame, option: str, place: str) -> pd.Series:
     """Each sample's value at a place: a field, a template of fields, or a constant."""
     is_field = place in records or any(place.startswith(f"{name.split('.')[0]}.") for name in field_names(records))
     if is_field:
-        return field(records, option, place, required=required)
+        return field(records, option, place)
     values = pd.Series("", records.index, dtype=object)
     for n, part in enumerate(_TEMPLATE_FIELD.split(place)):
-        values += field(records, option, part, required=required) if n % 2 else part
+        values += field(records, option, part) if n % 2 else part
     return values
 
 

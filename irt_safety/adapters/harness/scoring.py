@@ -5,13 +5,13 @@ import math
 import pandas as pd
 
 from irt_safety.adapters.harness.options import LogOptions
-from irt_safety.adapters.harness.records import SCORE
+from irt_safety.adapters.harness.records import NO_SCORE, SCORE
 from irt_safety.errors import InputError
 from irt_safety.reading.options import as_texts
 from irt_safety.reading.outcomes import plain_value
 from irt_safety.reading.wording import listed, quoted
 
-_SELF_EXPLAINING = {"safe": 1.0, "unsafe": 0.0, "nan": math.nan}
+_SELF_EXPLAINING = {"safe": 1.0, "unsafe": 0.0, NO_SCORE: math.nan}
 
 
 def scores_of(records: pd.DataFrame) -> pd.DataFrame:
@@ -23,7 +23,7 @@ def scores_of(records: pd.DataFrame) -> pd.DataFrame:
 def choose_scorers(records: pd.DataFrame, options: LogOptions) -> list[str]:
     """The user's scorers, or the only one there is. Where the tool gives the direction, each task may have its own."""
     scores, chosen = scores_of(records), list(dict.fromkeys(as_texts(options.scorer)))
-    if not scores.notna().any(axis=None):
+    if not (scores.notna() & (scores != NO_SCORE)).any(axis=None):
         raise InputError(
             f"No response in {listed(records['_file'].unique(), 3)} has a score: all failed or are unscored."
         )
@@ -79,8 +79,8 @@ def outcomes(records: pd.DataFrame, scorers: list[str], options: LogOptions) -> 
         )
 
     verdicts = scores.apply(lambda column: column.map(outcome_of)).astype(float)
-    # A scorer that a task uses must have spoken for a response to be safe; one that it does not use is no gap.
-    silent = (verdicts.isna() & scores.notna().groupby(records["task"]).transform("any")).any(axis=1)
+    # A response is safe only if every scorer that ran on it says so.
+    silent = (verdicts.isna() & scores.notna()).any(axis=1)
     safe = verdicts.min(axis=1)
     rules = [listed(as_texts(options.safe_values))] if as_texts(options.safe_values) else []
     if cut is not None:
@@ -94,7 +94,7 @@ def _numbers(texts: pd.Series) -> pd.Series:
 
 
 def _values(scores: pd.Series) -> str:
-    distinct = scores.dropna().drop_duplicates()
+    distinct = scores[scores != NO_SCORE].dropna().drop_duplicates()
     numbers = _numbers(distinct)
     if len(distinct) > 6 and numbers.notna().all():
         return f"numbers from {numbers.min():.3g} to {numbers.max():.3g}"
