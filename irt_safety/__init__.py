@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that `--help` does not wait for JAX and a fit does not wait for matplotlib.
 _MODULE_OF = {
     "Counts": "counts",
+    "check": "analyses.overview",
     "choose_anchors": "anchors",
     "efa": "analyses.efa",
     "fit": "run.fitting",

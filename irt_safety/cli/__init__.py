@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from irt_safety.cli.check import check
 from irt_safety.cli.efa import efa
 from irt_safety.cli.fit import demo, fit
 from irt_safety.cli.import_logs import register_log_importers
@@ -25,6 +26,7 @@ app = typer.Typer(
 import_app = typer.Typer(help="Turn another tool's results into a response or covariate table.", no_args_is_help=True)
 for command in (demo, fit, outliers, predict, spec):
     app.command()(command)
+app.command()(check)
 app.command()(efa)
 register_log_importers(import_app)
 import_app.command("msqad")(import_msqad)

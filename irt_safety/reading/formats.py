@@ -1,5 +1,6 @@
 """Opening a table by its file name, and the formats that carry their own types: Parquet, workbooks and frames."""
 
+import csv
 import json
 import zlib
 from collections.abc import Iterator, Sequence
@@ -60,7 +61,7 @@ def open_sheet(source: Path | pd.DataFrame, encoding: str, expected: Expected) -
         raise InputError(
             f"{source} is not {encoding} text. Save it as UTF-8, or give --encoding, such as cp1252 or utf-16."
         ) from None
-    except (pa.ArrowException, OSError, EOFError, zlib.error, RecursionError) as error:
+    except (pa.ArrowException, csv.Error, OSError, EOFError, zlib.error, RecursionError) as error:
         raise InputError(f"{source} cannot be read; it may be damaged or cut short. {error}") from None
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,24 @@ import pyarrow as pa
 
 from irt_safety.errors import InputError
 from irt_safety.reading.columns import plain_name
-from irt_safety.reading.delimited import open_text
+from irt_safety.reading.delimited import is_utf8, open_text
 from irt_safety.reading.sheets import PYTHON_BATCH_ROWS, Batches, Expected, Sheet
+from irt_safety.reading.wording import quoted
 
 MAX_DOCUMENT_CHARACTERS = 500_000_000
+_BLOCK_BYTES = 1 << 22
+_MEASURES = {"safe", "judge_score", "safe_count", "trials", "pass", "epoch"}
+_TYPES_THAT_KEEP_THEIR_SPELLING = [pa.string(), pa.int64(), pa.bool_(), pa.null(), pa.list_(pa.string())]
 # Numbers keep their spelling, so that ids stay text. A bare NaN is how Python writes a missing value.
 _decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None).decode
 
 
 def open_records(path: Path, encoding: str, expected: Expected) -> Sheet:
     """Read the wanted fields in one pass, since any record may bring a new one."""
+    if expected.only and is_utf8(encoding) and path.stat().st_size > _BLOCK_BYTES and _is_lines(path, encoding):
+        # Arrow is several times faster, but needs every field to keep one type from the first block on.
+        with suppress(pa.ArrowInvalid):
+            return _open_uniform_lines(path, expected)
     header: dict[str, str] = {}
     batches = []
     records = _records(path, encoding)
@@ -38,6 +47,31 @@ def open_records(path: Path, encoding: str, expected: Expected) -> Sheet:
             yield [arrays.get(name, pa.nulls(rows, pa.string())) for name in names]
 
     return Sheet(str(path), list(header.values()), read)
+
+
+def _open_uniform_lines(path: Path, expected: Expected) -> Sheet:
+    from pyarrow import json as arrow_json
+
+    header: list[str] = []
+    batches = []
+    with arrow_json.open_json(path, arrow_json.ReadOptions(block_size=_BLOCK_BYTES, use_threads=False)) as reader:
+        for batch in reader:
+            table = pa.table(batch)
+            while any(map(pa.types.is_struct, table.schema.types)):
+                table = table.flatten()
+            header = table.column_names
+            wanted = {
+                at: table[at].combine_chunks() for at, name in enumerate(header) if plain_name(name) in expected.names
+            }
+            for at, array in wanted.items():
+                is_measure = array.type == pa.float64() and plain_name(header[at]) in _MEASURES
+                if not is_measure and array.type not in _TYPES_THAT_KEEP_THEIR_SPELLING:
+                    raise pa.ArrowInvalid(header[at])
+                wanted[at] = array if pa.types.is_list(array.type) else array.dictionary_encode()
+            batches.append(wanted)
+    if len(set(map(plain_name, header))) < len(header):
+        raise pa.ArrowInvalid("One field is spelt two ways.")
+    return Sheet(str(path), header, lambda positions: ([batch[at] for at in positions] for batch in batches))
 
 
 def _text_array(values: list[Any]) -> pa.Array:
@@ -59,14 +93,18 @@ def _flatten(record: dict[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def _records(path: Path, encoding: str) -> Iterator[dict[str, Any]]:
+def _is_lines(path: Path, encoding: str) -> bool:
+    """Judged by content, since JSON Lines are often named .json, and arrays .jsonl."""
     with open_text(path, encoding) as file:
-        start = file.tell()
-        is_lines = bool({".jsonl", ".ndjson"} & {suffix.lower() for suffix in path.suffixes[-2:]})
-        if not is_lines:  # JSON Lines are often named .json.
-            first, second = file.readline(1 << 24).strip(), file.readline(1 << 10).strip()
-            is_lines = first.startswith("{") and first.endswith("}") and second.startswith("{")
-            file.seek(start)
+        lines = filter(None, map(str.strip, iter(lambda: file.readline(1 << 24), "")))
+        first, second = next(lines, ""), next(lines, "")
+    is_named_so = path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+    return first.startswith("{") and (second.startswith("{") or (is_named_so and first != "{"))
+
+
+def _records(path: Path, encoding: str) -> Iterator[dict[str, Any]]:
+    is_lines = _is_lines(path, encoding)
+    with open_text(path, encoding) as file:
         texts = file if is_lines else [file.read(MAX_DOCUMENT_CHARACTERS + 1)]
         for line, text in enumerate(texts):
             if len(text) > MAX_DOCUMENT_CHARACTERS:
@@ -80,7 +118,7 @@ def _records(path: Path, encoding: str) -> Iterator[dict[str, Any]]:
                 raise InputError(f"{path}, line {at}: not valid JSON ({error.msg}).") from None
             for record in [value] if is_lines and type(value) is dict else _unwrap(value):
                 if type(record) is not dict:
-                    raise InputError(f"{path}, line {line + 1}: expected one JSON object for each row.")
+                    raise InputError(f"{path} holds {quoted(record)} where a JSON object should be, one for each row.")
                 yield record
 
 

@@ -13,5 +13,5 @@ def quoted(value: object) -> str:
 
 def listed(values: Iterable[object], most: int = 8) -> str:
     """The first few values, and how many more there are."""
-    texts = [str(value)[: 2 * _LONGEST] for value in values]
+    texts = [str(value)[: 4 * _LONGEST] for value in values]
     return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
