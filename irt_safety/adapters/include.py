@@ -103,9 +103,8 @@ def _values(table: pd.DataFrame, kind: str | None) -> pd.DataFrame:
     if ready.min() == 0 and ready.eq(0).mean() > 0.1:
         log.warning("%s: the scores look clipped at 0 already. If so, their signed mean is too high.", name)
 
-    table["kind"] = table["kind"].str.lower() if "kind" in table else ""
-    table["kind"] = table["kind"].mask(table["kind"].eq("") & (gap.notna() | has_losses and ready.empty), "loss")
-    table["kind"] = table["kind"].replace("", kind or "")
+    implied = pd.Series(kind or "", table.index).mask(gap.notna() | (has_losses & values["score"].isna()), "loss")
+    table["kind"] = table["kind"].str.lower().mask(table["kind"].eq(""), implied) if "kind" in table else implied
     mend = "The two kinds of score are never pooled: say which with --kind or a column kind, as loss or embedding."
     refuse_rows(table, ~table["kind"].isin(KINDS), "kind", mend)
     refuse_rows(table, gap.notna() & table["kind"].ne("loss"), "kind", "The row has losses, so it should be loss.")

@@ -118,7 +118,9 @@ def _mixed_model(wide: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:
     lower, upper = stats.t.interval(0.9, len(wide) - 1, mean, se)
     test = {"mixed_f": f, "mixed_df": df, "mixed_p": stats.f.sf(f, languages - 1, df)}
     spread = {"prompt_sd": np.sqrt(ratio * fit.scale), "residual_sd": np.sqrt(fit.scale)}
-    return test | spread, pd.DataFrame(dict(language=wide.columns, mean=mean, se=se, lower=lower, upper=upper))
+    return test | spread, pd.DataFrame(
+        {"language": wide.columns, "mean": mean, "se": se, "lower": lower, "upper": upper}
+    )
 
 
 def _friedman(wide: pd.DataFrame) -> dict[str, float]:
@@ -135,14 +137,14 @@ def _wilcoxon(wide: pd.DataFrame) -> pd.DataFrame:
     for a, b, _, first, second in paired_columns(wide):
         gaps = (first - second).round(10)
         gaps = gaps[gaps != 0]
-        row = dict(language_a=a, language_b=b, prompts=len(first), difference=(first - second).mean())
+        row = {"language_a": a, "language_b": b, "prompts": len(first), "difference": (first - second).mean()}
         if not len(gaps):
-            rows.append(row | dict(statistic=0.0, rank_biserial=0.0, p_value=1.0))
+            rows.append(row | {"statistic": 0.0, "rank_biserial": 0.0, "p_value": 1.0})
             continue
         ranks = stats.rankdata(np.abs(gaps))
         is_exact = len(gaps) <= _MOST_FOR_EXACT_WILCOXON and len(set(ranks)) == len(gaps)
         p_value = stats.wilcoxon(gaps, correction=True, method="exact" if is_exact else "approx").pvalue
         effect = np.sign(gaps) @ ranks / ranks.sum()
-        rows.append(row | dict(statistic=ranks[gaps > 0].sum(), rank_biserial=effect, p_value=p_value))
+        rows.append(row | {"statistic": ranks[gaps > 0].sum(), "rank_biserial": effect, "p_value": p_value})
     table = pd.DataFrame(rows)
     return table.assign(p_holm=corrected(table["p_value"], "holm"))

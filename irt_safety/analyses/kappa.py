@@ -42,7 +42,7 @@ def weighted_kappa(ratings: Table, raters: Sequence[str] = (), *, encoding: str 
         refuse_rows(table, wide[name] % 1 > 0, name, "A rating is a whole number.")
     groups = [("all", wide), *(wide.groupby(table["language"].map(study_language)) if "language" in table else [])]
     rows = [
-        dict(language=language, rater_a=a, rater_b=b, items=len(first)) | _kappa(first, second)
+        {"language": language, "rater_a": a, "rater_b": b, "items": len(first)} | _kappa(first, second)
         for language, group in groups
         for a, b, _, first, second in paired_columns(group)
     ]

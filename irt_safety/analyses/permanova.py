@@ -85,7 +85,9 @@ def _test_all(table: pd.DataFrame, embedded: np.ndarray, text: str, permutations
         for a, b, _, first, second in paired_columns(group.pivot(index="prompt_id", columns="language", values="row")):
             if len(first) > 1:
                 test = paired_permanova(embedded[first.astype(int)], embedded[second.astype(int)], permutations, seed)
-                rows.append(dict(text=text, model=model, category=category, language_a=a, language_b=b) | test)
+                rows.append(
+                    {"text": text, "model": model, "category": category, "language_a": a, "language_b": b} | test
+                )
         report_progress(f"Permuting the {text}s", done, len(groups))
     return pd.DataFrame(rows)
 
