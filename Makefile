@@ -25,6 +25,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# `make lock UPGRADE=--upgrade` also moves what is already locked.
 lock:
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate --no-header \
+	$(BIN)/uv pip compile --quiet --universal $(UPGRADE) --python-version 3.11 --no-annotate --no-header \
 		pyproject.toml --group dev -o requirements.lock
