@@ -5,7 +5,7 @@ import pandas as pd
 
 from irt_safety.analyses import efa_factors
 from irt_safety.analyses.efa_factors import correlation_of, eigenvalues_of
-from irt_safety.analyses.efa_resampling import bootstrap_weights, interval, unrelated_tables
+from irt_safety.analyses.efa_resampling import Jackknife, unrelated_tables
 from irt_safety.analyses.efa_residuals import yens_q3
 from irt_safety.analyses.efa_result import FactorAnalysis
 from irt_safety.analyses.efa_scores import category_scores, has_judge_scores, sole_categories
@@ -24,7 +24,7 @@ def efa(
     options: ReadOptions | None = None,
     *,
     factors: int | None = None,
-    draws: int = 200,
+    draws: int = 500,
     seed: int = 0,
 ) -> FactorAnalysis:
     """Factor the mean scores per (model, language) and category, and check the residuals of one dimension.
@@ -32,7 +32,7 @@ def efa(
     Args:
         responses: Anything that `read_counts` takes, with categories.
         factors: How many to extract. By default as many as parallel analysis finds, and at least one.
-        draws: Of the bootstrap, and of the tables for parallel analysis.
+        draws: Random tables for parallel analysis and Bartlett's test.
     """
     if draws < 20 or seed < 0:
         raise InputError("Factor analysis needs 20 draws or more, and a seed that is not negative.")
@@ -43,9 +43,9 @@ def efa(
         raise InputError(f"With {len(categories)} categories, --factors takes 1 to {len(categories) - 1}.")
     rng = np.random.default_rng(seed)
     model, language = (counts.labels(key).get_indexer(table.index.get_level_values(key)) for key in table.index.names)
-    base, shape = counts.base_codes[model], (counts.base_codes.max() + 1, len(counts.labels("language")))
+    base = counts.base_codes[model]
 
-    groupings = [base, language, base * shape[1] + language, model]
+    groupings = [base, language, base * (language.max() + 1) + language, model]
     unrelated = np.array([correlation_of(draw) for draw in unrelated_tables(scores, groupings, draws, rng)])
     pairs = np.triu_indices(len(categories), 1)
     # Between unrelated columns of n independent rows, r has variance 1 / (n - 1).
@@ -54,12 +54,16 @@ def efa(
     eigenvalues, threshold = eigenvalues_of(correlation), np.quantile(by_chance, 0.95, axis=0)
     n_factors = int(np.cumprod(eigenvalues > threshold).sum())
 
-    resampled = np.array([correlation_of(scores, w[base, language]) for w in bootstrap_weights(shape, draws, rng)])
+    # A table of one base model can only be about how its configurations differ.
+    jackknife = Jackknife(base if np.ptp(base) else model, language)
+    resampled = np.array([correlation_of(scores, weights) for weights in jackknife.weights()])
     spectra = eigenvalues_of(resampled)
     ratio = eigenvalues[0] / eigenvalues[1]
+    bounds = jackknife.interval(eigenvalues, spectra, _LOG)
+    ratio_bounds = jackknife.interval(ratio, spectra[:, 0] / spectra[:, 1], _LOG)
     kmo, overall_kmo = efa_factors.sampling_adequacy(scores)
-    loadings, between = _loadings(correlation, resampled, factors or max(n_factors, 1), units)
-    q3 = yens_q3(counts, draws=draws, seed=seed)
+    loadings, between = _loadings(correlation, resampled, factors or max(n_factors, 1), jackknife)
+    q3 = yens_q3(counts)
     summary = {
         "n_factors": n_factors,
         "extracted_factors": len(between),
@@ -67,9 +71,7 @@ def efa(
         "bartlett": efa_factors.bartlett(eigenvalues, by_chance, len(scores)),
         "eigenvalues": eigenvalues.tolist(),
         "eigenvalue_ratio": float(ratio),
-        "eigenvalue_ratio_interval": [
-            *map(float, interval(ratio, spectra[:, 0] / spectra[:, 1], units, _LOG).values())
-        ],
+        "eigenvalue_ratio_interval": [*map(float, ratio_bounds.values())],
         "factor_correlations": between.tolist(),
         "q3": {name: None if pd.isna(value) else float(value) for name, value in q3.loc[0, "within":].items()},
         "score": "judge score" if has_judge_scores(counts) else "safe rate",
@@ -84,13 +86,13 @@ def efa(
         summary=summary,
         eigenvalues=pd.DataFrame(
             {"factor": np.arange(1, len(categories) + 1), "eigenvalue": eigenvalues}
-            | interval(eigenvalues, spectra, units, _LOG)
+            | {end: bound.clip(max=len(categories)) for end, bound in bounds.items()}
             | {"threshold": threshold}
         ),
         loadings=pd.DataFrame({"category": categories, **loadings, "kmo": kmo, "prompts": sizes}),
         correlations=pd.DataFrame(
             {"category": categories[pairs[0]], "other": categories[pairs[1]], "correlation": correlation[pairs]}
-            | interval(correlation[pairs], resampled[:, *pairs], units, _FISHER)
+            | jackknife.interval(correlation[pairs], resampled[:, *pairs], _FISHER)
         ),
         q3=q3.iloc[1:].reset_index(drop=True),
         scores=table.stack().rename("score").reset_index(),
@@ -98,14 +100,14 @@ def efa(
 
 
 def _loadings(
-    correlation: np.ndarray, resampled: np.ndarray, factors: int, units: float
+    correlation: np.ndarray, resampled: np.ndarray, factors: int, jackknife: Jackknife
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
     loadings, between = efa_factors.rotated_loadings(correlation, factors)
     draws = []
     for draw in resampled:
         draws.append(efa_factors.aligned(efa_factors.rotated_loadings(draw, factors)[0], loadings))
         report_progress("Resampling the loadings", len(draws), len(resampled))
-    bounds = interval(loadings, np.array(draws), units)
+    bounds = jackknife.interval(loadings, np.array(draws))
     most = np.maximum(np.abs(loadings), 1) if factors == 1 else np.inf  # One factor's loadings are correlations.
     parts = {"": loadings} | {f"_{end}": np.clip(bound, -most, most) for end, bound in bounds.items()}
     columns = {f"factor_{k + 1}{end}": part[:, k] for k in range(factors) for end, part in parts.items()}

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from irt_safety.analyses.efa_resampling import bootstrap_weights, interval
+from irt_safety.analyses.efa_resampling import Jackknife
 from irt_safety.analyses.efa_scores import sole_categories
 from irt_safety.anchors.pooling import pool_siblings
 from irt_safety.anchors.twopl import fit_twopl
 from irt_safety.counts import Counts
 
 
-def yens_q3(counts: Counts, p_safe: np.ndarray | None = None, *, draws: int = 200, seed: int = 0) -> pd.DataFrame:
+def yens_q3(counts: Counts, p_safe: np.ndarray | None = None) -> pd.DataFrame:
     """The mean correlation between two prompts' residuals, over the pairs (base model, language).
 
     Args:
@@ -39,7 +39,7 @@ def yens_q3(counts: Counts, p_safe: np.ndarray | None = None, *, draws: int = 20
         """Sums of the cosines between prompts' columns, (within or across, all + categories), without the pairs."""
         unit = values / np.sqrt(np.bincount(prompt, values**2) + 1e-30)[prompt]
         totals = np.bincount(taker * len(names) + entry_category, unit, np.prod(pooled.takers) * len(names))
-        totals = totals.reshape(-1, len(names))
+        totals = totals.reshape(np.prod(pooled.takers), len(names))
         own = (totals**2).sum(0)
         sums = np.stack([own - np.bincount(entry_category, unit**2, len(names)), totals.sum(1) @ totals - own])
         return np.column_stack([sums.sum(1), sums])
@@ -50,8 +50,8 @@ def yens_q3(counts: Counts, p_safe: np.ndarray | None = None, *, draws: int = 20
         return pair_sums(np.sqrt(weights) * centred) / np.where(pairs > 1e-6, pairs, np.nan)
 
     within, across = mean_q3(np.ones(len(taker)))
-    weights = bootstrap_weights(pooled.takers, draws, np.random.default_rng(seed))
-    excesses = np.array([np.subtract(*mean_q3(weight.take(taker))) for weight in weights])
+    jackknife = Jackknife(*np.divmod(taker, pooled.takers[1]))
+    excesses = np.array([np.subtract(*mean_q3(weights)) for weights in jackknife.weights()])
     sizes = np.bincount(category, minlength=len(names))
     return pd.DataFrame(
         {
@@ -60,6 +60,6 @@ def yens_q3(counts: Counts, p_safe: np.ndarray | None = None, *, draws: int = 20
             "within": within,
             "across": across,
             "excess": within - across,
-            **interval(within - across, excesses, max(pooled.takers)),
+            **jackknife.interval(within - across, excesses),
         }
     )

@@ -45,7 +45,7 @@ class FactorAnalysis:
         text = (
             f"Parallel analysis finds {count} behind {len(self.loadings)} categories. The first eigenvalue holds "
             f"{summary['eigenvalues'][0] / len(self.loadings):.0%} of the variance and is "
-            f"{summary['eigenvalue_ratio']:.1f} times the second (90% interval {lower:.1f} to {upper:.1f})."
+            f"{summary['eigenvalue_ratio']:.1f} times the second (90% interval {lower:.3g} to {upper:.3g})."
         )
         if (q3 := summary["q3"])["lower"] is None:
             return text

@@ -35,8 +35,10 @@ def _read_ids(source: StrPath | pd.DataFrame) -> list[str]:
         if odd := sorted(set(table[flag][~marks.isin(_YES + _NO)])):
             raise InputError(f"{name}: {flag} holds {listed(map(quoted, odd))}. Write true or false.")
         table = table[marks.isin(_YES)]
-    elif table.isin(["True", "False", "true", "false", "TRUE", "FALSE"]).all().any() and len(table):
-        raise InputError(f"{name} has a column of true and false. Name it is_anchor if it marks the anchors.")
+    elif len(table.columns) > 1:
+        for column, values in table.items():
+            if values.str.lower().isin(_YES + _NO).all() and values.str.lower().isin(_YES).any():
+                raise InputError(f"{name}: does {column} mark the anchors? Name it is_anchor if so, or else remove it.")
     if table.empty:
         raise InputError(f"{name} names no anchor. List one prompt id a line, or mark them in a column is_anchor.")
     return key_columns(table, required=["prompt"], roles=[])["prompt_id"].tolist()

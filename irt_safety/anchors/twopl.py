@@ -12,7 +12,7 @@ from irt_safety.anchors.pooling import Pooled, effective_trials
 _SLOPE_PRECISION = 1 / 0.5**2
 _INTERCEPT_PRECISION = 1 / 3.0**2
 _MOST_SWEEPS = 40
-_TOLERANCE = 0.03  # Root mean square step, in standard errors.
+_TOLERANCE = 0.01  # Root mean square step, in standard errors.
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,9 @@ def fit_twopl(pooled: Pooled) -> TwoPL:
     def smooth_logit(safe: np.ndarray, trials: np.ndarray) -> np.ndarray:
         return np.log((safe + 0.5) / (trials - safe + 0.5))
 
-    ability = smooth_logit(pooled.per_taker(pooled.safe), pooled.per_taker(pooled.trials))
+    ability = smooth_logit(pooled.per_taker(rate), pooled.per_taker())
     ability -= language_mean(ability, has_taker)
-    intercept = smooth_logit(pooled.per_item(pooled.safe), pooled.per_item(pooled.trials))
+    intercept = smooth_logit(pooled.per_item(rate), pooled.per_item())
     slope, uncertainty = np.ones(pooled.items), np.zeros(pooled.takers)
     last_level, last_slope = intercept, slope
 
@@ -104,17 +104,15 @@ def expit(logit: np.ndarray) -> np.ndarray:
 
 
 def _correlation_estimator(pooled: Pooled) -> Callable[[np.ndarray], float]:
-    """A moment estimate from the residuals' excess variance. It is 1, the cautious value, where they cannot tell."""
-    takers = pooled.per_item().take(pooled.item)
-    rate = pooled.safe / pooled.trials
-    left_free = np.maximum(1 - 2 / takers, 0) * (pooled.trials > 1)  # Each curve uses up two degrees of freedom.
-    informs, binomial = (left_free > 0).astype(float), left_free / pooled.trials
-    excess = left_free - binomial
+    """Variance between entries over variance between plus within. It is 1, the cautious value, where none is seen."""
+    rate, trials = pooled.safe / pooled.trials, pooled.trials
+    # Each curve uses up two degrees of freedom.
+    free = np.maximum(1 - 2 / pooled.per_item().take(pooled.item), 0) * (trials > 1)
+    of_mean = free * rate * (1 - rate) / np.maximum(trials - 1, 1)
+    within, binomial = (of_mean * trials).sum(), of_mean.sum()
 
     def given(p: np.ndarray) -> float:
-        variance = p * (1 - p)
-        possible = np.einsum("i,i", excess, variance)
-        found = np.einsum("i,i", informs, (rate - p) ** 2) - np.einsum("i,i", binomial, variance)
-        return float(np.clip(found / possible, 0, 1)) if possible > 0 else 1.0
+        between = max(((rate - p) ** 2).sum(where=free > 0) - binomial, 0)
+        return float(between / (between + within)) if within > 0 else 1.0
 
     return given

@@ -18,7 +18,7 @@ def efa(
     factors: Annotated[
         int | None, typer.Option(metavar="N", help="Factors to extract, instead of the number found.")
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Seed of the resampling.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Seed of the parallel analysis.")] = 0,
 ) -> None:
     """Ask whether safety is one dimension, by factor analysis of the prompts' categories."""
     from irt_safety.analyses.efa import efa as analyse
