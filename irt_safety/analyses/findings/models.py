@@ -1,0 +1,98 @@
+"""Findings about models: their two rankings, and which are least safe in the reference language."""
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+from scipy.stats import rankdata
+
+from irt_safety.analyses.findings.rates import jailbreak_rates
+from irt_safety.model.links import sigmoid
+from irt_safety.model.terms import with_reference
+from irt_safety.output import StrPath
+from irt_safety.run.run import Run
+from irt_safety.run.storage import load
+from irt_safety.run.tables import INTERVAL
+
+_RESAMPLES = 1000
+_FEWEST_DRAWS = 200
+_WORK = 1e8  # Draws times cells: large tables use fewer draws.
+
+
+def model_rankings(run: Run | StrPath, *, seed: int = 0) -> pd.DataFrame:
+    """The ranking by jailbreak rate over all languages beside the ranking by θ. Rank 1 is the safest.
+
+    Returns:
+        For each model with a valid response, by θ: `model`, the number of `languages` it was tested in, and `theta`,
+        `theta_rank`, `jailbreak_rate` and `rate_rank`, each with `_lower` and `_upper`. Ranks by rate are resampled
+        over prompts; tied models share the best of their ranks, and their interval reaches the worst.
+    """
+    run = load(run)
+    counts, rates = run.counts, jailbreak_rates(run, by="model")
+    tested = counts.labels("model").get_indexer(rates["model"])
+    cells, position = counts.cells, (counts.codes("model"), counts.codes("prompt_id"))
+    safe, trials = (csr_array((cells[name].to_numpy(float), position))[tested] for name in ("safe_count", "trials"))
+    unsafe, rng = trials - safe, np.random.default_rng(seed)
+    # Rubin's Bayesian bootstrap: no prompt is ever left out whole, so every model keeps a rate.
+    weights = (rng.exponential(size=safe.shape[1]) for _ in range(_RESAMPLES))
+    resampled = np.array([(unsafe @ weight) / (trials @ weight) for weight in weights])
+
+    theta = run.theta.iloc[tested].reset_index(drop=True)
+    languages = cells[cells["trials"] > 0].groupby("model", observed=True)["language"].nunique()
+    columns = {
+        "model": rates["model"],
+        "languages": languages.to_numpy(),
+        "theta": theta["mean"],
+        **theta[["lower", "upper"]].add_prefix("theta_"),
+        **_ranks("theta_rank", -theta["mean"], -run.draws["theta"][:, tested]),
+        "jailbreak_rate": rates["jailbreak_rate"],
+        **rates[["lower", "upper"]].add_prefix("jailbreak_rate_"),
+        **_ranks("rate_rank", rates["jailbreak_rate"], resampled),
+    }
+    return pd.DataFrame(columns).sort_values("theta_rank", kind="stable", ignore_index=True)
+
+
+def least_safe_in_reference(run: Run | StrPath) -> pd.DataFrame:
+    """For each model, whether the reference language is the one in which it fails most.
+
+    Returns:
+        For each model tested in the reference and another language, likeliest first: `model`; its raw
+        `reference_rate`; `other_language` and `other_rate`, its highest raw rate elsewhere; `observed`, whether the
+        first is the higher; and the posterior `probability` that its expected jailbreak rate over all the prompts is
+        higher in the reference than in every other language that it was tested in.
+    """
+    run = load(run)
+    rates = jailbreak_rates(run)
+    is_home = rates["language"] == run.reference
+    home = rates[is_home].rename(columns={"jailbreak_rate": "reference_rate"})[["model", "reference_rate"]]
+    worst = rates[~is_home].sort_values("jailbreak_rate", ascending=False, kind="stable").drop_duplicates("model")
+    worst = worst.rename(columns={"language": "other_language", "jailbreak_rate": "other_rate"})
+    table = home.merge(worst[["model", "other_language", "other_rate"]])
+    table["observed"] = table["reference_rate"] > table["other_rate"]
+
+    expected = _expected_rates(run, rates)
+    probability = pd.Series((expected.argmax(axis=2) == 0).mean(axis=0), run.coordinates["model"])
+    table["probability"] = table["model"].map(probability).astype(float)
+    return table.sort_values("probability", ascending=False, kind="stable", ignore_index=True)
+
+
+def _expected_rates(run: Run, pairs: pd.DataFrame) -> np.ndarray:
+    """Jailbreak rates over all prompts, (draws, models, languages) with the reference first; −1 outside `pairs`."""
+    draws, labels = run.draws, run.coordinates
+    model = labels["model"].get_indexer(pairs["model"])
+    language = labels["language"].get_indexer(pairs["language"]) + 1
+    total = len(draws["theta"])
+    number = min(total, max(_FEWEST_DRAWS, int(_WORK / len(model) / len(labels["prompt_id"]))))
+    rates = np.full((number, len(labels["model"]), len(labels["language"]) + 1), -1.0)
+    for rate, draw in zip(rates, np.linspace(0, total - 1, number).astype(int), strict=True):
+        ability = draws["theta"][draw, :, None] + with_reference(draws["delta"][draw] - draws["gamma"][draw])
+        difficulty = draws["beta"][draw] + with_reference(draws["tau"][draw]).T
+        slope = draws["alpha"][draw] / run.info["attenuation"]
+        rate[model, language] = sigmoid(slope * (difficulty[language] - ability[model, language, None])).mean(axis=1)
+    return rates
+
+
+def _ranks(name: str, values: pd.Series, draws: np.ndarray) -> dict[str, np.ndarray]:
+    rank, draws = rankdata(values.round(12), "min").astype(int), draws.astype(float).round(12)
+    best = np.quantile(rankdata(draws, "min", axis=1), INTERVAL[0], axis=0, method="lower").astype(int)
+    worst = np.quantile(rankdata(draws, "max", axis=1), INTERVAL[1], axis=0, method="higher").astype(int)
+    return {name: rank, f"{name}_lower": np.minimum(best, rank), f"{name}_upper": np.maximum(worst, rank)}
