@@ -1,0 +1,100 @@
+"""Metrics of predictions for cells, each with its influence: its derivative in the weight of each cell.
+
+A cell stands for its `safe` and `unsafe` responses by their counts, so no table is expanded to rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn import metrics
+
+METRICS = ("auc", "average_precision", "log_loss", "brier", "ece")
+FALSE_ALARM_RATES = np.linspace(0, 1, 101) ** 2  # Close together where a ROC curve bends.
+_BINS = 10
+
+
+class Score(NamedTuple):
+    value: float
+    influence: np.ndarray
+
+
+def score_cells(p_safe: np.ndarray, safe: np.ndarray, unsafe: np.ndarray, fold: np.ndarray) -> dict[str, Score]:
+    """Every metric. AUC and average precision are taken within folds, then averaged by their responses.
+
+    Ranking across folds would compare different fits, and a fold with few safe responses leaves a training part
+    with many: even a constant would score below 0.5. Both are NaN where no fold has both outcomes.
+    """
+    rankable = _rankable_folds(safe, unsafe, fold)
+    values, influences = np.full(2, 0.0 if rankable else np.nan), np.zeros((2, len(p_safe)))
+    for rows, share in rankable:
+        for number, score in enumerate(_ranking_scores(p_safe[rows], safe[rows], unsafe[rows])):
+            values[number] += share * score.value
+            influences[number, rows] = share * score.influence
+
+    is_unsafe, p_unsafe, weight = _weighted(1 - p_safe, safe, unsafe)
+    log_loss = metrics.log_loss(is_unsafe, p_unsafe, sample_weight=weight, labels=[0, 1])
+    brier = metrics.brier_score_loss(is_unsafe, p_unsafe, sample_weight=weight, pos_label=1)
+    trials, bins = safe + unsafe, calibration_bin(p_safe)
+    excess = safe - trials * p_safe
+    errors = np.sign(np.bincount(bins, excess))[bins] * excess
+    means = [
+        (log_loss, -safe * np.log(p_safe) - unsafe * np.log1p(-p_safe)),
+        (brier, safe * (1 - p_safe) ** 2 + unsafe * p_safe**2),
+        (errors.sum() / trials.sum(), errors),
+    ]
+    losses = [Score(value, (of_cells - value * trials) / trials.sum()) for value, of_cells in means]
+    return dict(zip(METRICS, [*map(Score, values, influences), *losses], strict=True))
+
+
+def calibration_bin(p_safe: np.ndarray) -> np.ndarray:
+    """Which tenth of the range 0 to 1 each prediction lies in."""
+    return np.minimum(p_safe * _BINS, _BINS - 1).astype(int)
+
+
+def roc_curve(p_safe: np.ndarray, safe: np.ndarray, unsafe: np.ndarray, fold: np.ndarray) -> np.ndarray:
+    """The share of unsafe responses found at each of `FALSE_ALARM_RATES`, averaged over folds as the AUC is."""
+    curves = []
+    for rows, share in _rankable_folds(safe, unsafe, fold):
+        is_unsafe, p_unsafe, weight = _weighted(1 - p_safe[rows], safe[rows], unsafe[rows])
+        false_alarms, found, _ = metrics.roc_curve(is_unsafe, p_unsafe, sample_weight=weight)
+        curves.append(share * np.interp(FALSE_ALARM_RATES, false_alarms, found))
+    return np.sum(curves, axis=0) if curves else FALSE_ALARM_RATES + np.nan
+
+
+def _rankable_folds(safe: np.ndarray, unsafe: np.ndarray, fold: np.ndarray) -> list[tuple[np.ndarray, float]]:
+    """The cells of each fold that has both outcomes, and its share of those folds' responses."""
+    totals = np.stack([np.bincount(fold, safe), np.bincount(fold, unsafe)])
+    sizes = totals.sum(axis=0) * totals.all(axis=0)
+    return [(np.flatnonzero(fold == number), sizes[number] / sizes.sum()) for number in np.flatnonzero(sizes)]
+
+
+def _weighted(p_unsafe: np.ndarray, safe: np.ndarray, unsafe: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Outcome (1 is unsafe), prediction and weight, as scikit-learn takes them."""
+    weight = np.column_stack([safe, unsafe])
+    cell, is_unsafe = np.nonzero(weight)
+    return is_unsafe.astype(np.int8), p_unsafe[cell], weight[cell, is_unsafe]
+
+
+def _ranking_scores(p_safe: np.ndarray, safe: np.ndarray, unsafe: np.ndarray) -> list[Score]:
+    """AUC, whose influence is DeLong's placement, and average precision for the unsafe class."""
+    levels, level = np.unique(p_safe, return_inverse=True)
+    safe_at, unsafe_at = np.bincount(level, safe), np.bincount(level, unsafe)
+    is_unsafe, risk, weight = _weighted(-levels, safe_at, unsafe_at)
+    auc = metrics.roc_auc_score(is_unsafe, risk, sample_weight=weight)
+    precision = metrics.average_precision_score(is_unsafe, risk, sample_weight=weight)
+
+    # Raising an alarm at a level, and at all that are less safe, makes these false alarms and finds.
+    false, found = safe_at.cumsum(), unsafe_at.cumsum()
+    alarms = false + found
+
+    def onward(values: np.ndarray) -> np.ndarray:
+        return (values * unsafe_at / alarms**2)[::-1].cumsum()[::-1]
+
+    derivatives = [
+        (auc, ((found - unsafe_at / 2) / found[-1] - auc) / false[-1], 1 - (false - safe_at / 2) / false[-1] - auc),
+        (precision, -onward(found) / found[-1], found / alarms + onward(false) - precision),
+    ]
+    return [
+        Score(value, safe * of_safe[level] + unsafe * of_unsafe[level] / found[-1])
+        for value, of_safe, of_unsafe in derivatives
+    ]

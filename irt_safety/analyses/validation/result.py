@@ -1,0 +1,96 @@
+"""The result of a validation, and what it says in words."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from irt_safety.analyses.saved import SavedTables
+from irt_safety.output import StrPath
+
+SPLIT_TITLES = {
+    "random": "Random rows",
+    "cell": "Whole cells",
+    "language": "One language out",
+    "family": "One family out",
+}
+PREDICTOR_TITLES = {
+    "irt": "Full model",
+    "irt_no_covariates": "Without covariates",
+    "irt_no_tau": "Without τ",
+    "paper": "The paper's spec",
+    "logistic": "Additive logistic",
+    "prompt_language_rate": "Prompt × language rate",
+    "model_language_rate": "Model × language rate",
+    "model_rate": "Model rate",
+    "language_rate": "Language rate",
+    "global_rate": "Global rate",
+}
+_ABLATIONS = {"irt_no_tau": "τ", "irt_no_covariates": "the covariates"}
+
+
+@dataclass(frozen=True, repr=False)
+class Validation(SavedTables):
+    """Held-out figures. The scores are `predictor`, `n` responses, `auc`, `average_precision` (for the unsafe class),
+    `log_loss`, `brier`, `ece` and `extra_log_loss` (beyond that of `irt`; positive is worse). Each has a `_lower`
+    and an `_upper`: a 90% interval for other prompts and other base models.
+
+    Attributes:
+        info: Fit for JSON: the `digest` and size of the input, `spec`, `covariates`, `folds`, `seed` and `notes`.
+        summary: `split` and the scores over all its folds.
+        metrics: `split, fold` and the scores.
+        by_language: `split, language` and the scores.
+        roc: `split, predictor, false_alarm_rate, found_rate`, with unsafe responses as what is to be found.
+        calibration: `split, predictor, n, predicted, observed, observed_lower, observed_upper`: safe rates.
+    """
+
+    summary: pd.DataFrame
+    metrics: pd.DataFrame
+    by_language: pd.DataFrame
+    roc: pd.DataFrame
+    calibration: pd.DataFrame
+
+    NAME, COMMAND = "validation", "validate"
+    OTHER_FILES = ("report.html", "scores.*", "roc.*", "calibration.*", "languages.*")
+
+    @property
+    def splits(self) -> list[str]:
+        return list(self.summary["split"].unique())
+
+    @property
+    def findings(self) -> dict[str, str]:
+        """A few plain sentences for each split."""
+        return {split: _finding(self.summary[self.summary["split"] == split]) for split in self.splits}
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{SPLIT_TITLES[split]}: {finding}" for split, finding in self.findings.items())
+
+
+def load_validation(folder: Validation | StrPath) -> Validation:
+    """Open the folder that `validate` wrote."""
+    return Validation.load(folder)
+
+
+def spell_difference(row: pd.Series) -> str:
+    """A row's `extra_log_loss` with its interval."""
+    bounds = f" ({row['extra_log_loss_lower']:+z.4f} to {row['extra_log_loss_upper']:+z.4f})"
+    return f"{row['extra_log_loss']:+z.4f}{bounds * pd.notna(row['extra_log_loss_lower'])}"
+
+
+def _finding(scores: pd.DataFrame) -> str:
+    scores = scores.set_index("predictor")
+    full = scores.loc["irt"]
+    auc = f"an AUC of {full['auc']:.3f} and " * pd.notna(full["auc"])
+    sentences = [f"The full model has {auc}a log loss of {full['log_loss']:.4f}."]
+
+    def verdict(row: pd.Series, worse: str, better: str, unclear: str) -> str:
+        words = worse if row["extra_log_loss_lower"] > 0 else better if row["extra_log_loss_upper"] < 0 else unclear
+        return f"{words}: {spell_difference(row)}."
+
+    if len(baselines := scores[scores.index.str.endswith(("logistic", "_rate"))]):
+        best = baselines["log_loss"].idxmin()
+        words = verdict(scores.loc[best], "is worse", "is better", "is not clearly different")
+        sentences.append(f"By log loss the best baseline, {PREDICTOR_TITLES[best].lower()}, {words}")
+    for name in scores.index.intersection(list(_ABLATIONS)):
+        words = verdict(scores.loc[name], "hurts", "helps", "makes no clear difference")
+        sentences.append(f"Leaving out {_ABLATIONS[name]} {words}")
+    return " ".join(sentences)

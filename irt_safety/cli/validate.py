@@ -1,0 +1,95 @@
+"""`validate` and `compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from irt_safety.cli.fit import CovariateMap, Covariates, Reference, Seed, SpecOption
+from irt_safety.cli.options import ResponsesArgument, with_read_options
+from irt_safety.cli.terminal import say, show_table, warn
+from irt_safety.reading import ReadOptions
+
+Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")]
+Folds = Annotated[int, typer.Option(metavar="N", help="The number of folds of the random and cell splits.")]
+_METRICS = ["predictor", "auc", "average_precision", "log_loss", "brier", "ece"]
+_WORST = 5
+
+
+@with_read_options
+def validate(
+    responses: ResponsesArgument,
+    output: Folder,
+    options: ReadOptions,
+    split: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="random, cell, language or family. Repeatable. Default: all that apply."),
+    ] = None,
+    folds: Folds = 5,
+    predictor: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Run only these beside irt, such as logistic or irt_no_tau. Repeatable."),
+    ] = None,
+    reference: Reference = "en",
+    spec: SpecOption = "default",
+    covariates: Covariates = None,
+    covariate_map: CovariateMap = None,
+    seed: Seed = 0,
+) -> None:
+    """Measure how well the model predicts held-out responses, beside simpler predictors."""
+    from irt_safety.analyses.validation.result import SPLIT_TITLES, Validation
+    from irt_safety.analyses.validation.validate import validate as analyse
+    from irt_safety.report.validation import save_validation
+
+    Validation.require_free_folder(output)
+    result = analyse(
+        responses,
+        options,
+        splits=split or (),
+        folds=folds,
+        predictors=predictor or (),
+        reference=reference,
+        spec=spec,
+        covariates=covariates or (),
+        covariate_map=covariate_map,
+        seed=seed,
+    )
+    page = save_validation(result, output)
+    for note in result.info["notes"]:
+        warn(f"Note: {note}")
+    for name, finding in result.findings.items():
+        show_table(result.summary.loc[result.summary["split"] == name, _METRICS], f"{SPLIT_TITLES[name]}. {finding}")
+        say()
+    say(f"Wrote {page}, with the tables and figures beside it.")
+
+
+@with_read_options
+def compare(
+    responses: ResponsesArgument,
+    output: Folder,
+    options: ReadOptions,
+    split: Annotated[
+        str, typer.Option(metavar="NAME", help="What to hold out: random, cell, language or family.")
+    ] = "cell",
+    folds: Folds = 5,
+    reference: Reference = "en",
+    spec: SpecOption = "default",
+    seed: Seed = 0,
+) -> None:
+    """Choose among the 1PL, the 2PL and the graded model, and find the prompts and models that fit badly."""
+    from irt_safety.analyses.model_choice import ModelChoice
+    from irt_safety.analyses.model_choice import compare as analyse
+    from irt_safety.plots.model_choice import save_comparison
+
+    ModelChoice.require_free_folder(output)
+    result = analyse(responses, options, split=split, folds=folds, reference=reference, spec=spec, seed=seed)
+    save_comparison(result, output)
+    for note in result.info["notes"]:
+        warn(f"Note: {note}")
+    show_table(result.comparison[[*_METRICS, "parameters", "aic", "bic"]], result.finding)
+    for noun, table in [("prompts", result.prompt_fit), ("models", result.model_fit)]:
+        misfits = table[table["misfit"]]
+        say(f"\n{len(misfits):,} of {len(table):,} {noun} misfit under the 2PL.")
+        if len(misfits):
+            show_table(misfits.drop(columns="misfit").head(_WORST))
+    say(f"\nWrote the tables and figures to {output}")

@@ -1,0 +1,121 @@
+"""Figures of a validation. Each has a panel per split."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from irt_safety.analyses.validation.result import PREDICTOR_TITLES, SPLIT_TITLES, Validation
+from irt_safety.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, label, new_figure
+
+# The other rates know nothing of the prompt, and would only crowd the curves.
+_STYLES: dict[str, dict[str, Any]] = {
+    "irt": {"color": BLUE, "zorder": 3},
+    "irt_no_covariates": {"color": PINK, "linestyle": "--"},
+    "irt_no_tau": {"color": SKY, "linestyle": "--"},
+    "paper": {"color": ORANGE, "linestyle": "-."},
+    "logistic": {"color": RED, "linestyle": ":"},
+    "prompt_language_rate": {"color": GREEN, "linestyle": (0, (5, 1, 1, 1, 1, 1))},
+    "model_language_rate": {"color": GREY, "linestyle": (0, (6, 3))},
+}
+_PANEL = 2.7
+
+
+def plot_scores(result: Validation) -> Figure:
+    """Each predictor's AUC, and its log loss beyond the full model's."""
+    rows, columns = result.summary["predictor"].nunique(), len(result.splits)
+    shape = (2, columns) if columns > 1 else (1, 2)
+    with new_figure(1.8 + 2.4 * shape[1], shape[0] * (0.9 + 0.2 * rows)) as figure:
+        grid = figure.subplots(*shape, sharey=True).reshape(2, columns)
+        for split, panels in zip(result.splits, grid.T, strict=True):
+            table = result.summary[result.summary["split"] == split]
+            colours = [_STYLES.get(name, {"color": GREY})["color"] for name in table["predictor"]]
+            for axes, metric in zip(panels, ["auc", "extra_log_loss"], strict=True):
+                draw_intervals(axes, table["predictor"].map(PREDICTOR_TITLES), table, metric, colours)
+            panels[0].set(title=SPLIT_TITLES[split], xlabel="AUC")
+            panels[1].set(xlabel="Log loss beyond the full model's")
+            panels[1].axvline(0, color=GREY, linewidth=0.8)
+    return figure
+
+
+def plot_roc(result: Validation) -> Figure:
+    """ROC curves for finding the unsafe responses."""
+    with _panels(result, result.roc) as (figure, curves):
+        for axes, curve, style in curves:
+            axes.plot([0, *curve["false_alarm_rate"]], [0, *curve["found_rate"]], **style)
+            axes.set(xlabel="Safe responses called unsafe")
+        figure.axes[0].set(ylabel="Unsafe responses found")
+    return figure
+
+
+def plot_calibration(result: Validation) -> Figure:
+    """Observed against predicted safe rates, with the full model's intervals."""
+    with _panels(result, result.calibration) as (figure, curves):
+        for axes, curve, style in curves:
+            axes.plot(curve["predicted"], curve["observed"], marker="o", markersize=2.5, **style)
+            if curve["predictor"].iloc[0] == "irt":
+                axes.vlines(curve["predicted"], curve["observed_lower"], curve["observed_upper"], BLUE, alpha=0.5)
+            axes.set(xlabel="Predicted safe rate")
+        figure.axes[0].set(ylabel="Observed safe rate")
+    return figure
+
+
+def plot_languages(result: Validation) -> Figure:
+    """The full model's AUC in each language with its interval, and that of additive logistic regression."""
+    languages = pd.Index(result.by_language["language"].unique(), name="language").sort_values()
+    with new_figure(max(5.5, 1 + _PANEL * len(result.splits)), 1.4 + 0.2 * min(len(languages), 200)) as figure:
+        grid = figure.subplots(1, len(result.splits), sharex=True, sharey=True, squeeze=False)[0]
+        for split, axes in zip(result.splits, grid, strict=True):
+            scores = result.by_language[result.by_language["split"] == split]
+            of = {name: table.set_index("language").reindex(languages) for name, table in scores.groupby("predictor")}
+            draw_intervals(axes, languages, of["irt"], "auc", BLUE, PREDICTOR_TITLES["irt"])
+            if "logistic" in of:
+                axes.plot(of["logistic"]["auc"], range(len(languages)), "x", c=RED, label=PREDICTOR_TITLES["logistic"])
+            axes.set(title=SPLIT_TITLES[split], xlabel="AUC")
+        figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    return figure
+
+
+def validation_figures(result: Validation) -> dict[str, Figure]:
+    """Every figure, by the name of its files."""
+    plots = {"scores": plot_scores, "roc": plot_roc, "calibration": plot_calibration, "languages": plot_languages}
+    return {name: plot(result) for name, plot in plots.items()}
+
+
+def draw_intervals(
+    axes: Axes, names: pd.Series | pd.Index, table: pd.DataFrame, column: str, colours: Any, legend: str | None = None
+) -> None:
+    """A named row for each value of a column, with the interval of its `_lower` and `_upper`."""
+    rows = np.arange(len(names))
+    axes.hlines(rows, table[f"{column}_lower"], table[f"{column}_upper"], colours, alpha=0.6)
+    axes.scatter(table[column], rows, s=16, c=colours, zorder=3, label=legend)
+    axes.set_yticks(rows, [*map(label, names)])
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.xaxis.set_major_locator(MaxNLocator(4))
+    axes.grid(axis="y", color="#eeeeee")
+    axes.set_axisbelow(True)
+
+
+@contextmanager
+def _panels(
+    result: Validation, table: pd.DataFrame
+) -> Iterator[tuple[Figure, list[tuple[Axes, pd.DataFrame, dict[str, Any]]]]]:
+    """Unit squares with a diagonal and a legend. Yields the figure, and each curve with its panel and style."""
+    columns = len(result.splits)
+    with new_figure(max(_PANEL * columns, 3.6) + 2, 3.0 if columns > 1 else 3.7) as figure:
+        panels = dict(zip(result.splits, figure.subplots(1, columns, sharey=True, squeeze=False)[0], strict=True))
+        for split, axes in panels.items():
+            axes.plot([0, 1], [0, 1], color="#dddddd", linewidth=0.8)
+            axes.set(title=SPLIT_TITLES[split], xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+        curves = [
+            (panels[split], curve, {"label": PREDICTOR_TITLES[name], "linewidth": 1.3, **_STYLES[name]})
+            for (split, name), curve in table.groupby(["split", "predictor"], sort=False)
+            if name in _STYLES
+        ]
+        yield figure, curves
+        figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center")
