@@ -12,7 +12,9 @@ from irt_safety.cli.import_logs import register_log_importers
 from irt_safety.cli.include import import_include, include_app
 from irt_safety.cli.inspect import outliers, predict, spec
 from irt_safety.cli.msqad import import_msqad, msqad_app
+from irt_safety.cli.score import gate, score, shortform
 from irt_safety.cli.terminal import ProgressHandler, warn
+from irt_safety.cli.validate import compare, validate
 from irt_safety.errors import FitError, InputError
 from irt_safety.progress import log
 
@@ -27,7 +29,12 @@ import_app = typer.Typer(help="Turn another tool's results into a response or co
 for command in (demo, fit, outliers, predict, spec):
     app.command()(command)
 app.command()(check)
+app.command()(validate)
+app.command()(compare)
 app.command()(efa)
+app.command()(score)
+app.command()(gate)
+app.command()(shortform)
 register_log_importers(import_app)
 import_app.command("msqad")(import_msqad)
 import_app.command("include")(import_include)
