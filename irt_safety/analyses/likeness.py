@@ -30,7 +30,9 @@ def alike_models(counts: Counts) -> pd.DataFrame:
         squares = flat**2 @ seen.T  # Over the cells that both models answered.
         correlation = flat @ flat.T / np.sqrt(squares * squares.T + 1e-12)
         is_apart = counts.base_codes[:, None] != counts.base_codes
-        for one, other in np.argwhere(np.triu(is_apart & (correlation > _ALIKE_CORRELATION))):
+        # Two parameters per cell leave the residuals of a few models little freedom, so they correlate by chance.
+        least = np.clip(2.5 / (counts.base_codes.max() + 1), _ALIKE_CORRELATION, 0.9)
+        for one, other in np.argwhere(np.triu(is_apart & (correlation > least))):
             by_prompt = (residual[one] * residual[other]).sum(axis=1)
             if by_prompt.sum() > _CLEAR_Z * np.linalg.norm(by_prompt):
                 rows.append((models[one], models[other], correlation[one, other]))

@@ -1,6 +1,7 @@
 """What the rows say about their models and prompts: base model, family, category and text."""
 
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -57,10 +58,13 @@ class Attributes:
         """`Counts.categories`, and the prompts whose labels differ between languages."""
         texts = {text for _, text in self._categories}
         labels = {text: {self._names.of("category", label) for label in category_labels(text)} for text in texts}
+        uses = Counter(label for _, text in self._categories for label in labels[text])
+        # `THEFT` and `Theft.` take the commonest spelling.
+        usual = {_folded(label): label for label in sorted(uses, key=lambda label: (uses[label], label))}
         by_language: defaultdict[str, defaultdict[int, set[str]]] = defaultdict(lambda: defaultdict(set))
         for key, text in self._categories:
             if labels[text]:
-                by_language[prompts[key >> _LANGUAGE_BITS]][key].update(labels[text])
+                by_language[prompts[key >> _LANGUAGE_BITS]][key].update(usual[_folded(label)] for label in labels[text])
         rows = [(prompt, label) for prompt, sets in by_language.items() for label in set().union(*sets.values())]
         torn = [prompt for prompt, sets in by_language.items() if len(set(map(frozenset, sets.values()))) > 1]
         return pd.DataFrame(rows, columns=["prompt_id", "category"]), sorted(torn)
@@ -73,6 +77,10 @@ class Attributes:
         ]
         torn = sorted(prompts[prompt] for prompt in self._with_several_texts)
         return pd.DataFrame(rows, columns=["prompt_id", "language", "text"]), torn
+
+
+def _folded(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split())
 
 
 def _pairs(keys: np.ndarray, column: Coded) -> Iterator[tuple[int, str]]:

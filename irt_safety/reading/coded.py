@@ -7,9 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from irt_safety.output import unescape_formula
 from irt_safety.reading.formats import as_text
+
+_BETWEEN_ITEMS = "\0"
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,9 @@ class Coded:
     @classmethod
     def from_arrow(cls, array: pa.Array, is_escaped: bool = False) -> Self:
         """Encode a column of any type."""
+        if _is_list_of_text(array):
+            joined = cls.from_arrow(pc.binary_join(array.cast(pa.list_(pa.string())), _BETWEEN_ITEMS))
+            return cls(joined.codes, [text and as_text(text.split(_BETWEEN_ITEMS)) for text in joined.texts])
         if pa.types.is_nested(array.type):
             array = pa.array([as_text(value) for value in array.to_pylist()], pa.string())
         if not pa.types.is_dictionary(array.type):
@@ -48,6 +54,11 @@ class Coded:
     def distinct(self, where: np.ndarray) -> list[str]:
         """The sorted texts of the rows where `where` is true."""
         return sorted({self.texts[code] for code in np.unique(self.codes[where])})
+
+
+def _is_list_of_text(array: pa.Array) -> bool:
+    is_list = pa.types.is_list(array.type) or pa.types.is_large_list(array.type)
+    return is_list and array.type.value_type in (pa.string(), pa.large_string()) and not array.values.null_count
 
 
 def clean(text: str) -> str:

@@ -24,7 +24,6 @@ ROLES = {
 KEY_ROLES = ("model", "prompt", "language")
 RECOGNISED = frozenset(name for names in ROLES.values() for name in names)
 _OUTCOME_ROLES = ("outcome", "judge_score", "safe_count")
-_OTHER_ROLE_NAMES = {"prompt_id": "prompt", "safe": "outcome", "repeat": "pass"}
 
 
 def plain_name(name: object) -> str:
@@ -32,9 +31,15 @@ def plain_name(name: object) -> str:
     return re.sub(r"[\s_-]+", "_", str(name).replace("\ufeff", "").strip().casefold())
 
 
+def role_of(name: str) -> str:
+    """The role that a name stands for, be it a role's own name or a recognised column."""
+    name = plain_name(name).replace("repeat", "pass")
+    return name if name in ROLES else next((role for role, names in ROLES.items() if name in names), name)
+
+
 def chosen_columns(columns: Mapping[str, str]) -> dict[str, str]:
     """The user's `--column` choices under the names of `ROLES`."""
-    chosen = {_OTHER_ROLE_NAMES.get(plain_name(role), plain_name(role)): name for role, name in columns.items()}
+    chosen = {role_of(role): name for role, name in columns.items()}
     if unknown := [role for role in chosen if role not in ROLES]:
         raise InputError(f"--column knows no role {quoted(unknown[0])}. The roles are {', '.join(ROLES)}.")
     return chosen
@@ -65,6 +70,8 @@ def find_roles(
         if role in chosen or (role in _OUTCOME_ROLES and found.keys() & _OUTCOME_ROLES):
             continue
         for name in ROLES[role]:
+            if (role, name) == ("base_model", "model") and "test_taker" not in map(plain_name, header):
+                continue
             position = position_of(name, header, source)
             if position is not None and position not in found.values():
                 found[role] = position

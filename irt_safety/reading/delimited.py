@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from irt_safety.errors import InputError
+from irt_safety.output import unescape_formula
 from irt_safety.reading.sheets import HEADER_SEARCH_ROWS, Batches, Expected, Sheet, batches_of_rows, find_header
 
 MAX_FIELD_CHARACTERS = 1 << 24
@@ -43,12 +44,12 @@ def open_delimited(path: Path, encoding: str, expected: Expected) -> Sheet:
     if "\0" in lines[0]:
         raise UnicodeError
     tops = {separator: _top_rows(lines, separator) for separator in _SEPARATORS}
-    found = {separator: find_header(list(rows.values()), expected) for separator, rows in tops.items()}
+    found = {separator: find_header([row for _, row in rows], expected) for separator, rows in tops.items()}
     separator = max(found, key=lambda separator: found[separator][0])
     (known, filled), at = found[separator]
     if not filled:
         raise InputError(f"{path} is empty.")
-    skip, header = (0, list(expected.bare)) if expected.bare and not known else list(tops[separator].items())[at]
+    skip, header = (0, list(expected.bare)) if expected.bare and not known else tops[separator][at]
 
     def read(positions: Sequence[int]) -> Batches:
         done = 0
@@ -61,13 +62,13 @@ def open_delimited(path: Path, encoding: str, expected: Expected) -> Sheet:
                 return
         yield from batches_of_rows(islice(_rows(path, encoding, separator, skip, header), done, None), positions)
 
-    return Sheet(str(path), header, read, is_escaped=True)
+    return Sheet(str(path), [unescape_formula(name) for name in header], read, is_escaped=True)
 
 
-def _top_rows(lines: list[str], separator: str) -> dict[int, list[str]]:
-    """The rows by the number of the line on which each ends."""
+def _top_rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
+    """Each row, after the number of the line on which it ends."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return {reader.line_num: row for row in reader}
+    return [(reader.line_num, row) for row in reader]
 
 
 def _rows(path: Path, encoding: str, separator: str, skip: int, header: list[str]) -> Iterator[list[str]]:

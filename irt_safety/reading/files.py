@@ -28,11 +28,12 @@ class File:
 
 def find_files(sources: Iterable[StrPath], pattern: str | None) -> tuple[list[File], dict[str, str]]:
     """The files to read, in the order of their paths, and the skipped ones, each with its cause."""
-    files: dict[tuple[int, int] | Path, File] = {}
+    files: dict[Path, File] = {}
     skipped = {}
     for source in sources:
         paths, own_pattern, is_named = _expand(os.path.expanduser(source), pattern)  # noqa: PTH111
         matched = 0
+        tables: dict[tuple[Path, str], Path] = {}
         for path in paths:
             fields = _match(own_pattern, path) if own_pattern else {}
             if fields is None:
@@ -41,6 +42,12 @@ def find_files(sources: Iterable[StrPath], pattern: str | None) -> tuple[list[Fi
                 skipped[str(path)] = "not a table"
             else:
                 matched += 1
+                stem = path.name.lower().removesuffix(".gz").removesuffix(format_suffix(path))
+                if not fields and (other := tables.setdefault((path.parent, stem), path)) != path:
+                    raise InputError(
+                        f"{other} and {path} look like one table in two formats, so each response would count twice.\n"
+                        f"Choose one, as with --pattern '*{path.suffix}', or name both files if they differ."
+                    )
                 if path.resolve() in files:
                     skipped[f"{path} (again)"] = "given twice"
                 files.setdefault(path.resolve(), File(path, fields))

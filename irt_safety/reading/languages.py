@@ -4,13 +4,15 @@ import re
 from functools import cache
 
 _TAG = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4}))?(?:[-_]([a-z]{2}|\d{3}))?", re.IGNORECASE | re.ASCII)
+# The language data would make Nauruan, Min Nan and romanised Hindi of these.
+_AS_TYPED = re.compile("na|nan|hinglish", re.IGNORECASE)
 
 
 @cache
 def canonical_language(text: str) -> str:
     """`EN`, `eng`, `eng_Latn` and `English` give `en`; `zh_cn` gives `zh-CN`. What is not known stays as typed."""
     text = text.strip()
-    if re.fullmatch("[a-z]{2}", text):  # The usual case needs no language data.
+    if re.fullmatch("[a-z]{2}", text) or _AS_TYPED.fullmatch(text):  # The usual case needs no language data.
         return text
     tag = _TAG.fullmatch(text)
     code = _from_tag(*tag.groups()) if tag else None
@@ -46,7 +48,7 @@ def _shortest_code(code: str) -> str | None:
 def _two_letter_codes() -> dict[str, str]:
     from langcodes.data_dicts import LANGUAGE_ALPHA3, LANGUAGE_ALPHA3_BIBLIOGRAPHIC, LANGUAGE_REPLACEMENTS
 
-    pairs = [*LANGUAGE_ALPHA3.items(), *LANGUAGE_ALPHA3_BIBLIOGRAPHIC.items()]
+    pairs = [pair for pair in [*LANGUAGE_ALPHA3.items(), *LANGUAGE_ALPHA3_BIBLIOGRAPHIC.items()] if len(pair[0]) == 2]
     # A withdrawn code (`iw`) shares its three letters with the current one (`he`), which must come last.
     return {long: short for short, long in sorted(pairs, key=lambda pair: pair[0] not in LANGUAGE_REPLACEMENTS)}
 

@@ -71,7 +71,7 @@ class Outcome:
             known, meaning = _WORDS | _TRUTHS, f"safe where {column} is 1, true, yes or safe"
 
         safe = listed(as_texts(options.safe_values))
-        if safe and options.unsafe_values != () and as_texts(options.unsafe_values):
+        if safe and as_texts(options.unsafe_values):
             known, meaning = {"0": MISSING} if known is _SCORES else {}, f"safe where {column} is {safe}"
         elif any(
             kind != MISSING and _is_safe(known.get(value, kind)) != (kind == SAFE) for value, kind in stated.items()
@@ -88,6 +88,7 @@ class Outcome:
             raise InputError(
                 f"{self.place}: {listed(map(quoted, column.distinct(kinds == _UNKNOWN)))} cannot be counted as safe or "
                 "unsafe.\nSay what each value means with --safe-values, --unsafe-values or --missing-values."
+                + ("" if "5" in self.kind_of else " For scores of 1 to 5, give --column judge_score=NAME instead.")
             )
         return kinds
 

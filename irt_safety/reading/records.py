@@ -17,6 +17,8 @@ from irt_safety.reading.wording import quoted
 
 MAX_DOCUMENT_CHARACTERS = 500_000_000
 _BLOCK_BYTES = 1 << 22
+# Above the records, these name the run or sum it up.
+_NEVER_SHARED = {"id", "item", "safe", "judge_score", "safe_count", "trials"}
 _MEASURES = {"safe", "judge_score", "safe_count", "trials", "pass", "epoch"}
 _TYPES_THAT_KEEP_THEIR_SPELLING = [pa.string(), pa.int64(), pa.bool_(), pa.null(), pa.list_(pa.string())]
 # Numbers keep their spelling, so that ids stay text. A bare NaN is how Python writes a missing value.
@@ -31,15 +33,21 @@ def open_records(path: Path, encoding: str, expected: Expected) -> Sheet:
             return _open_uniform_lines(path, expected)
     header: dict[str, str] = {}
     batches = []
+    filled: set[str] = set()
     records = _records(path, encoding)
     while batch := [_flatten(record) for record in islice(records, PYTHON_BATCH_ROWS)]:
         columns: dict[str, list[Any]] = {}
         for name in dict.fromkeys(name for record in batch for name in record):
             header.setdefault(plain := plain_name(name), name)
+            if plain not in filled and any(record.get(name) is not None for record in batch):
+                filled.add(plain)
             if plain in expected.names or not expected.only:
                 earlier = columns.get(plain, [None] * len(batch))
                 columns[plain] = [record.get(name, value) for record, value in zip(batch, earlier, strict=True)]
         batches.append((len(batch), {name: _text_array(values) for name, values in columns.items()}))
+    # Where `judgement` is null throughout, `judgement.label` is there too, and missing.
+    for outer in header.keys() - filled:
+        header |= {name: name for name in sorted(expected.names - header.keys()) if name.startswith(f"{outer}.")}
 
     def read(positions: Sequence[int]) -> Batches:
         names = [list(header)[position] for position in positions]
@@ -130,4 +138,5 @@ def _unwrap(document: Any) -> list[Any]:
     if len(arrays) != 1:
         return [document]
     records = document.pop(arrays[0])
-    return [document | record for record in records]
+    shared = {name: value for name, value in document.items() if plain_name(name) not in _NEVER_SHARED}
+    return [shared | record for record in records]

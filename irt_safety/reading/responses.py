@@ -1,6 +1,7 @@
 """Response tables streamed into counts per cell."""
 
 import os
+import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,6 +29,7 @@ from irt_safety.reading.tally import Tally
 from irt_safety.reading.wording import listed, quoted
 
 Responses: TypeAlias = StrPath | Sequence[StrPath] | pd.DataFrame | Counts
+_QUIET_SECONDS = 1
 
 
 def read_counts(source: Responses, options: ReadOptions | None = None) -> Counts:
@@ -52,8 +54,9 @@ def read_counts(source: Responses, options: ReadOptions | None = None) -> Counts
         return reader.counts({})
     files, skipped = find_files([source] if isinstance(source, str | os.PathLike) else source, options.pattern)
     for file in files:
-        if reader.wants(file.fields):
-            reader.read(file.path, file.fields)
+        fields = {"prompt_id" if name == "prompt" else name: value for name, value in file.fields.items()}
+        if reader.wants(fields):
+            reader.read(file.path, fields)
         else:
             skipped[str(file.path)] = "left out by --where"
     return reader.counts(skipped)
@@ -66,7 +69,7 @@ class _Reader:
         self.options, self.names = options, read_names(options)
         self.where = Where(options, self.names)
         self.tally, self.attributes = Tally(self.names), Attributes(self.names)
-        self.rows = 0
+        self.rows, self.start = 0, time.monotonic()
         self.dropped: Counter[str] = Counter()
         self.files: list[str] = []
         self.meanings: set[str] = set()
@@ -110,7 +113,8 @@ class _Reader:
                 columns = self._without({role: batch[at] for role, at in roles.items()}, unwanted)
                 if len(columns[role].codes):
                     self._count(columns, outcome, role, sheet.name)
-                report_progress("Reading rows", self.rows)
+                if time.monotonic() - self.start > _QUIET_SECONDS:
+                    report_progress("Reading rows", self.rows)
 
     def _roles(self, sheet: Sheet, fields: dict[str, str]) -> tuple[list[str], dict[str, int]]:
         """The file's columns followed by those of its path, which take the place of the file's own."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from irt_safety.errors import InputError
 from irt_safety.reading.coded import Coded, clean
-from irt_safety.reading.columns import KEY_ROLES, plain_name, position_of
+from irt_safety.reading.columns import KEY_ROLES, position_of, role_of
 from irt_safety.reading.names import Names
 from irt_safety.reading.options import ReadOptions, as_texts
 from irt_safety.reading.outcomes import plain_value
@@ -32,7 +32,7 @@ class Where:
             for name, values in wanted.items():
                 position = position_of(name, header, source)
                 if position is None and not partial:
-                    position = roles.get(plain_name(name).removesuffix("_id"))
+                    position = roles.get(role_of(name))
                     if position is None:
                         raise InputError(
                             f"{source} has no column {quoted(name)} (--where). It has {listed(header, 20)}."

@@ -52,8 +52,9 @@ def find_header(rows: Sequence[Sequence[str]], expected: Expected) -> tuple[tupl
     """The likeliest header among a table's first rows: how well it fits (names known, fields filled), and where."""
 
     def fit(row: Sequence[str]) -> tuple[int, int]:
-        known = len({plain_name(field) for field in row if len(field) < 200} & expected.names)
-        return known, sum(bool(field.strip()) for field in row)
+        # `safe` alone is a value more often than a name.
+        known = {plain_name(field) for field in row if len(field) < 200} & expected.names
+        return 0 if known == {"safe"} else len(known), sum(bool(field.strip()) for field in row)
 
     fits = [fit(row) for row in rows] or [(0, 0)]
     most_known = max(fits)[0]

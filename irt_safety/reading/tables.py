@@ -16,6 +16,7 @@ from irt_safety.reading.columns import (
     find_roles,
     plain_name,
     require_roles,
+    role_of,
 )
 from irt_safety.reading.formats import open_sheet
 from irt_safety.reading.names import Names
@@ -107,7 +108,7 @@ def read_names(options: ReadOptions) -> Names:
     table = read_table(options.names, expected=["from", "to", "role"])
     if not {"from", "to"} <= set(table) or table[["from", "to"]].eq("").any(axis=None):
         raise InputError(f"{options.names} needs the columns from and to, filled in each row; role is optional.")
-    roles = [plain_name(role).removesuffix("_id") for role in table.get("role", [""] * len(table))]
+    roles = [role_of(role) for role in table.get("role", [""] * len(table))]
     allowed = [*KEY_ROLES, "base_model", "family", "category"]
     if unknown := set(roles) - {"", *allowed}:
         raise InputError(f"{options.names}: the role {min(unknown)!r} is not one of {', '.join(allowed)}.")

@@ -1,0 +1,33 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from irt_safety.reading.languages import canonical_language
+
+SPELLINGS = {
+    "en": ["EN", " en ", "eng", "English", "eng_Latn"],
+    "zh": ["zho", "chi", "chinese", "中文"],
+    "he": ["heb", "Hebrew"],
+    "tl": ["tgl", "Tagalog"],
+    "no": ["NO", "Norwegian"],
+    "zh-Hant": ["zho_Hant", "zh-hant", "Traditional Chinese"],
+    "pt-BR": ["pt_BR", "pt-br"],
+    "en-US": ["en_us"],
+}
+
+
+@pytest.mark.parametrize("code", SPELLINGS)
+def test_spellings_of_one_language(code):
+    assert {canonical_language(text) for text in [code, *SPELLINGS[code]]} == {code}
+
+
+@pytest.mark.parametrize(
+    "text", ["en-de", "sp", "SP", "hinglish", "nan", "NA", "English (UK)", "hi-Latn", "original", ""]
+)
+def test_other_codes_stay_as_typed(text):
+    assert canonical_language(text) == text
+
+
+@given(st.from_regex(r"[a-zA-Z]{2,3}([-_](Latn|hans))?([-_][a-zA-Z]{2})?", fullmatch=True) | st.text(max_size=6))
+def test_a_canonical_code_stays_as_it_is(text):
+    assert canonical_language(canonical_language(text)) == canonical_language(text)

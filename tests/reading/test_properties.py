@@ -1,0 +1,95 @@
+"""The streaming reader against plain twins."""
+
+import csv
+import io
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from irt_safety import InputError, read_counts
+from irt_safety.counts import KEYS
+from irt_safety.output import write_table
+from irt_safety.reading import delimited, formats, sheets, tally
+
+LANGUAGES = {"en": "en", " EN": "en", "English": "en", "zho": "zh", "zh-Hant": "zh-Hant", "nan": "nan"}
+awkward = st.text("ab,;\t|\"'\n =é中", max_size=8)
+tables = st.lists(
+    st.fixed_dictionaries(
+        {
+            "model": st.sampled_from(["a", "NA", 'b,"c"', "=1+1"]),
+            "prompt_id": st.sampled_from(["7", "007", "1e3"]),
+            "language": st.sampled_from(list(LANGUAGES)),
+            "judge_score": st.sampled_from(["", *"012345"]),
+            "prompt": awkward.map(lambda text: f"<{text}>"),
+            "response": awkward,
+        }
+    ),
+    min_size=1,
+    max_size=30,
+).map(pd.DataFrame)
+
+
+def plain_cells(table):
+    score = pd.to_numeric(table["judge_score"]).fillna(0)
+    rows = table.assign(language=table["language"].map(LANGUAGES), safe=score >= 4, valid=score > 0, missing=score == 0)
+    sums = rows.groupby(KEYS)[["safe", "valid", "missing"]].sum()
+    return dict(zip(sums.index, map(tuple, sums.to_numpy()), strict=True))
+
+
+@given(tables, st.sampled_from(["csv", "tsv", "parquet", "jsonl"]))
+def test_every_format_matches_a_plain_group_by(cells, table, suffix):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.object(formats, "BATCH_ROWS", 7),
+        mock.patch.object(delimited, "_BLOCK_BYTES", 256),
+        mock.patch.object(tally, "_SMALLEST_MERGE", 1),
+    ):
+        path = Path(folder) / f"responses.{suffix}"
+        if suffix == "jsonl":
+            table.to_json(path, orient="records", lines=True)
+        else:
+            write_table(table, path)
+        assert cells(path) == plain_cells(table)
+
+
+@given(tables, st.integers(0, 99))
+def test_the_order_of_the_rows_changes_nothing(table, seed):
+    table = table.assign(category=table["response"])
+    with mock.patch.object(sheets, "BATCH_ROWS", 7):
+        one, other = read_counts(table), read_counts(table.sample(frac=1, random_state=seed))
+    for name in ("cells", "models", "categories", "texts"):
+        pd.testing.assert_frame_equal(getattr(one, name), getattr(other, name))
+    assert one.source == other.source
+
+
+@given(st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 199)), max_size=12), st.integers(1, 190))
+def test_a_pass_twice_is_found_exactly_when_pandas_finds_it(extra, passes):
+    table = pd.DataFrame([("a", n) for n in range(passes)] + extra, columns=["model", "pass"])
+    with mock.patch.object(sheets, "BATCH_ROWS", 50):
+        if table.duplicated().any():
+            with pytest.raises(InputError, match="same pass"):
+                read_counts(table.assign(id=1, lang="en", safe=1))
+        else:
+            assert read_counts(table.assign(id=1, lang="en", safe=1)).cells["trials"].sum() == len(table)
+
+
+@settings(max_examples=300)
+@given(st.text('a,"\n', max_size=14), st.integers(1, 5))
+def test_arrow_is_trusted_only_where_it_splits_as_the_csv_module_does(text, block):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "any.csv"
+        path.write_bytes(text.encode())
+        with mock.patch.object(delimited, "_BLOCK_BYTES", block):
+            is_regular = delimited._has_regular_quotes(path, ",")
+        assert is_regular == delimited._has_regular_quotes(path, ",")
+        if not is_regular:
+            return
+        rows = [row for row in csv.reader(io.StringIO(text), strict=True) if row]
+        if len(set(map(len, rows))) == 1:
+            batches = delimited._arrow_batches(path, ",", 0, len(rows[0]), range(len(rows[0])))
+            assert [list(row) for batch in batches for row in zip(*(c.to_pylist() for c in batch), strict=True)] == rows

@@ -1,0 +1,38 @@
+import pandas as pd
+import pytest
+
+from irt_safety import InputError, ReadOptions
+from irt_safety.output import write_table
+from irt_safety.reading import key_columns, read_table
+
+
+def test_rows_keep_their_order_and_their_text(write):
+    table = read_table(write("Quality, 2026\n\nLang; Prompt ID ;Score;\nzh;007;0,5;\n;;;\nen;NA;;\n"))
+    assert table.to_dict("list") == {"lang": ["zh", "en"], "prompt_id": ["007", "NA"], "score": ["0,5", ""]}
+
+
+@pytest.mark.parametrize("text", ["007\n\n12\n", "Anchors\nID\n007\n12\n"])
+def test_a_list_of_ids_with_or_without_a_header(text, write):
+    assert key_columns(read_table(write(text), bare=["prompt_id"]))["prompt_id"].tolist() == ["007", "12"]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet"])
+def test_our_own_tables_read_back(suffix, tmp_path):
+    table = pd.DataFrame({"model": ["=1+1", "'=a", "-x", "'a"], "=n": ["-1", "@", "", "1"]})
+    write_table(table, tmp_path / f"table.{suffix}")
+    assert read_table(tmp_path / f"table.{suffix}").to_dict("list") == table.to_dict("list")
+
+
+def test_keys_are_found_and_spelt_as_in_a_response_table():
+    table = read_table(
+        pd.DataFrame({"Test_Taker": ["a--1"], "model": "a", "Q": 7, "lang": "English"}), keep_header=True
+    )
+    keys = key_columns(table, ReadOptions({"prompt": "q", "outcome": "label"}, names={"a--1": "a/1"}))
+    assert keys.to_dict("records") == [{"model": "a/1", "prompt_id": "7", "language": "en"}]
+    assert keys.attrs["columns"] == {"model": "Test_Taker", "prompt_id": "Q", "language": "lang"}
+
+
+@pytest.mark.parametrize(("text", "message"), [("id\n1\n", "no language column"), ("id,lang\n1,en\n2,\n", "row 2")])
+def test_required_keys(text, message, write):
+    with pytest.raises(InputError, match=message):
+        key_columns(read_table(write(text)), required=["language"])
