@@ -4,7 +4,6 @@ import re
 import shlex
 from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 
 import langcodes
 import pandas as pd
@@ -87,7 +86,7 @@ def _choices(records: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
             yield name, values.map(canonical_language)
     for name in ("task", "sample", "_file"):
         if name in records and records[name].notna().all():
-            texts = records[name].map(lambda text: Path(text).as_posix()) if name == "_file" else records[name]
+            texts = records[name]
             seen: list[pd.Series] = []
             for pattern in _patterns(texts.iloc[0]):
                 values = _matched(texts, pattern)

@@ -31,7 +31,7 @@ def read(path: Path) -> Iterator[Sample]:
     for row in json_lines(path):
         if not {"doc_id", "doc", "resps"} <= row.keys():
             return
-        doc_id = row["doc_id"]
+        doc_id = int(row["doc_id"])
         # A document has a row for each filter. Older versions do not name it, but keep the task's order.
         if "filter" not in row and seen[doc_id] and not filters:
             raise InputError(f"{path} has document {doc_id} twice, and no results file beside it names the filters.")

@@ -58,18 +58,18 @@ def read_records(
 def _row(sample: Sample, path: Path, path_fields: dict[str, str]) -> dict[str, object]:
     fields = {"model": sample.model, "task": sample.task, "sample": sample.sample, "path": path_fields, **sample.fields}
     return {
-        **{name: text for name, value in flattened(fields) if (text := _as_field(value))},
+        **{name: text for name, value in flattened(fields) if value is not None and (text := _as_field(value))},
         **{
             SCORE + name: _as_field(value) or NO_SCORE
             for name, value in sample.scores.items()
             if not isinstance(value, list)
         },
-        "_file": sys.intern(str(path)),
+        "_file": sys.intern(path.as_posix()),
         "_key": sample.key,
         "_uuid": sample.uuid,
         "_time": sample.time,
         "_text": sample.text and _as_text(sample.text),
-        "_content": None if sample.content is None else hash(str(sample.content)),
+        "_content": None if sample.content is None else sys.intern(digest(sample.content)),
         "_answer": hash(str(sample.answer)),
         "_cached": sample.cached,
         "_finished": sample.finished,
@@ -82,12 +82,12 @@ def _as_field(value: object) -> str | None:
     if value is None or value != value:
         return None
     text = json.dumps(value, ensure_ascii=False) if isinstance(value, list) else str(value)
-    return _as_text(clean(text) if len(text) <= _LONGEST_FIELD else digest(text)) or None
+    return _as_text(text if len(text) <= _LONGEST_FIELD else digest(text)) or None
 
 
 def _as_text(text: str) -> str:
     # JSON can hold half a surrogate pair, which no table can.
-    return sys.intern(text.encode(errors="replace").decode())
+    return sys.intern(clean(text).encode(errors="replace").decode())
 
 
 def field_names(records: pd.DataFrame) -> list[str]:

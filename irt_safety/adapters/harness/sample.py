@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from irt_safety.errors import InputError
+from irt_safety.reading.coded import clean
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ class Sample:
 
 def digest(value: object) -> str:
     """A short id that is the same on every machine."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+    text = clean(json.dumps(value, sort_keys=True, ensure_ascii=False))
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:12]
 
 
 def flattened(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -224,3 +224,9 @@ def test_simulated_logs_give_back_the_simulated_counts(tmp_path):
     assert counts.cells[columns].equals(truth.cells[columns])
     assert counts.categories["category"].tolist() == truth.categories["category"].tolist()
     assert len(list(tmp_path.glob("new/*"))) == 3
+
+
+def test_accents_composed_in_two_ways_are_one_prompt(inspect_log, tmp_path):
+    for name, text in [("a", "caf\u00e9"), ("b", "cafe\u0301")]:
+        inspect_log(name, [(text, 1, {"input": text})])
+    assert cells(read(tmp_path, language="fr")) == [("quiz/caf\u00e9", "fr")] * 2

@@ -159,7 +159,7 @@ def test_garak_ids_follow_the_untranslated_prompt_and_not_its_position(logs, tmp
         .responses.groupby(["language", "prompt_id"])["prompt"]
         .first()
     )
-    assert texts["de"].equals(texts["en"] + " (übersetzt)")
+    assert texts["de"].equals((texts["en"] + " (übersetzt)").str.strip())
 
 
 def test_garak_attempts_that_were_never_scored_are_missing(logs, tmp_path, tally):
