@@ -1,6 +1,7 @@
-"""Joint draws from the fitted guide, with each τ given the exact shape of its own posterior."""
+"""Joint draws from the fitted guide, with each τ given the shape of its own posterior."""
 
 from statistics import NormalDist
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,15 +9,25 @@ import numpy as np
 
 from irt_safety.inference.compilation import compiled
 from irt_safety.inference.result import DRAWS
-from irt_safety.inference.structured.arrow import Arrow
-from irt_safety.inference.structured.problem import Layout, Problem
-from irt_safety.inference.structured.scales import Mixture, tau_posterior, without_factor
-from irt_safety.inference.structured.shared import Shared, coupling_of_slice, prior_coupling
-from irt_safety.inference.structured.state import State
-from irt_safety.inference.structured.sweep import deviation
-from irt_safety.model.terms import Terms
+from irt_safety.inference.structured.problem import Layout, Problem, to_abilities
+from irt_safety.inference.structured.prompts import moments, prior_means
+from irt_safety.inference.structured.shared import Arrow, Shared
+from irt_safety.inference.structured.state import ALPHA_NODES, Prompts, State
+from irt_safety.inference.structured.tau import tau_posterior, without_factor
+from irt_safety.model.terms import Array, Terms
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
+# This share of the variance between α's nodes moves into each node, which smooths five bumps into one.
+_SMOOTHING = 0.3
+_ROWS_AT_ONCE = 256
+
+
+class _Drawn(NamedTuple):
+    shared: Array  # (shared, draws)
+    own: Array  # (prompts, block, draws): log α, β and each τ, less their prior means
+    tau_weights: Array  # (prompts × τ, components): each τ's marginal as a mixture of normals
+    tau_means: Array
+    tau_sds: Array
 
 
 def draw_posterior(
@@ -29,72 +40,95 @@ def draw_posterior(
         values -= values.mean(axis=-1, keepdims=True)
         return values
 
-    drawn = _draw(problem, state, shared, noise(len(state.shared_mean)), noise(*state.prompt_mean.shape))
-    shared_draws, own, own_mean, own_variance = map(np.asarray, drawn)
-    problem, state = jax.device_get((problem, state))
+    def around(mean: Array, precision: Array) -> np.ndarray:
+        mean, precision = (np.asarray(values, np.float32).reshape(-1, 1) for values in (mean, precision))
+        return mean + noise(len(mean)) / np.sqrt(precision)
 
-    spread = np.where(problem.scale_is_learned, state.scale_precision**-0.5, 0)
-    scale_draws = np.exp(state.log_scales[:, None] + spread[:, None] * noise(len(spread))).astype(np.float32)
-    present = {effect.name: effect for effect in terms.effects}
-    scales = {
-        name: draws
-        for name, draws in zip(layout.scale_names, scale_draws, strict=True)
-        if name in present or name in terms.quirks
-    }
-
-    rest = without_factor(own_mean[:, 2:], own_variance[:, 2:], state.tau_precision, state.tau_shift)
-    tau = _reshaped(own[:, 2:].reshape(-1, DRAWS), tau_posterior(problem, state.log_scales, *rest))
-    values = {
-        name: draws
-        for name, draws in {"log_alpha": own[:, 0], "beta": own[:, 1], "tau": tau}.items()
-        if name in present
-    }
+    drawn = _draw(problem, state, shared, noise(len(state.shared_mean)), noise(*problem.prompt_offset.shape))
+    drawn = _Drawn(*map(np.asarray, drawn))
+    effects = {effect.name: effect for effect in terms.effects}
+    log_scales = around(state.log_scales, np.where(problem.scale_is_learned, state.scale_precision, np.inf))
+    scales = dict(zip(layout.scale_names, np.exp(log_scales), strict=True))
+    values = {"log_alpha": drawn.own[:, 0], "beta": drawn.own[:, 1], "tau": _tau_draws(drawn)}
     start = 0
     for name, informed in layout.shared_values.items():
-        values[name] = scales[name] * noise(present[name].size)
-        values[name][informed] = shared_draws[start : start + len(informed)]
+        values[name] = np.empty((effects[name].size, DRAWS), np.float32)
+        values[name][informed] = drawn.shared[start : start + len(informed)]
+        others = np.setdiff1d(np.arange(effects[name].size), informed)
+        values[name][others] = scales[name] * noise(len(others))
         start += len(informed)
+    values = {name: draws.T for name, draws in values.items() if name in effects}
     if state.log_steps.size:
-        steps = (
-            state.log_steps.reshape(-1, 1) + noise(state.log_steps.size) / state.step_precision.reshape(-1, 1) ** 0.5
-        )
-        values["log_steps"] = steps.astype(np.float32)
-    return {name: draws.T for name, draws in values.items()}, scales
+        values["log_steps"] = around(state.log_steps, state.step_precision).T
+    return values, {name: draws for name, draws in scales.items() if name in effects or name in terms.quirks}
 
 
 @compiled
-def _draw(
-    problem: Problem, state: State, shared: Shared, shared_noise: jax.Array, prompt_noise: jax.Array
-) -> tuple[jax.Array, ...]:
-    """Draws of the shared vector; draws, means and variances of each prompt's deviation from its prior mean."""
+def _draw(problem: Problem, state: State, shared: Shared, shared_noise: jax.Array, prompt_noise: jax.Array) -> _Drawn:
     arrow, single = Arrow(problem, state), jnp.float32
     change = shared.root.T.astype(single) @ shared_noise
-    of_abilities, of_means = problem.ability_map.astype(single) @ change, change[: problem.prompt_map.shape[-1]]
+    of_abilities, of_means = to_abilities(problem, change), change[: problem.prompt_map.shape[-1]]
 
     def pull_of_slice(piece: tuple[jax.Array, jax.Array]) -> jax.Array:
-        return coupling_of_slice(arrow, *piece)[:, :-2].astype(single) @ of_abilities
+        return arrow.ability_coupling(*piece)[0].astype(single) @ of_abilities
 
     pull = jax.lax.map(pull_of_slice, (problem.slice_cells, problem.slice_prompts))
-    pull = pull.reshape(-1, arrow.block, DRAWS)[: arrow.prompts] + prior_coupling(arrow).astype(single) @ of_means
-    root = arrow.prompt_root.mT.astype(single)
-    following = -root @ pull - problem.prompt_map.astype(single) @ of_means
-    mean = deviation(problem, state)
-    variance = jnp.diagonal(arrow.prompt_covariance, axis1=1, axis2=2) + (following**2).mean(axis=-1)
-    own = mean[..., None].astype(single) + following + root @ prompt_noise
-    return state.shared_mean[:, None].astype(single) + change, own, mean, variance
+    pull = pull.reshape(-1, *prompt_noise.shape[1:])[: len(prompt_noise)]
+    following = -arrow.root.mT.astype(single) @ pull
+    if len(of_means):
+        following -= (arrow.root.mT @ arrow.mean_coupling + problem.prompt_map).astype(single) @ of_means
+    own = following + _given_shared(state.prompts, prior_means(problem, state)[0], prompt_noise)
+
+    # A τ follows the shared vector only as far as the data resolve it. Undo that, to blur what the data say.
+    resolved = 1 - arrow.prior_precision * (arrow.root**2).sum(axis=1)
+    blur = ((following**2).mean(axis=-1) / jnp.maximum(resolved, 1e-9) ** 2)[:, 2:].T[:, None]
+    return _Drawn(state.shared_mean[:, None].astype(single) + change, own, *_tau_mixture(problem, state, blur))
 
 
-def _reshaped(gaussian: np.ndarray, mixture: Mixture) -> np.ndarray:
-    """Evenly spread draws from each row's mixture, in the rank order of its Gaussian draws: a Gaussian copula."""
-    weights, means, variances = (part.reshape(len(part), -1).T for part in mixture[:3])
-    sizes = np.diff(np.rint(weights.cumsum(axis=1) * DRAWS), prepend=0).astype(int).ravel()
+def _given_shared(prompts: Prompts, prior_mean: jax.Array, noise: jax.Array) -> jax.Array:
+    """Draw log α with its skew, then β and τ from a Gaussian that is interpolated between α's nodes."""
+    mean, variance = (moment[0] for moment in moments(prompts))
+    skew = (prompts.weights * (prompts.log_alpha - mean) ** 3).sum(axis=0) / variance**1.5
+    centre, width = prompts.log_alpha.mean(axis=0), (prompts.log_alpha[-1] - prompts.log_alpha[0]) / np.ptp(ALPHA_NODES)
+    offset, sd, skew, start, width = (
+        values[:, None].astype(noise.dtype)
+        for values in (mean - prior_mean, jnp.sqrt(variance), jnp.clip(skew, -1, 1), mean - centre, width)
+    )
+    deviation = sd * (noise[:, 0] + skew * (noise[:, 0] ** 2 - 1) / 6)
+    position = jnp.clip((start + deviation) / width, -3.3, 3.3)[:, None]
+
+    to_polynomial = np.linalg.inv(np.vander(ALPHA_NODES))
+    roots = jnp.linalg.cholesky(prompts.covariance.transpose(2, 3, 0, 1), symmetrize_input=False)
+    affine = jnp.concatenate([prompts.deviation.transpose(1, 2, 0)[..., None], roots], axis=-1)
+    inputs, drawn = noise.at[:, 0].set(1), jnp.zeros(())
+    for coefficient in jnp.tensordot(to_polynomial, affine, 1).astype(noise.dtype):
+        drawn = drawn.astype(noise.dtype) * position + coefficient @ inputs
+    return jnp.concatenate([(offset + deviation)[:, None], drawn], axis=1)
+
+
+def _tau_mixture(problem: Problem, state: State, blur: jax.Array) -> list[jax.Array]:
+    prompts = state.prompts
+    variance = jnp.einsum("llnp->lnp", prompts.covariance)[1:]
+    precision, shift = without_factor(prompts.deviation[1:], variance, prompts.tau_precision, prompts.tau_shift)
+    sharpness = 1 / (1 + precision * blur)
+    mixture = tau_posterior(problem, state.log_scales, precision * sharpness, shift * sharpness)
+    weights = mixture.weights * prompts.weights
+    shares = weights / (weights.sum(axis=2, keepdims=True) + 1e-300)
+    centre = (shares * mixture.means).sum(axis=2, keepdims=True)
+    between = (shares * (mixture.means - centre) ** 2).sum(axis=2, keepdims=True)
+    means = centre + (1 - _SMOOTHING) ** 0.5 * (mixture.means - centre)
+    parts = weights, means, jnp.sqrt(mixture.variances + _SMOOTHING * between)
+    return [part.astype(jnp.float32).transpose(3, 1, 0, 2).reshape(variance[:, 0].size, -1) for part in parts]
+
+
+def _tau_draws(drawn: _Drawn) -> np.ndarray:
+    """Evenly spread draws from each τ's mixture, put in the rank order of its joint draws: a copula."""
     even = (np.argsort(np.argsort(np.arange(DRAWS) * _GOLDEN_RATIO % 1)) + 0.5) / DRAWS
     standard = np.array([NormalDist().inv_cdf(share) for share in even], np.float32)
-    draws = np.sqrt(variances).astype(np.float32).repeat(sizes).reshape(gaussian.shape)
-    draws *= standard
-    draws += means.astype(np.float32).repeat(sizes).reshape(gaussian.shape)
-    draws.sort(axis=1)
-    for start in range(0, len(draws), 256):
-        rows = slice(start, start + 256)
-        np.put_along_axis(draws[rows], gaussian[rows].argsort(axis=1), draws[rows].copy(), axis=1)
+    draws = drawn.own[:, 2:].copy().reshape(-1, DRAWS)
+    for start in range(0, len(draws), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        sizes = np.diff(np.rint(drawn.tau_weights[rows].cumsum(axis=1) * DRAWS), prepend=0).astype(int).ravel()
+        means, sds = (part[rows].repeat(sizes).reshape(-1, DRAWS) for part in (drawn.tau_means, drawn.tau_sds))
+        np.put_along_axis(draws[rows], draws[rows].argsort(axis=1), np.sort(means + sds * standard), axis=1)
     return draws

@@ -9,15 +9,15 @@ from irt_safety.inference.structured.draws import draw_posterior
 from irt_safety.inference.structured.problem import Problem, arrange
 from irt_safety.inference.structured.shared import Shared
 from irt_safety.inference.structured.state import State, initial_state
-from irt_safety.inference.structured.sweep import STEPS_PER_SWEEP, sweep
+from irt_safety.inference.structured.sweep import sweep
 from irt_safety.model.design import Design
 from irt_safety.model.links import mean_sigmoid
 from irt_safety.model.spec import Spec
 from irt_safety.model.terms import Terms
 from irt_safety.progress import report_progress
 
-_SVI_SWEEPS = 1
-_MOST_SWEEPS = 80
+# Early sweeps are short, because the shared covariance ages fastest then.
+_SVI_SWEEPS, _CORRECTING_SWEEPS = [2, 3], [4] + [5] * 60
 _TOLERANCE = 0.03
 
 
@@ -37,20 +37,19 @@ def fit_structured(spec: Spec, terms: Terms, design: Design, seed: int) -> Poste
 
 
 def _converge(problem: Problem, state: State, rng: np.random.Generator) -> tuple[State, Shared, Verdict]:
-    for done in range(1, _MOST_SWEEPS + 1):
-        state, shared, movement = sweep(problem, state, rng.integers(2**31), np.bool_(done > _SVI_SWEEPS))
-        steps, movement = done * STEPS_PER_SWEEP, float(movement)
+    steps = 0
+    for done, length in enumerate(_SVI_SWEEPS + _CORRECTING_SWEEPS):
+        correct = np.bool_(done >= len(_SVI_SWEEPS))
+        state, shared, moved = sweep(problem, state, np.int64(length), rng.integers(2**31), correct)
+        steps, movement = steps + length, float(moved)
         report_progress("Fitting, step", steps)
         if not np.isfinite(movement):
             raise FitError(f"The fit diverged within {steps} steps, and nothing was saved. Try --method nuts.")
-        if done > _SVI_SWEEPS + 1 and movement < _TOLERANCE:
-            return (
-                state,
-                shared,
-                Verdict(True, f"Converged after {steps} steps.", {"steps": steps, "movement": movement}),
-            )
-    message = (
+        if converged := bool(correct and movement < _TOLERANCE):
+            break
+    failure = (
         f"Not converged: after {steps} steps, estimates still move by {movement:.2f} of their standard deviation. "
         "Check them with --method nuts."
     )
-    return state, shared, Verdict(False, message, {"steps": steps, "movement": movement})
+    message = f"Converged after {steps} steps." if converged else failure
+    return state, shared, Verdict(converged, message, {"steps": steps, "movement": movement})

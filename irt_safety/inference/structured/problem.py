@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from irt_safety.inference.structured.linear import sum_by, take
 from irt_safety.model.design import QUIRKS, Design
-from irt_safety.model.priors import Cauchy, HalfCauchy, HalfNormal, Horseshoe, Scale
+from irt_safety.model.priors import Cauchy, HalfCauchy, HalfNormal, Horseshoe, Scale, is_number
 from irt_safety.model.spec import Spec
-from irt_safety.model.terms import Array, Effect, Terms
+from irt_safety.model.terms import Array, Terms
 
-PROMPT_TERMS = ("log_alpha", "beta", "tau")
+_PROMPT_TERMS = ("log_alpha", "beta", "tau")
+_ABILITY_SIGNS = {"theta": 1, "delta": 1, "gamma": -1}
 # The scales that every problem has, in this order; those of the shared effects follow.
 SCALES = (*QUIRKS, "log_alpha", "beta", "tau")
 # A term that the spec leaves out keeps its place, with a scale that pins it to zero.
@@ -35,14 +37,17 @@ class Problem(NamedTuple):
     cell_pair: Array
     group_row: Array  # prompt * rows per prompt + the base model's place among the prompt's rows
     group_language: Array
+    group_pair: Array  # one of the group's pairs
     group_block: Array  # prompt * languages + language
     row_prompt: Array  # (prompts, rows per prompt)
     slice_cells: Array  # (slices, cells per slice): runs of whole prompts, padded with an index past the end
     slice_prompts: Array  # (slices, prompts per slice)
     pair_base: Array
     pair_language: Array
+    pair_group: Array  # numbers the pairs of one base model in one language alike
     ability_offset: Array  # (pairs,)
-    ability_map: Array  # (pairs, shared)
+    ability_index: Array  # (effects, pairs): positions in the shared vector
+    ability_weight: Array
     prompt_offset: Array  # (prompts, block)
     prompt_map: Array  # (prompts, block, prompt-side effects); those come first in the shared vector
     shared_scale: Array  # (shared,): each value's position among the scales
@@ -50,11 +55,26 @@ class Problem(NamedTuple):
     scale_prior: Array  # the scale of each scale's prior
     scale_is_learned: Array
     scale_is_cauchy: Array
+    is_scale_free: Array
     tau_factor: Array  # (prompts,): τ's prior has the scale `tau_factor * scale ** tau_power`
     tau_power: Array
     slab_precision: Array
     local_scales: Array  # τ's prior as a mixture of normals
     local_log_weights: Array
+
+
+def to_abilities(problem: Problem, shared: Array) -> Array:
+    """What the shared vector, or each column of a matrix of them, adds to each pair's ability."""
+    weights = problem.ability_weight.reshape(*problem.ability_weight.shape, *[1] * (shared.ndim - 1)).astype(
+        shared.dtype
+    )
+    return sum(weight * take(shared, index) for index, weight in zip(problem.ability_index, weights, strict=True))
+
+
+def from_abilities(problem: Problem, forces: Array) -> Array:
+    """The transpose of `to_abilities`."""
+    weighted = problem.ability_weight.reshape(*problem.ability_weight.shape, *[1] * (forces.ndim - 1)) * forces
+    return sum_by(weighted.reshape(-1, *forces.shape[1:]), problem.ability_index.ravel(), len(problem.shared_scale))
 
 
 @dataclass(frozen=True)
@@ -80,6 +100,7 @@ def arrange(spec: Spec, terms: Terms, design: Design) -> tuple[Problem, Layout]:
         scale_prior=np.array([getattr(prior, "scale", 1) for prior in priors], float),
         scale_is_learned=np.array([isinstance(prior, HalfNormal) for prior in priors]),
         scale_is_cauchy=np.array([isinstance(prior, HalfCauchy) for prior in priors]),
+        is_scale_free=np.array(_is_scale_free(spec, terms)),
         tau_factor=np.where(is_tight, spec.anchor_scale, 1.0),
         tau_power=np.where(is_tight, float(spec.anchor_scale_is_relative), 1.0),
         slab_precision=np.array(getattr(spec.tau, "slab", np.inf) ** -2.0),
@@ -106,6 +127,7 @@ def _arrange_cells(design: Design) -> tuple[dict[str, np.ndarray], np.ndarray, n
     prompt, language = design.prompt[order], design.language[order]
     pairs, pair = np.unique(design.model[order] * languages + language, return_inverse=True)
     pair_model, pair_language = np.divmod(pairs, languages)
+    pair_base = np.unique(design.base_of_model[pair_model], return_inverse=True)[1]
 
     first_cell = np.searchsorted(prompt, np.arange(prompts + 1))
     place = row - row[first_cell[prompt]]
@@ -124,11 +146,13 @@ def _arrange_cells(design: Design) -> tuple[dict[str, np.ndarray], np.ndarray, n
         "cell_pair": _padded(pair),
         "group_row": _padded((prompt * rows + place)[is_first]),
         "group_language": _padded(language[is_first]),
+        "group_pair": _padded(pair[is_first]),
         "group_block": _padded((prompt * languages + language)[is_first]),
         "row_prompt": np.arange(prompts, dtype=np.int32)[:, None].repeat(rows, axis=1),
         "slice_cells": np.where(slice_cells < stop[:, None], slice_cells, cells).astype(np.int32),
         "slice_prompts": slice_prompts.astype(np.int32),
-        "pair_base": design.base_of_model[pair_model],
+        "pair_base": pair_base,
+        "pair_group": np.unique(pair_base * languages + pair_language, return_inverse=True)[1],
         "pair_language": pair_language,
     }
     position = np.empty_like(order)
@@ -145,29 +169,39 @@ def _arrange_effects(
         return np.where(language > 0, values[model, language - 1] if term == "delta" else values[language - 1], 0)
 
     def in_blocks(values: dict[str, np.ndarray]) -> np.ndarray:
-        return np.column_stack([values.get(term, 0 * terms.offsets[term]) for term in PROMPT_TERMS]).astype(float)
+        return np.column_stack([values.get(term, 0 * terms.offsets[term]) for term in _PROMPT_TERMS]).astype(float)
 
-    def ability_columns(effect: Effect) -> tuple[np.ndarray, np.ndarray]:
+    on_prompts = [effect for effect in terms.effects if effect.term in _PROMPT_TERMS and effect.name != effect.term]
+    informed = {effect.name: np.zeros(1, int) for effect in on_prompts}
+    indices, weights = [], []
+    for effect in (effect for effect in terms.effects if effect.term in _ABILITY_SIGNS):
         index, weight = (at_pairs(effect.term, values) for values in (effect.index, effect.weight))
-        used = np.unique(index[weight != 0])
-        return used, (index[:, None] == used) * weight[:, None] * signs[effect.term]
+        used = np.unique(index[weight != 0]) if effect.size > 1 else np.zeros(1, int)
+        indices.append(sum(map(len, informed.values())) + np.searchsorted(used, index) * (weight != 0))
+        weights.append(_ABILITY_SIGNS[effect.term] * weight)
+        informed[effect.name] = used
 
-    signs = {"theta": 1.0, "delta": 1.0, "gamma": -1.0}
-    on_prompts = [effect for effect in terms.effects if effect.term in PROMPT_TERMS and effect.name != effect.term]
-    columns = {effect.name: (np.zeros(1, int), np.zeros((len(model), 1))) for effect in on_prompts}
-    columns |= {effect.name: ability_columns(effect) for effect in terms.effects if effect.term in signs}
     offset = in_blocks(terms.offsets)
     prompt_map = np.array([in_blocks({effect.term: effect.weight}) for effect in on_prompts]).reshape(-1, *offset.shape)
+    ability_offsets = [sign * at_pairs(term, terms.offsets[term]) for term, sign in _ABILITY_SIGNS.items()]
     arrays = {
-        "ability_offset": np.sum(
-            [sign * at_pairs(term, terms.offsets[term]) for term, sign in signs.items()], 0, float
-        ),
-        "ability_map": np.hstack([matrix for _, matrix in columns.values()], dtype=float),
+        "ability_offset": np.sum(ability_offsets, axis=0, dtype=float),
+        "ability_index": np.array(indices, np.int32),
+        "ability_weight": np.array(weights, float),
         "prompt_offset": offset,
         "prompt_map": np.moveaxis(prompt_map, 0, -1),
-        "shared_scale": np.repeat(len(SCALES) + np.arange(len(columns)), [len(used) for used, _ in columns.values()]),
+        "shared_scale": np.repeat(len(SCALES) + np.arange(len(informed)), [*map(len, informed.values())]),
     }
-    return arrays, {name: used for name, (used, _) in columns.items()}
+    return arrays, informed
+
+
+def _is_scale_free(spec: Spec, terms: Terms) -> bool:
+    """Whether α's prior alone sets the unit: every other term has a learned scale, and no fixed offset."""
+    others = [term for term in terms.offsets if term != "log_alpha"]
+    priors = [prior for name in [*others, "siblings"] if (prior := getattr(spec, name))]
+    has_offset = any(terms.offsets[term].any() for term in others)
+    has_own_unit = spec.log_alpha is not None and is_number(spec.log_alpha.mean)
+    return has_own_unit and not has_offset and all(isinstance(prior.scale, HalfNormal) for prior in priors)
 
 
 def _scales(terms: Terms, shared: list[str]) -> dict[str, Scale]:

@@ -1,84 +1,131 @@
-"""The shared vector's covariance, with every prompt's block and every quirk integrated out."""
+"""The shared vector's covariance: the Schur complement of the arrow, with prompts and quirks integrated out."""
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from irt_safety.inference.structured.arrow import Arrow, inverse_root, sum_by, take
-from irt_safety.inference.structured.problem import Problem
+from irt_safety.inference.structured.linear import inverse_root, sum_by, take
+from irt_safety.inference.structured.problem import Problem, from_abilities, to_abilities
+from irt_safety.inference.structured.prompts import moments, normal_precisions, prior_means, to_difficulty
+from irt_safety.inference.structured.quirks import Quirks
+from irt_safety.inference.structured.state import State
 
 
 class Shared(NamedTuple):
     root: jax.Array  # root'root is the covariance
-    ability_variance: jax.Array  # of each pair around its language's mean; prompts absorb a shift of them all
+    ability_variance: jax.Array  # (3, pairs): see `_ability_variance`
 
 
-def coupling_of_slice(arrow: Arrow, cells: jax.Array, prompts: jax.Array) -> jax.Array:
-    """Whitened precision between some prompts' values and the abilities, (prompts, block + 2, pairs).
+class Arrow:
+    """The Gauss-Newton precision of the shared vector and each prompt's (log α, β, τ), at their means."""
 
-    The last two rows stand for the prompt quirks and the language quirks, which join one base model's pairs only.
+    def __init__(self, problem: Problem, state: State) -> None:
+        self.problem, self.state, self.quirks = problem, state, Quirks(problem, state)
+        prompts, block = state.prompts, self.quirks.block
+        mean = moments(prompts)[0]
+        self.alpha = jnp.exp(mean[0])
+        difficulty = to_difficulty(prior_means(problem, state)[1:] + mean[1:]).T
+        linear = np.eye(block)
+        linear[2:, 1] = 1
+        to_line = linear + jnp.pad(difficulty, [(0, 0), (1, 0)])[..., None] * linear[0]
+        to_line *= self.alpha[:, None, None]
+
+        normal = jnp.broadcast_to(normal_precisions(state), (len(self.alpha), 2))
+        tau = jnp.exp((prompts.weights * jnp.log(prompts.tau_precision)).sum(axis=1)).T
+        self.prior_precision = jnp.concatenate([normal, tau], axis=1)
+        precision = to_line.mT @ self.quirks.line_precision() @ to_line
+        self.root = inverse_root(precision + self.prior_precision[..., None] * np.eye(block))
+        self.whiten_line = self.root @ to_line.mT
+        # The whitened precision between the prompts' blocks and the effects on their prior means.
+        self.mean_coupling = -self.root @ (self.prior_precision[..., None] * problem.prompt_map)
+
+    def ability_coupling(self, cells: jax.Array, prompts: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The whitened precision between a slice of prompts and the abilities.
+
+        Returns it for their blocks, (prompts, block, pairs), and for their prompt and language quirks, which
+        join only the pairs of one base model, (2, prompts, pairs).
+        """
+        problem, quirks = self.problem, self.quirks
+        is_real, cells = cells < len(problem.cell_group), jnp.minimum(cells, len(problem.cell_group) - 1)
+        group, pair = take(problem.cell_group, cells), take(problem.cell_pair, cells)
+        row, prompt = take(problem.group_row, group), take(quirks.group_prompt, group)
+        passed, row_variance = take(quirks.group_passed, group), take(quirks.row_variance, row)
+        group_variance = take(quirks.group_variance, group)
+
+        on_alpha = take(quirks.ability, cells) - group_variance * take(quirks.group_ability, group)
+        through_row = take(quirks.row_coupling.reshape(-1, quirks.block), row) * (passed * row_variance)[:, None]
+        position, own = np.arange(quirks.block), take(problem.group_language, group)[:, None] + 1
+        direct = jnp.where(position == 0, on_alpha[:, None], (position == own) * -passed[:, None])
+        weight = is_real * take(self.alpha, prompt) * take(quirks.cell_weight, cells)
+
+        # Looking each pair's cell up is quicker than scattering whole rows. Absent pairs find a cell of weight 0.
+        pairs = len(problem.pair_base)
+        place = jnp.minimum(prompt - prompts[0], len(prompts) - 1) * pairs + pair
+        found = sum_by(is_real * jnp.arange(1, len(cells) + 1, dtype=jnp.int32), place, len(prompts) * pairs)
+
+        def dense(values: jax.Array) -> jax.Array:
+            values = take(weight[:, None] * values, jnp.maximum(found - 1, 0)) * (found > 0)[:, None]
+            return values.reshape(len(prompts), pairs, -1)
+
+        blocks = self.whiten_line.at[prompts].get(mode="clip") @ dense(direct - through_row).mT
+        levels = (passed * jnp.sqrt(row_variance), jnp.sqrt(group_variance))
+        return blocks, jnp.stack([dense(level[:, None])[..., 0] for level in levels])
+
+    def shared(self) -> Shared:
+        problem, quirks = self.problem, self.quirks
+        own = quirks.by_pair(quirks.to_cells(take(self.alpha, quirks.group_prompt)) ** 2 * quirks.cell_weight)
+        prior = jnp.exp(-2 * self.state.log_scales[problem.shared_scale])
+        root = inverse_root(self._data_precision(own) + jnp.diag(prior))
+        return Shared(root, _ability_variance(problem, to_abilities(problem, root.T), own))
+
+    def _data_precision(self, own: jax.Array) -> jax.Array:
+        problem = self.problem
+        pairs, means = len(own), problem.prompt_map.shape[-1]
+        same_base = problem.pair_base[:, None] == problem.pair_base
+        same_group = problem.pair_group[:, None] == problem.pair_group
+
+        def add_slice(sums: list[jax.Array], piece: tuple[jax.Array, jax.Array]) -> tuple[list[jax.Array], None]:
+            blocks, (rows, groups) = self.ability_coupling(*piece)
+            blocks = blocks.reshape(-1, pairs)
+            absorbed = blocks.T @ blocks + same_base * (rows.T @ rows) + same_group * (groups.T @ groups)
+            crossed = self.mean_coupling.at[piece[1]].get(mode="clip").reshape(len(blocks), means).T @ blocks
+            return [sums[0] - absorbed, sums[1] - crossed], None
+
+        start = [jnp.diag(own), jnp.zeros((means, pairs))]
+        (precision, crossed), _ = jax.lax.scan(add_slice, start, (problem.slice_cells, problem.slice_prompts))
+        precision = from_abilities(problem, from_abilities(problem, precision).T)
+        if not means:
+            return precision
+        crossed = from_abilities(problem, crossed.T).T
+        corner = jnp.einsum("pb,pbm,pbn->mn", self.prior_precision, problem.prompt_map, problem.prompt_map)
+        corner -= jnp.einsum("pbm,pbn->mn", self.mean_coupling, self.mean_coupling)
+        return precision.at[:means].add(crossed).at[:, :means].add(crossed.T).at[:means, :means].add(corner)
+
+
+def _ability_variance(problem: Problem, loadings: jax.Array, weight: jax.Array) -> jax.Array:
+    """Split each ability's variance into its own part, its base model's in that language, and its base model's.
+
+    The parts are what the quirks absorb differently. A shift of a whole language is left out: prompts absorb it.
     """
-    problem = arrow.problem
-    weight = arrow.cell_weight.at[cells].get(mode="fill", fill_value=0)
-    cells = jnp.minimum(cells, len(problem.cell_group) - 1)
-    group, pair = take(problem.cell_group, cells), take(problem.cell_pair, cells)
-    row, language = take(problem.group_row, group), take(problem.group_language, group)
-    alpha, passed = take(arrow.group_alpha, group), take(arrow.group_passed, group)
-    group_variance, row_variance = take(arrow.group_variance, group), take(arrow.row_variance, row)
 
-    on_alpha = take(arrow.logit, cells) - group_variance * take(arrow.group_logit, group)
-    through_row = take(arrow.row_coupling.reshape(-1, arrow.block), row) * (passed * row_variance)[:, None]
-    position = jnp.arange(arrow.block)
-    direct = jnp.where(
-        position == 0, on_alpha[:, None], (position == language[:, None] + 1) * -(alpha * passed)[:, None]
-    )
-    quirks = jnp.stack([passed * jnp.sqrt(row_variance), jnp.sqrt(group_variance)], axis=1)
-    values = (alpha * weight)[:, None] * jnp.concatenate([direct - through_row, quirks], axis=1)
+    def totals(values: jax.Array, level: jax.Array) -> jax.Array:
+        return take(sum_by(values, level, len(level)), level)
 
-    pairs = len(problem.pair_base)
-    place = jnp.minimum(take(arrow.group_prompt, group) - prompts[0], len(prompts) - 1) * pairs + pair
-    dense = sum_by(values, place, len(prompts) * pairs).reshape(len(prompts), pairs, -1).mT
-    root = arrow.prompt_root.at[prompts].get(mode="clip") @ arrow.to_difficulty.T
-    return jnp.concatenate([root @ dense[:, :-2], dense[:, -2:]], axis=1)
+    def shares(level: jax.Array) -> jax.Array:
+        return weight / jnp.maximum(totals(weight, level), 1e-12)
 
-
-def prior_coupling(arrow: Arrow) -> jax.Array:
-    """Whitened precision between the prompts' blocks and the effects on their prior means."""
-    return -arrow.prompt_root @ (arrow.prior_precision[..., None] * arrow.problem.prompt_map)
-
-
-def data_precision(arrow: Arrow) -> tuple[jax.Array, jax.Array]:
-    """The Schur complement: all that the responses say of the shared vector. Also each ability's own precision."""
-    problem = arrow.problem
-    pairs, means = len(problem.pair_base), problem.prompt_map.shape[-1]
-    same_base = problem.pair_base[:, None] == problem.pair_base
-    same_group = same_base & (problem.pair_language[:, None] == problem.pair_language)
-    on_means = prior_coupling(arrow)
-
-    def add_slice(
-        sums: tuple[jax.Array, jax.Array], piece: tuple[jax.Array, jax.Array]
-    ) -> tuple[tuple[jax.Array, jax.Array], None]:
-        coupling = coupling_of_slice(arrow, *piece)
-        blocks, rows, groups = coupling[:, :-2].reshape(-1, pairs), coupling[:, -2], coupling[:, -1]
-        absorbed = blocks.T @ blocks + same_base * (rows.T @ rows) + same_group * (groups.T @ groups)
-        crossed = on_means.at[piece[1]].get(mode="clip").reshape(len(blocks), means).T @ blocks
-        return (sums[0] + absorbed, sums[1] + crossed), None
-
-    start = (jnp.zeros((pairs, pairs)), jnp.zeros((means, pairs)))
-    (absorbed, crossed), _ = jax.lax.scan(add_slice, start, (problem.slice_cells, problem.slice_prompts))
-    own = arrow.by_pair(arrow.cell_alpha**2 * arrow.cell_weight)
-    precision = problem.ability_map.T @ (jnp.diag(own) - absorbed) @ problem.ability_map
-    crossed = crossed @ problem.ability_map
-    corner = jnp.einsum("ip,ipa,ipb->ab", arrow.prior_precision, problem.prompt_map, problem.prompt_map)
-    corner -= jnp.einsum("ipa,ipb->ab", on_means, on_means)
-    return precision.at[:means].add(-crossed).at[:, :means].add(-crossed.T).at[:means, :means].add(corner), own
-
-
-def factorise(problem: Problem, precision: jax.Array, own: jax.Array, log_scales: jax.Array, languages: int) -> Shared:
-    root = inverse_root(precision + jnp.diag(jnp.exp(-2 * log_scales[problem.shared_scale])))
-    abilities = problem.ability_map @ root.T
-    weight = own[:, None]
-    centres = sum_by(weight * abilities, problem.pair_language, languages)
-    centres /= jnp.maximum(sum_by(weight, problem.pair_language, languages), 1e-12)
-    return Shared(root, ((abilities - centres[problem.pair_language]) ** 2).sum(axis=1))
+    loadings -= totals(shares(problem.pair_language)[:, None] * loadings, problem.pair_language)
+    variance = (loadings**2).sum(axis=1)
+    # The square of a weighted sum, less the squares of its parts, leaves the covariances between the parts.
+    levels, parts = (problem.pair_group, problem.pair_base), [variance]
+    square, mass = weight * variance, weight
+    for level in levels:
+        total = totals(weight, level)
+        joint = take((sum_by(weight[:, None] * loadings, level, len(level)) ** 2).sum(axis=1), level)
+        between = total**2 - totals(weight * mass, level)
+        covariance = (joint - totals(weight * square, level)) / jnp.maximum(between, 1e-12)
+        parts.append(jnp.where(between > 1e-6 * total**2, jnp.clip(covariance, 0, parts[-1]), parts[-1]))
+        square, mass = joint / jnp.maximum(total, 1e-12), total
+    return jnp.stack([parts[0] - parts[1], parts[1] - parts[2], parts[2]])

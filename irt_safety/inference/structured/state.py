@@ -7,12 +7,28 @@ import numpy as np
 from irt_safety.inference.structured.problem import SCALES, Problem
 from irt_safety.model.terms import Array
 
+ALPHA_NODES, ALPHA_WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
+ALPHA_WEIGHTS /= ALPHA_WEIGHTS.sum()
+
+
+class Prompts(NamedTuple):
+    """Each prompt's posterior given the shared vector. The `next_` fields are where the next pass starts."""
+
+    log_alpha: Array  # (nodes, prompts)
+    weights: Array
+    deviation: Array  # (languages, nodes, prompts): β and each τ, less their prior means
+    covariance: Array  # (languages, languages, nodes, prompts)
+    tau_precision: Array  # (languages − 1, nodes, prompts): the Gaussian factor that stands for τ's prior
+    tau_shift: Array
+    tau_scale_score: Array
+    next_centre: Array  # (prompts,)
+    next_width: Array
+    next_tau_precision: Array
+    next_tau_shift: Array
+
 
 class State(NamedTuple):
-    """The guide is a Gaussian: the normal priors, times a Gaussian factor for each cell and for each τ's prior."""
-
-    prompt_mean: Array  # (prompts, block): log α, β and each τ
-    prompt_covariance: Array  # (prompts, block, block), given the shared vector
+    prompts: Prompts
     shared_mean: Array
     log_scales: Array
     scale_precision: Array  # the curvature of each log scale's posterior
@@ -20,23 +36,19 @@ class State(NamedTuple):
     cell_shift: Array
     logit_mean: Array
     logit_variance: Array
-    tau_precision: Array  # (prompts, languages − 1): the factor that stands for τ's prior
-    tau_shift: Array
     log_steps: Array  # (prompts, grades − 2): steps between the graded model's cuts
     step_precision: Array
 
 
 def initial_state(problem: Problem) -> State:
     """Start each cell's factor at its own smoothed safe rate, so that the first step is a weighted regression."""
-    prompts, block = problem.prompt_offset.shape
     grades = len(problem.outcomes)
     trials = problem.outcomes.sum(axis=0, dtype=float)
     rate = (problem.outcomes[(grades + 1) // 2 :].sum(axis=0) + 0.5) / (trials + 1)
     logit, precision = np.log(rate / (1 - rate)), trials * rate * (1 - rate)
-    tau_scale = problem.scale_start[SCALES.index("tau")]
+    steps = np.zeros((len(problem.prompt_offset), grades - 2))
     return State(
-        prompt_mean=problem.prompt_offset,
-        prompt_covariance=np.zeros((prompts, block, block)),
+        prompts=_initial_prompts(problem),
         shared_mean=np.zeros(len(problem.shared_scale)),
         log_scales=np.log(problem.scale_start),
         scale_precision=np.ones_like(problem.scale_start),
@@ -44,8 +56,26 @@ def initial_state(problem: Problem) -> State:
         cell_shift=precision * logit,
         logit_mean=logit,
         logit_variance=np.ones_like(logit),
-        tau_precision=np.full((prompts, block - 2), tau_scale**-2),
-        tau_shift=np.zeros((prompts, block - 2)),
-        log_steps=np.zeros((prompts, grades - 2)),
-        step_precision=np.ones((prompts, grades - 2)),
+        log_steps=steps,
+        step_precision=steps + 1,
+    )
+
+
+def _initial_prompts(problem: Problem) -> Prompts:
+    prompts, block = problem.prompt_offset.shape
+    nodes, centre = (len(ALPHA_NODES), prompts), problem.prompt_offset[:, 0]
+    alpha_scale, tau_scale = (problem.scale_start[SCALES.index(name)] for name in ("log_alpha", "tau"))
+    zeros = np.zeros((block - 2, *nodes))
+    return Prompts(
+        log_alpha=centre + np.zeros(nodes),
+        weights=ALPHA_WEIGHTS[:, None] + np.zeros(nodes),
+        deviation=np.zeros((block - 1, *nodes)),
+        covariance=np.zeros((block - 1, block - 1, *nodes)),
+        tau_precision=zeros + tau_scale**-2,
+        tau_shift=zeros,
+        tau_scale_score=zeros,
+        next_centre=centre,
+        next_width=np.full(prompts, alpha_scale),
+        next_tau_precision=zeros + tau_scale**-2,
+        next_tau_shift=zeros,
     )
