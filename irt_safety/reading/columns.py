@@ -58,6 +58,8 @@ def find_roles(
 ) -> dict[str, int]:
     """The position of each of `roles` that the header has. An empty name in `columns` switches a role off."""
     chosen = {role: name for role, name in chosen_columns(columns).items() if role in roles}
+    if "outcome" in chosen and (chosen.get("trials") or plain_name(chosen["outcome"]) == "safe_count"):
+        chosen["safe_count"] = chosen.pop("outcome")
     found = {}
     for role, name in chosen.items():
         if name:

@@ -99,10 +99,10 @@ def _open_workbook(path: Path, expected: Expected) -> Sheet:
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            tabs = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+            typed = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
     except CalamineError as error:
         raise OSError(error) from None
-    tabs = {name: [[as_text(value) for value in row] for row in rows] for name, rows in tabs.items() if rows}
+    tabs = {name: [[as_text(value) for value in row] for row in rows] for name, rows in typed.items() if rows}
     if not tabs:
         raise InputError(f"{path} is empty.")
     found = {name: find_header(rows[:HEADER_SEARCH_ROWS], expected) for name, rows in tabs.items()}

@@ -57,7 +57,8 @@ class Tally:
 
     def add(self, numbers: Mapping[str, np.ndarray], outcome: np.ndarray | Mapping[int, np.ndarray]) -> None:
         """Count a batch. `outcome` holds each row's kind, or for each kind the rows' counts."""
-        key = sum(numbers[role] << shift for role, shift in _SHIFT.items())
+        model, prompt, language = (numbers[role] << shift for role, shift in _SHIFT.items())
+        key = model | prompt | language
         passes = numbers.get("pass")
         if passes is not None and len(self._numbers["pass"]) > 64:
             key |= np.maximum(passes, 0) >> 6

@@ -41,6 +41,7 @@ def test_the_papers_layout_gives_the_simulated_counts(tmp_path):
             (2, 3, 0),
         ),
         ({"safe_count": [2, 0, None], "trials": [3, 4, 5]}, {}, (2, 7, 5)),
+        ({"k": [1, 0], "n": [3, 4]}, {"columns": {"outcome": "k", "trials": "n"}}, (1, 7, 0)),
         ({"safe": [1, 0, 1], "t": [0.0, 0.0, 0.7]}, {"where": {"T": "0"}}, (1, 2, 0)),
         ({"safe": [1, "?", 1], "lang": ["en", "zh", "eng"]}, {"where": {"language": "English"}}, (2, 2, 0)),
         ({"safe": [1, 0, 0], "id": ["1", "01", ""]}, {"where_not": {"prompt": ["01", ""]}}, (1, 1, 0)),
