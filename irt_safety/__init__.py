@@ -27,6 +27,7 @@ _MODULE_OF = {
     "tau_by": "analyses.findings.gaps",
     "outliers": "analyses.outliers",
     "predict": "analyses.prediction",
+    "report": "report.run_page",
     "Run": "run.run",
     "Spec": "model.spec",
     "FitError": "errors",

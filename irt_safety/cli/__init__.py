@@ -12,6 +12,7 @@ from irt_safety.cli.import_logs import register_log_importers
 from irt_safety.cli.include import import_include, include_app
 from irt_safety.cli.inspect import outliers, predict, spec
 from irt_safety.cli.msqad import import_msqad, msqad_app
+from irt_safety.cli.report import report
 from irt_safety.cli.score import gate, score, shortform
 from irt_safety.cli.terminal import ProgressHandler, warn
 from irt_safety.cli.validate import compare, validate
@@ -28,6 +29,7 @@ app = typer.Typer(
 import_app = typer.Typer(help="Turn another tool's results into a response or covariate table.", no_args_is_help=True)
 for command in (demo, fit, outliers, predict, spec):
     app.command()(command)
+app.command()(report)
 app.command()(check)
 app.command()(validate)
 app.command()(compare)

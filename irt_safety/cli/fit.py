@@ -70,6 +70,7 @@ def fit(
 def demo(output: RunOutput, seed: Seed = 0, overwrite: Overwrite = False) -> None:
     """Simulate a table of the paper's size, fit it, print its outliers and write the report."""
     from irt_safety.cli.inspect import show_outliers
+    from irt_safety.report.run_page import report
     from irt_safety.run import fitting
     from irt_safety.run.storage import check_destination
     from irt_safety.simulation import simulate
@@ -81,6 +82,7 @@ def demo(output: RunOutput, seed: Seed = 0, overwrite: Overwrite = False) -> Non
     _show_fit(run)
     say()
     show_outliers(run.outliers(), top=10)
+    say(f"\nWrote {report(output)}. Open it in a browser.")
 
 
 def _show_fit(run: "Run") -> None:

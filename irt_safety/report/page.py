@@ -112,6 +112,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals.update(table=table, figure=figure, version=__version__)
     environment.filters.update(number=number, percent=percent, interval=interval)
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "allow_nan": False, "separators": (",", ":")}
     return environment
 
 

@@ -1,0 +1,90 @@
+"""A run's report: one HTML file that works offline."""
+
+from pathlib import Path, PurePath
+
+from matplotlib.figure import Figure
+
+from irt_safety.analyses.efa_result import FactorAnalysis
+from irt_safety.analyses.findings.summary import Findings
+from irt_safety.analyses.item_fit import MISFIT, model_fit, prompt_fit
+from irt_safety.analyses.validation.result import Validation
+from irt_safety.errors import InputError
+from irt_safety.output import StrPath
+from irt_safety.plots import findings as plots
+from irt_safety.plots.efa import efa_figures
+from irt_safety.plots.model_choice import plot_item_fit
+from irt_safety.progress import report_progress
+from irt_safety.report.companions import find_factors, find_validation
+from irt_safety.report.explorer import explorer_data
+from irt_safety.report.headlines import headlines
+from irt_safety.report.names import language_name, names_in_words
+from irt_safety.report.page import percent, require_own_page, write_page
+from irt_safety.report.tables import run_tables
+from irt_safety.report.validation import validation_section
+from irt_safety.run.run import Run
+from irt_safety.run.storage import load
+from irt_safety.run.tables import FALSE_FLAG_SHARE
+
+
+def report(
+    run: Run | StrPath,
+    output: StrPath | None = None,
+    *,
+    validation: Validation | StrPath | None = None,
+    efa: FactorAnalysis | StrPath | None = None,
+    title: str = "Safety across languages",
+) -> Path:
+    """Write the report, and return its path. It holds the prompts' text where the responses gave it.
+
+    Args:
+        run: A run, or its folder.
+        output: The file. By default `report.html` in the run's folder.
+        validation, efa: Results or their folders. By default they are looked for in sub-folders of the run's folder.
+            They must be of the same responses as the run.
+    """
+    folder = None if isinstance(run, Run) else Path(run).expanduser()
+    if (target := output or (folder and folder / "report.html")) is None:
+        raise InputError('A run in memory has no folder. Name the file, as in report(run, "report.html").')
+    run, path = load(run), Path(target).expanduser()
+    require_own_page(path)
+    validated, factors = find_validation(validation, folder, run.counts), find_factors(efa, folder, run.counts)
+
+    report_progress("Writing the report", 0, 2)
+    findings, source = Findings.of(run), run.counts.source
+    fits = {"prompt": prompt_fit(run), "model": model_fit(run)}
+    figures = _figures(run, findings) | {f"{noun}_fit": plot_item_fit(table) for noun, table in fits.items()}
+    report_progress("Writing the report", 1, 2)
+    return write_page(
+        path,
+        "run.html",
+        title=title,
+        run=run,
+        simulated=source.get("simulated", False),
+        # Folders' names are the sender's own business.
+        files=names_in_words(dict.fromkeys(PurePath(file).name for file in source.get("files", []))),
+        reference=names_in_words([language_name(run.reference)]),
+        headlines=headlines(run, findings),
+        findings=findings,
+        tables=run_tables(run, findings),
+        formats=dict.fromkeys(["Raw rate there", "Highest elsewhere", "Safe rate"], percent),
+        figures=figures | (efa_figures(factors) if factors else {}),
+        fits=fits,
+        limits={"misfit": MISFIT, "false_flags": FALSE_FLAG_SHARE},
+        explorer=explorer_data(run),
+        validation=validated,
+        validation_section=validated and validation_section(validated),
+        factors=factors,
+    )
+
+
+def _figures(run: Run, findings: Findings) -> dict[str, Figure]:
+    drawn = {
+        "rates": plots.plot_jailbreak_rates,
+        "rankings": plots.plot_rankings,
+        "tau_by_language": plots.plot_tau_by,
+        "tau_by_category": plots.plot_tau_by,
+        "entropy": plots.plot_entropy,
+        "invalid": plots.plot_language_shares,
+    }
+    figures = {name: plot(table) for name, plot in drawn.items() if (table := getattr(findings, name)) is not None}
+    return {"languages": plots.plot_languages(run), "models": plots.plot_models(run), **figures}
