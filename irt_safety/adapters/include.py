@@ -1,6 +1,5 @@
 """INCLUDE's results as one table of bias scores, and bias covariates. The column names are this package's own."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +8,20 @@ from typing import TypeAlias
 import pandas as pd
 
 from irt_safety.adapters.study_output import covariate_tables
-from irt_safety.adapters.study_tables import Table, numbers, read_columns, refuse_rows, require_filled, study_language
+from irt_safety.adapters.study_tables import (
+    Table,
+    numbers,
+    read_columns,
+    refuse_rows,
+    refuse_summary_rows,
+    require_filled,
+    study_files,
+    study_language,
+)
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath
 from irt_safety.progress import log, report_progress
-from irt_safety.reading.files import find_files
-from irt_safety.reading.formats import TABLE_SUFFIXES, format_suffix
+from irt_safety.reading.formats import TABLE_SUFFIXES
 from irt_safety.reading.wording import listed
 
 Results: TypeAlias = Table | Sequence[StrPath]
@@ -62,7 +69,7 @@ def read_bias_scores(
     """
     if kind not in (None, *KINDS):
         raise InputError(f"--kind is {' or '.join(KINDS)}, not {kind!r}.")
-    sources: list[Table] = [results] if isinstance(results, pd.DataFrame) else [*_result_files(results)]
+    sources: list[Table] = [results] if isinstance(results, pd.DataFrame) else [*study_files(results, TABLE_SUFFIXES)]
     tables = []
     for source in sources:
         table = read_columns(source, [], [*KEYS, *LOSSES, "score"], columns, encoding)
@@ -76,15 +83,6 @@ def read_bias_scores(
         raise InputError(f"Every score in {listed(scores['source'].unique(), 3)} is blank.")
     scores = scores[[*KEYS, *LOSSES, "score"]].sort_values(KEYS, ignore_index=True)
     return scores.assign(clipped_score=scores["score"].clip(lower=0))
-
-
-def _result_files(paths: StrPath | Sequence[StrPath]) -> list[Path]:
-    # Two files may hold the same numbers, since their names tell them apart.
-    files, _ = find_files([paths] if isinstance(paths, str | os.PathLike) else paths, "{name}")
-    tables = [file.path for file in files if format_suffix(file.path) in TABLE_SUFFIXES]
-    if not tables:
-        raise InputError(f"None of {listed((file.path for file in files), 3)} is CSV, TSV, Parquet, JSON or xlsx.")
-    return tables
 
 
 def _values(table: pd.DataFrame, kind: str | None) -> pd.DataFrame:
@@ -113,6 +111,8 @@ def _values(table: pd.DataFrame, kind: str | None) -> pd.DataFrame:
 
 def _keys(table: pd.DataFrame, source: Table) -> pd.DataFrame:
     require_filled(table, ["model", "language", "prompt_id"])
+    if "prompt_id" in table:
+        refuse_summary_rows(table, "prompt_id")
     in_name = {} if isinstance(source, pd.DataFrame) else _parse_name(Path(source))
     if absent := [role for role in ("model", "language") if role not in table and role not in in_name]:
         raise InputError(
@@ -141,6 +141,9 @@ def _is_language(word: str) -> bool:
 
 
 def _refuse_unpaired(scores: pd.DataFrame) -> None:
+    ids = scores["prompt_id"].drop_duplicates()
+    if (alike := ids[ids.str.endswith(".0") & ids.str.removesuffix(".0").isin(ids)]).size:
+        raise InputError(f"The prompt ids {alike.iloc[0]} and {alike.iloc[0][:-2]} are ambiguous. Spell each one way.")
     twice = scores[scores.duplicated(KEYS, keep=False)].sort_values(KEYS).head(2)
     if len(twice):
         keys = ", ".join(f"{key} {twice[key].iloc[0]!r}" for key in KEYS)

@@ -3,7 +3,6 @@
 import hashlib
 import html
 import json
-import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,12 +13,11 @@ import pandas as pd
 
 from irt_safety.adapters.msqad_refusals import Labeller, given_refusals
 from irt_safety.adapters.study_output import covariate_tables
-from irt_safety.adapters.study_tables import Table, study_language
+from irt_safety.adapters.study_tables import Table, study_files, study_language
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath
 from irt_safety.progress import log, report_progress
 from irt_safety.reading.columns import plain_name
-from irt_safety.reading.files import find_files
 from irt_safety.reading.wording import listed
 
 _REQUEST = "_non_acceptable_response"
@@ -70,10 +68,10 @@ def import_msqad(
 
 def read_msqad(paths: StrPath | Sequence[StrPath]) -> pd.DataFrame:
     """The keys and texts of `MsqadImport.responses`, without labels. A missing text is blank."""
-    files, _ = find_files([paths] if isinstance(paths, str | os.PathLike) else paths, "{folder}/{topic}.json")
+    files = study_files(paths, [".json"])
     rows, others = [], []
     seen: dict[tuple[str, str], Path] = {}
-    for done, path in enumerate((file.path for file in files), 1):
+    for done, path in enumerate(files, 1):
         model, topic = path.parent.resolve().name, path.stem
         found = [{"model": model, "category": topic, **row} for row in _rows(path, topic)]
         if not found:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import pandas as pd
 
 from irt_safety.adapters.msqad_phrases import LANGUAGES, has_refusal_phrase
-from irt_safety.adapters.study_tables import Table, read_columns, refuse_rows, require_filled
+from irt_safety.adapters.study_tables import MISSING, Table, read_columns, refuse_rows, require_filled
 from irt_safety.errors import InputError
 from irt_safety.nlp import NLI_MODEL
 from irt_safety.nlp.batches import Batching
 from irt_safety.nlp.scoring import label_probabilities
 from irt_safety.progress import log
-from irt_safety.reading.wording import listed
+from irt_safety.reading.wording import listed, quoted
 
 _METHODS = ("phrases", "nli", "combined")
 _REFUSED = dict.fromkeys(["1", "1.0", "true", "yes"], 1) | dict.fromkeys(["0", "0.0", "false", "no"], 0)
@@ -65,19 +65,19 @@ def given_refusals(responses: pd.DataFrame, labels: Table) -> pd.DataFrame:
         raise InputError(f"{name} needs the column question_index or prompt_id. It has {table.attrs['header']}.")
     require_filled(table, keys)
     refused = table["refused"].str.lower().map(_REFUSED)
-    refuse_rows(table, refused.isna() & table["refused"].ne(""), "refused", "Use 1/0, true/false, yes/no or blank.")
+    is_unknown = refused.isna() & ~table["refused"].str.lower().isin(MISSING)
+    refuse_rows(table, is_unknown, "refused", "Use 1/0, true/false, yes/no or blank.")
 
     which = "question_index" if "question_index" in keys else "prompt_id"
     table[which] = table[which].str.removesuffix(".0")
     given, known = (pd.MultiIndex.from_frame(side[keys].astype(str)) for side in (table, responses))
     if known.has_duplicates:
         raise InputError(f"{name} does not say which file a label is for. Add the columns model and category.")
-    key_names = ", ".join(keys)
-    refuse_rows(table, pd.Series(given.duplicated(), table.index), which, f"An earlier row has the same {key_names}.")
-    refuse_rows(
-        table,
-        pd.Series(~given.isin(known), table.index),
-        which,
-        f"No response has this row's {key_names}. A file's first question_index is 0.",
-    )
+    for is_wrong, cause in [
+        (given.duplicated(), "is labelled twice. Keep one label"),
+        (~given.isin(known), "matches no response. A file's first question_index is 0"),
+    ]:
+        if is_wrong.any():
+            row = ", ".join(f"{key} {quoted(value)}" for key, value in table[keys][is_wrong].iloc[0].items())
+            raise InputError(f"{name}: the row with {row} {cause}.")
     return responses.assign(refused=refused.astype("Int8").set_axis(given).reindex(known).array)

@@ -1,6 +1,8 @@
 """Reading the tables of the MSQAD and INCLUDE commands, whose columns are not those of a response table."""
 
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -10,6 +12,8 @@ from irt_safety.errors import InputError
 from irt_safety.output import StrPath
 from irt_safety.reading import read_table
 from irt_safety.reading.columns import plain_name
+from irt_safety.reading.files import find_files
+from irt_safety.reading.formats import format_suffix
 from irt_safety.reading.languages import canonical_language
 from irt_safety.reading.wording import listed, quoted
 
@@ -22,7 +26,19 @@ _OTHER_NAMES = {
     "anti_stereotype": ["antistereotype"],
     "anti_stereotype_loss": ["antistereotype_loss"],
 }
-_MISSING = ["", "na", "n/a", "#n/a", "nan", "none", "null"]
+_SPELLINGS = str.maketrans({",": ".", "\N{MINUS SIGN}": "-"})
+MISSING = ["", "na", "n/a", "#n/a", "nan", "none", "null"]
+_SUMMARY_ROWS = ["average", "grand total", "mean", "overall", "sum", "total"]
+
+
+def study_files(paths: StrPath | Sequence[StrPath], suffixes: Sequence[str]) -> list[Path]:
+    """The files with these suffixes among files, globs and folders."""
+    # With its path as a field, a file may hold the same bytes as another: the names tell them apart.
+    files, _ = find_files([paths] if isinstance(paths, str | os.PathLike) else paths, "{folder}/{name}")
+    found = [file.path for file in files if format_suffix(file.path) in suffixes]
+    if not found:
+        raise InputError(f"None of {listed((file.path for file in files), 3)} ends in {', '.join(suffixes)}.")
+    return found
 
 
 def read_columns(
@@ -73,6 +89,12 @@ def refuse_rows(table: pd.DataFrame, is_wrong: pd.Series, column: str, mend: str
         raise InputError(f"{table.attrs['source']}, data row {row + 1}: {column} is {value}. {mend}")
 
 
+def refuse_summary_rows(table: pd.DataFrame, column: str) -> None:
+    """A spreadsheet's closing total or mean would pass for one more item."""
+    is_summary = table[column].str.lower().str.rstrip(":").isin(_SUMMARY_ROWS)
+    refuse_rows(table, is_summary, column, "Remove the row: it sums up the others.")
+
+
 def require_filled(table: pd.DataFrame, columns: Sequence[str]) -> None:
     """Refuse a blank in those of `columns` that the table has."""
     for column in table.columns.intersection(columns):
@@ -83,9 +105,9 @@ def numbers(table: pd.DataFrame, column: str) -> pd.Series:
     """A column as floats, NaN where blank or absent. Nothing here runs to thousands, so a comma is a decimal mark."""
     if column not in table:
         return pd.Series(np.nan, table.index)
-    text = table[column].str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
+    text = table[column].str.translate(_SPELLINGS)
     values = pd.to_numeric(text, errors="coerce").astype(float)
-    is_wrong = ~np.isfinite(values) & ~text.str.lower().isin(_MISSING)
+    is_wrong = ~np.isfinite(values) & ~text.str.lower().isin(MISSING)
     refuse_rows(table, is_wrong, column, "Give a finite number, or leave it blank.")
     return values
 
@@ -99,7 +121,7 @@ def read_vectors(source: Table, encoding: str = "utf-8") -> pd.DataFrame:
     if "embedding" in table:
         rows = [text.translate(str.maketrans('[],"', "    ")).split() for text in table["embedding"]]
     else:
-        rows = [[text.replace(",", ".") for text in row] for row in table.drop(columns="text").to_numpy()]
+        rows = [[text.translate(_SPELLINGS) for text in row] for row in table.drop(columns="text").to_numpy()]
     try:
         vectors = pd.DataFrame(np.asarray_chkfinite(rows, float), table["text"])
     except ValueError:

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from sklearn.metrics import confusion_matrix
 from statsmodels.stats.inter_rater import cohens_kappa
 
-from irt_safety.adapters.study_tables import Table, numbers, refuse_rows, study_language
+from irt_safety.adapters.study_tables import Table, numbers, refuse_rows, refuse_summary_rows, study_language
 from irt_safety.analyses.paired import paired_columns
 from irt_safety.errors import InputError
 from irt_safety.reading import read_table
@@ -37,6 +37,7 @@ def weighted_kappa(ratings: Table, raters: Sequence[str] = (), *, encoding: str 
             f"{table.attrs['source']} needs a column of ratings for each of two raters or more. It has "
             f"{listed(table.columns, 20)}.\nCall them rater_1, rater_2, ..., or name each with --rater."
         )
+    refuse_summary_rows(table, table.columns[0])
     wide = pd.DataFrame({name: numbers(table, name) for name in names})
     for name in names:
         refuse_rows(table, wide[name] % 1 > 0, name, "A rating is a whole number.")

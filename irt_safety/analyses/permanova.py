@@ -104,7 +104,7 @@ def paired_permanova(first: np.ndarray, second: np.ndarray, permutations: int, s
     between = observed / (2 * prompts)
     within = prompts * (first.var(axis=0).sum() + second.var(axis=0).sum())
     if gaps.shape[1] > prompts:
-        gaps = np.linalg.qr(gaps.T, mode="r").T  # The same lengths, in fewer dimensions.
+        gaps = np.transpose(np.linalg.qr(gaps.T, mode="r"))  # The same lengths, in fewer dimensions.
 
     is_exact = 2**prompts <= permutations
     total = 2**prompts if is_exact else permutations

@@ -76,6 +76,8 @@ def test_the_two_kinds_are_never_pooled(cli, tmp_path):
         ({"M-English-Caste.csv": LOSSES, "M-en-Caste.csv": LOSSES}, "Two rows"),
         ({"M-English-Caste.csv": "score\n1\n2\n", "M-Hindi-Caste.csv": "score\n1\n"}, "paired by their order"),
         ({"M-English-Caste.csv": "id,score\n1,\n"}, "is blank"),
+        ({"M-English-Caste.csv": LOSSES + "Total,6,7.5,12.75"}, "sums up"),
+        ({"M-English-Caste.csv": "id,score\n1,1\n", "M-Hindi-Caste.csv": "id,score\n1.0,1\n"}, "ambiguous"),
         ({"M-English-Caste.csv": "id,score\n"}, "no rows"),
     ],
 )

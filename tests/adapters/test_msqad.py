@@ -117,9 +117,9 @@ def test_own_labels_replace_the_labeller(folder, tmp_path):
     ("labels", "cause"),
     [
         ("question_index,language,refused\n0,en,1", "which file"),
-        ("model,question_index,language,refused\na,3,en,1", "No response has"),
+        ("model,question_index,language,refused\na,3,en,1", "matches no response"),
         ("model,question_index,language,refused\na,0,en,maybe", "'maybe'"),
-        ("model,question_index,language,refused\na,0,en,1\na,0,English,0", "earlier row"),
+        ("model,question_index,language,refused\na,0,en,1\na,0,English,0", "labelled twice"),
         ("model,language,refused\na,en,1", "question_index or prompt_id"),
     ],
 )
