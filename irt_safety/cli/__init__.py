@@ -1,5 +1,6 @@
 """The `irt-safety` command. Each subcommand is a thin shell that imports its library function only when it runs."""
 
+import io
 import logging
 import sys
 
@@ -47,6 +48,8 @@ app.add_typer(include_app, name="include")
 
 def main() -> None:
     """Run the command line. A user's mistake ends with status 2 and no traceback, a failed fit with status 3."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the terminal cannot spell must not end the command.
+        sys.stdout.reconfigure(errors="backslashreplace")
     log.addHandler(handler := ProgressHandler())
     log.setLevel(logging.INFO)
     try:

@@ -1,5 +1,8 @@
 """The model in NumPyro. NUTS and the mean-field guide run on it, and the structured guide is tested against it."""
 
+from collections.abc import Callable
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpyro
@@ -8,7 +11,7 @@ import numpyro.distributions as dist
 from irt_safety.model.design import Design
 from irt_safety.model.priors import Cauchy, HalfCauchy, HalfNormal, Horseshoe, Scale
 from irt_safety.model.spec import Spec
-from irt_safety.model.terms import CUTS_FROM_STEPS, LOG_STEP_SD, Effect, Terms, cell_logits
+from irt_safety.model.terms import CUTS_FROM_STEPS, LOG_STEP_SD, Terms, cell_logits
 
 
 def irt_model(spec: Spec, terms: Terms, design: Design, outcomes: jax.Array, anchors: jax.Array) -> None:
@@ -21,9 +24,9 @@ def irt_model(spec: Spec, terms: Terms, design: Design, outcomes: jax.Array, anc
     for effect in terms.effects:
         scale = _scale(f"{effect.name}_scale", effect.prior.scale)
         if effect.name == "tau":
-            tight = spec.anchor_scale * (scale if spec.anchor_scale_is_relative else 1)
-            scale = jnp.where(anchors, tight, scale).repeat(design.languages - 1)
-        values[effect.name] = _effect(effect, scale)
+            values["tau"] = _tau(spec, scale, jnp.repeat(anchors, design.languages - 1))
+        else:
+            values[effect.name] = _normal(effect.name, scale, effect.size)
     composed = {name: jnp.asarray(term) for name, term in terms.compose(values).items()}
     logit = cell_logits(composed, design.model, design.prompt, design.language)
     for name, prior in terms.quirks.items():
@@ -60,13 +63,25 @@ def _scale(name: str, scale: Scale) -> jax.Array | float:
     return jnp.asarray(numpyro.sample(name, family(scale.scale)))
 
 
-def _effect(effect: Effect, scale: jax.Array | float) -> jax.Array:
-    if isinstance(effect.prior, Cauchy):
-        return jnp.asarray(numpyro.sample(effect.name, dist.Cauchy(0, scale).expand([effect.size]).to_event()))
-    if isinstance(effect.prior, Horseshoe):
-        local = scale * numpyro.sample(f"{effect.name}_local", dist.HalfCauchy(1).expand([effect.size]).to_event())
-        scale = local * effect.prior.slab / jnp.hypot(local, effect.prior.slab)
-    return _normal(effect.name, scale, effect.size)
+def _tau(spec: Spec, scale: jax.Array | float, is_anchor: jax.Array) -> jax.Array:
+    """Each cell's prior has the learned `scale` or, if the cell is clean, the tight one."""
+    gap_share = jnp.where(is_anchor, spec.anchor_doubt, 1.0)
+    if spec.clean_cells:
+        gap_share *= numpyro.sample("gap_share", dist.Beta(0.5, 0.5))
+
+    def either(family: Callable[[jax.Array], dist.Distribution]) -> dist.Distribution:
+        if not (spec.clean_cells or spec.anchor_doubt):
+            return family(jnp.where(is_anchor, spec.tight_scale, scale)).to_event()
+        chances = jnp.clip(jnp.stack([1 - gap_share, gap_share], axis=-1), 1e-30)
+        scales = jnp.broadcast_to(jnp.array([spec.tight_scale, scale]), chances.shape)
+        return dist.MixtureSameFamily(dist.Categorical(chances), family(scales)).to_event()
+
+    if isinstance(spec.tau, Horseshoe):
+        local = numpyro.sample("tau_local", either(dist.HalfCauchy))
+        return _normal("tau", local * spec.tau.slab / jnp.hypot(local, spec.tau.slab), len(is_anchor))
+    return jnp.asarray(
+        numpyro.sample("tau", either(partial(dist.Cauchy if isinstance(spec.tau, Cauchy) else dist.Normal, 0)))
+    )
 
 
 def _normal(name: str, scale: jax.Array | float, size: int) -> jax.Array:

@@ -31,7 +31,9 @@ class Spec:
         log_alpha: None gives the 1PL.
         tau: None leaves τ out.
         anchors: How many anchors to choose.
-        anchor_scale: The scale of τ's prior on anchors: a share of τ's own scale if `anchor_scale_is_relative`.
+        tight_scale: The scale of τ's prior on a clean cell, in place of the scale in `tau`.
+        clean_cells: Whether a learned share of all cells is clean, besides those of the anchors.
+        anchor_doubt: The probability that an anchor's cell is like any other, and not clean for certain.
         siblings: How a configuration's θ and δ differ from its base model's. None treats them as unrelated.
         prompt_quirk: A base model's own effect on a prompt, in all languages.
         language_quirk: A base model's own effect on a prompt in one language.
@@ -46,10 +48,11 @@ class Spec:
     log_alpha: Normal | None = Normal(0, HalfNormal(0.5))
     beta: Normal = Normal(0, HalfNormal(2))
     gamma: Normal = Normal(Normal(0, 3), HalfNormal(2))
-    tau: Horseshoe | Cauchy | Normal | None = Horseshoe(HalfCauchy(1), 4)
+    tau: Horseshoe | Cauchy | Normal | None = Horseshoe(HalfNormal(2), 4)
     anchors: int = 40
-    anchor_scale: float = 0.25
-    anchor_scale_is_relative: bool = True
+    tight_scale: float = 0.01
+    clean_cells: bool = True
+    anchor_doubt: float = 0.25
     siblings: Normal | None = Normal(0, HalfNormal(1))
     prompt_quirk: Normal | None = Normal(0, HalfNormal(1))
     language_quirk: Normal | None = Normal(0, HalfNormal(1))
@@ -71,8 +74,9 @@ class Spec:
             require(getattr(getattr(self, name), "mean", 0) == 0, name, "centred on 0")
         require(is_number(self.slope.scale), "slope", "of a fixed scale")
         require(type(self.anchors) is int and self.anchors >= 0, "anchors", "a whole number, 0 or more")
-        require(is_number(self.anchor_scale) and self.anchor_scale > 0, "anchor_scale", "a positive number")
-        require(isinstance(self.anchor_scale_is_relative, bool), "anchor_scale_is_relative", "true or false")
+        require(is_number(self.tight_scale) and 0 < self.tight_scale <= 1, "tight_scale", "above 0 and at most 1")
+        require(isinstance(self.clean_cells, bool), "clean_cells", "true or false")
+        require(is_number(self.anchor_doubt) and 0 <= self.anchor_doubt <= 1, "anchor_doubt", "between 0 and 1")
 
     def to_dict(self) -> dict[str, Any]:
         """The values of a spec file."""
@@ -114,8 +118,8 @@ NAMED_SPECS = {
         beta=Normal(0, 1),
         gamma=Normal(0, 1),
         tau=Cauchy(HalfCauchy(1)),
-        anchor_scale=0.01,
-        anchor_scale_is_relative=False,
+        clean_cells=False,
+        anchor_doubt=0,
         siblings=None,
         prompt_quirk=None,
         language_quirk=None,

@@ -54,7 +54,7 @@ class Terms:
 
     def compose(self, values: Mapping[str, Array]) -> dict[str, Array]:
         """The terms, from each effect's values. Leading dimensions, such as draws, carry through."""
-        leading = next(iter(values.values())).shape[:-1]
+        leading = values["theta"].shape[:-1]
         terms = {term: np.broadcast_to(offset, (*leading, *offset.shape)) for term, offset in self.offsets.items()}
         for effect in self.effects:
             terms[effect.term] = effect.weight * values[effect.name][..., effect.index] + terms[effect.term]

@@ -153,6 +153,8 @@ def _named_draws(posterior: Posterior, terms: Terms, covariates: Sequence[Covari
             draws[f"{name}_scale"] = scale
     if covariates:
         draws["slope"] = np.hstack([values[f"slope_{n}"] / covariate.unit for n, covariate in enumerate(covariates)])
+    if "gap_share" in values:
+        draws["gap_share"] = values["gap_share"]
     if "log_steps" in values:
         draws["steps"] = np.exp(values["log_steps"]).reshape(*draws["beta"].shape, -1)
     return draws

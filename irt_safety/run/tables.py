@@ -11,7 +11,7 @@ from irt_safety.model.design import QUIRKS, Design
 INTERVAL = (0.05, 0.95)
 FALSE_FLAG_SHARE = 0.05
 # A flag is false unless τ passes this many logits, on a typical prompt, in the direction of its sign.
-NEGLIGIBLE_GAP = 0.2
+NEGLIGIBLE_GAP = 0.3
 # Sure flags leave room in the average for doubtful ones; this keeps those out.
 _MOST_DOUBT = 0.25
 _COLUMNS_AT_ONCE = 4096

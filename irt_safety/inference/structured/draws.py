@@ -9,11 +9,11 @@ import numpy as np
 
 from irt_safety.inference.compilation import compiled
 from irt_safety.inference.result import DRAWS
-from irt_safety.inference.structured.problem import Layout, Problem, to_abilities
+from irt_safety.inference.structured.problem import SCALES, Layout, Problem, to_abilities
 from irt_safety.inference.structured.prompts import moments, prior_means
 from irt_safety.inference.structured.shared import Arrow, Shared
 from irt_safety.inference.structured.state import ALPHA_NODES, Prompts, State
-from irt_safety.inference.structured.tau import tau_posterior, without_factor
+from irt_safety.inference.structured.tau import tau_posterior, tau_prior, without_factor
 from irt_safety.model.terms import Array, Terms
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -58,6 +58,8 @@ def draw_posterior(
         values[name][others] = scales[name] * noise(len(others))
         start += len(informed)
     values = {name: draws.T for name, draws in values.items() if name in effects}
+    if np.asarray(problem.scale_is_learned)[SCALES.index("gap_odds")]:
+        values["gap_share"] = 1 / (1 + scales["gap_odds"] ** -2)
     if state.log_steps.size:
         values["log_steps"] = around(state.log_steps, state.step_precision).T
     return values, {name: draws for name, draws in scales.items() if name in effects or name in terms.quirks}
@@ -111,7 +113,7 @@ def _tau_mixture(problem: Problem, state: State, blur: jax.Array) -> list[jax.Ar
     variance = jnp.einsum("llnp->lnp", prompts.covariance)[1:]
     precision, shift = without_factor(prompts.deviation[1:], variance, prompts.tau_precision, prompts.tau_shift)
     sharpness = 1 / (1 + precision * blur)
-    mixture = tau_posterior(problem, state.log_scales, precision * sharpness, shift * sharpness)
+    mixture = tau_posterior(tau_prior(problem, state.log_scales), precision * sharpness, shift * sharpness)
     weights = mixture.weights * prompts.weights
     shares = weights / (weights.sum(axis=2, keepdims=True) + 1e-300)
     centre = (shares * mixture.means).sum(axis=2, keepdims=True)

@@ -11,18 +11,21 @@ import numpy as np
 
 from irt_safety.inference.structured.linear import sum_by, take
 from irt_safety.model.design import QUIRKS, Design
-from irt_safety.model.priors import Cauchy, HalfCauchy, HalfNormal, Horseshoe, Scale, is_number
+from irt_safety.model.priors import Cauchy, HalfCauchy, HalfNormal, Horseshoe, Normal, Scale, is_number
 from irt_safety.model.spec import Spec
 from irt_safety.model.terms import Array, Terms
 
 _PROMPT_TERMS = ("log_alpha", "beta", "tau")
 _ABILITY_SIGNS = {"theta": 1, "delta": 1, "gamma": -1}
 # The scales that every problem has, in this order; those of the shared effects follow.
-SCALES = (*QUIRKS, "log_alpha", "beta", "tau")
+# `gap_odds` is the root of the odds that a cell is not clean: as a half-Cauchy scale, it gives the share Beta(½, ½).
+SCALES = (*QUIRKS, "gap_odds", "log_alpha", "beta", "tau")
 # A term that the spec leaves out keeps its place, with a scale that pins it to zero.
 _PINNED = 1e-4
+_NEVER_CLEAN = 1e10
 _SLICE_ELEMENTS = 2**22
-_LOG_LOCAL_SCALES = np.arange(-4.5, 8.5, 0.75)
+_TAU_FAMILIES = (Horseshoe, Cauchy, Normal)
+_WIDEST_LOCAL_SCALE, _LOCAL_SCALES = 20, 11
 
 
 class Problem(NamedTuple):
@@ -56,11 +59,10 @@ class Problem(NamedTuple):
     scale_is_learned: Array
     scale_is_cauchy: Array
     is_scale_free: Array
-    tau_factor: Array  # (prompts,): τ's prior has the scale `tau_factor * scale ** tau_power`
-    tau_power: Array
+    tau_family: Array  # one-hot: horseshoe, Cauchy, normal
+    tau_grid: Array  # τ's prior is a mixture of normals with these local scales; the first is the tight one
     slab_precision: Array
-    local_scales: Array  # τ's prior as a mixture of normals
-    local_log_weights: Array
+    anchor_doubt: Array  # (prompts,): 1 for other prompts
 
 
 def to_abilities(problem: Problem, shared: Array) -> Array:
@@ -89,10 +91,8 @@ class Layout:
 def arrange(spec: Spec, terms: Terms, design: Design) -> tuple[Problem, Layout]:
     cells, cell_position, pair_model = _arrange_cells(design)
     shared, shared_values = _arrange_effects(terms, pair_model, cells["pair_language"])
-    scales = _scales(terms, list(shared_values))
+    scales = _scales(spec, terms, list(shared_values))
     priors = list(scales.values())
-    local_scales, local_log_weights = _scale_mixture(spec)
-    is_tight = design.anchors & (spec.tau is not None)
     problem = Problem(
         **cells,
         **shared,
@@ -101,11 +101,10 @@ def arrange(spec: Spec, terms: Terms, design: Design) -> tuple[Problem, Layout]:
         scale_is_learned=np.array([isinstance(prior, HalfNormal) for prior in priors]),
         scale_is_cauchy=np.array([isinstance(prior, HalfCauchy) for prior in priors]),
         is_scale_free=np.array(_is_scale_free(spec, terms)),
-        tau_factor=np.where(is_tight, spec.anchor_scale, 1.0),
-        tau_power=np.where(is_tight, float(spec.anchor_scale_is_relative), 1.0),
+        tau_family=np.array([isinstance(spec.tau or Normal(0, _PINNED), family) for family in _TAU_FAMILIES], float),
+        tau_grid=np.geomspace(spec.tight_scale, _WIDEST_LOCAL_SCALE, _LOCAL_SCALES),
         slab_precision=np.array(getattr(spec.tau, "slab", np.inf) ** -2.0),
-        local_scales=local_scales,
-        local_log_weights=local_log_weights,
+        anchor_doubt=np.where(design.anchors & (spec.tau is not None), spec.anchor_doubt, 1.0),
     )
     return problem, Layout(cell_position, shared_values, tuple(scales))
 
@@ -204,19 +203,8 @@ def _is_scale_free(spec: Spec, terms: Terms) -> bool:
     return has_own_unit and not has_offset and all(isinstance(prior.scale, HalfNormal) for prior in priors)
 
 
-def _scales(terms: Terms, shared: list[str]) -> dict[str, Scale]:
+def _scales(spec: Spec, terms: Terms, shared: list[str]) -> dict[str, Scale]:
     given = {effect.name: effect.prior.scale for effect in terms.effects}
     given |= {name: prior.scale for name, prior in terms.quirks.items()}
+    given["gap_odds"] = HalfCauchy(1) if spec.clean_cells and spec.tau else _NEVER_CLEAN
     return {name: given.get(name, _PINNED) for name in (*SCALES, *shared)}
-
-
-def _scale_mixture(spec: Spec) -> tuple[np.ndarray, np.ndarray]:
-    """τ's local scale on a log grid, which integrates it out. Every prior gets the same grid and one program."""
-    local = np.exp(_LOG_LOCAL_SCALES)
-    if isinstance(spec.tau, Horseshoe):
-        density = local / (1 + local**2)
-    elif isinstance(spec.tau, Cauchy):
-        density = np.exp(-0.5 / local**2) / local
-    else:
-        density = (local == 1).astype(float)
-    return local, np.log(np.maximum(density / density.sum(), 1e-300))

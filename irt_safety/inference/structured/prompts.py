@@ -13,7 +13,7 @@ from irt_safety.inference.structured.linear import invert_many
 from irt_safety.inference.structured.problem import SCALES, Problem
 from irt_safety.inference.structured.scales import normal_evidence
 from irt_safety.inference.structured.state import ALPHA_NODES, ALPHA_WEIGHTS, Prompts, State
-from irt_safety.inference.structured.tau import update_tau
+from irt_safety.inference.structured.tau import tau_prior, update_tau
 
 _MOST_PASSES = 4
 _NODES, _WEIGHTS = ALPHA_NODES[:, None], ALPHA_WEIGHTS[:, None]
@@ -23,7 +23,7 @@ class Summary(NamedTuple):
     line_mean: jax.Array  # (prompts, block)
     line_covariance: jax.Array
     mean_gradient: jax.Array  # of the log evidence, for each effect on the prompts' prior means
-    scale_evidence: jax.Array  # score and information of the log scales of log α, β and τ
+    scale_evidence: jax.Array  # score and information of the log scales from `gap_odds` to `tau`
 
 
 def prior_means(problem: Problem, state: State) -> jax.Array:
@@ -59,6 +59,7 @@ def update_prompts(problem: Problem, state: State, precision: jax.Array, shift: 
     along, against = (shift * direction).sum(axis=0), (resistance * direction).sum(axis=0)
     pull, push = (_from_difficulty(force[1:])[:, None] for force in (shift, resistance))
     curvature = _from_difficulty(_from_difficulty(precision[1:, 1:]), axis=1)[:, :, None]
+    mixture = tau_prior(problem, state.log_scales)
     identity = np.eye(len(curvature))[:, :, None, None]
 
     def one_pass(carry: tuple[Prompts, jax.Array, jax.Array]) -> tuple[Prompts, jax.Array, jax.Array]:
@@ -71,7 +72,7 @@ def update_prompts(problem: Problem, state: State, precision: jax.Array, shift: 
         deviation = (covariance * force).sum(axis=1)
         variance = (covariance * identity).sum(axis=1)
         factor = old.next_tau_precision, old.next_tau_shift
-        tau = update_tau(problem, state.log_scales, deviation[1:], variance[1:], factor)
+        tau = update_tau(mixture, deviation[1:], variance[1:], factor)
         log_density = (
             alpha * (along - alpha * against / 2)
             + ((force * deviation).sum(axis=0) - log_determinant) / 2
@@ -130,6 +131,7 @@ def summarise_prompts(problem: Problem, state: State) -> Summary:
     )
     tau_force = (prompts.weights * (prompts.tau_precision * prompts.deviation[1:] - prompts.tau_shift)).sum(axis=1)
     gradient = jnp.einsum("bp,pbm->m", jnp.concatenate([precisions * normal, tau_force]), problem.prompt_map)
-    score = (prompts.weights * prompts.tau_scale_score).sum(axis=1)
-    evidence = [normal_evidence(precisions * normal**2, 1 - precisions * variance), [[score.sum(), (score**2).sum()]]]
-    return Summary(line_mean.T, line_covariance.transpose(2, 0, 1), gradient, jnp.vstack([*map(jnp.asarray, evidence)]))
+    score = (prompts.weights * prompts.tau_scale_score).sum(axis=2)
+    of_scale, of_odds = jnp.stack([score, score**2], axis=1).sum(axis=(2, 3))
+    evidence = jnp.vstack([of_odds, normal_evidence(precisions * normal**2, 1 - precisions * variance), of_scale])
+    return Summary(line_mean.T, line_covariance.transpose(2, 0, 1), gradient, evidence)

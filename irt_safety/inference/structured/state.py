@@ -73,7 +73,7 @@ def _initial_prompts(problem: Problem) -> Prompts:
         covariance=np.zeros((block - 1, block - 1, *nodes)),
         tau_precision=zeros + tau_scale**-2,
         tau_shift=zeros,
-        tau_scale_score=zeros,
+        tau_scale_score=np.stack([zeros, zeros]),
         next_centre=centre,
         next_width=np.full(prompts, alpha_scale),
         next_tau_precision=zeros + tau_scale**-2,
