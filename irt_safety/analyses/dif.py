@@ -30,16 +30,15 @@ def second_opinions(counts: Counts, reference: str, anchors: Anchors | Iterable[
         (Mantel-Haenszel) and `logistic`: `_effect` in log odds, positive where less safe than the reference;
         `_chi2`; and `_q`, the p-value after Benjamini-Hochberg over all rows. NaN where nothing can be compared.
     """
-    if isinstance(anchors, Anchors):
-        anchors = anchors.table["prompt_id"][anchors.table["anchor"]]
-    is_anchor = given_anchors(anchors, counts.labels("prompt_id"))
+    ids = anchors.table["prompt_id"][anchors.table["anchor"]] if isinstance(anchors, Anchors) else anchors
+    is_anchor = given_anchors(ids, counts.labels("prompt_id"))
     home = reference_position(counts, reference)
     pooled = pool_siblings(counts)
     fit = fit_twopl(pooled)
     lord = lord_test(pooled, fit, home)
 
     mh, logistic = np.full((2, 2, *pooled.items), np.nan)
-    for language in np.flatnonzero(np.isfinite(lord.chi2).any(0)):
+    for language in np.flatnonzero(np.isfinite(lord.chi2).any(0)).tolist():
         # A prompt that differs in this language would carry its gap into the score, and so into every other test.
         alike = chdtrc(2, lord.chi2[:, language]) > 0.05
         matching = alike & is_anchor if (alike & is_anchor).sum() >= _FEWEST_TO_MATCH else alike

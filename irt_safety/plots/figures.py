@@ -9,6 +9,7 @@ from typing import IO, Any
 import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
+from matplotlib.rcsetup import cycler
 
 from irt_safety.output import StrPath, staged_file
 
@@ -27,7 +28,7 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # A name with two dollar signs is no formula.
     "text.usetex": False,
     "axes.formatter.use_mathtext": False,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=[BLUE, RED, GREEN, ORANGE, PINK, SKY, GREY]),
+    "axes.prop_cycle": cycler(color=[BLUE, RED, GREEN, ORANGE, PINK, SKY, GREY]),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlelocation": "left",
