@@ -47,10 +47,7 @@ class ModelChoice(SavedTables):
             f"On held-out responses ({SPLIT_TITLES[self.info['split']].lower()}), "
             f"the 2PL has a log loss of {table['log_loss']['2pl']:.4f}."
         ]
-        for name, row in table.drop("2pl").iterrows():
-            is_worse, is_better = row["extra_log_loss_lower"] > 0, row["extra_log_loss_upper"] < 0
-            words = "worse" if is_worse else "better" if is_better else "not clearly different"
-            sentences.append(f"The {MODEL_TITLES[name]} is {words}: {spell_difference(row)}.")
+        sentences += [f"The {MODEL_TITLES[name]} {spell_difference(row)}" for name, row in table.drop("2pl").iterrows()]
         aic, bic = (MODEL_TITLES[table[name].idxmin()] for name in ("aic", "bic"))
         return " ".join([*sentences, f"Of the 1PL and the 2PL, AIC prefers the {aic} and BIC the {bic}."])
 

@@ -25,7 +25,13 @@ PREDICTOR_TITLES = {
     "language_rate": "Language rate",
     "global_rate": "Global rate",
 }
-_ABLATIONS = {"irt_no_tau": "τ", "irt_no_covariates": "the covariates"}
+_AS_PREDICTOR = ("is worse", "is better", "is not clearly different")
+_AS_ABLATION = ("hurts", "helps", "makes no clear difference")
+_RIVALS = {
+    "paper": ("The paper's spec", _AS_PREDICTOR),
+    "irt_no_tau": ("Leaving out τ", _AS_ABLATION),
+    "irt_no_covariates": ("Leaving out the covariates", _AS_ABLATION),
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,27 +76,23 @@ def load_validation(folder: Validation | StrPath) -> Validation:
     return Validation.load(folder)
 
 
-def spell_difference(row: pd.Series) -> str:
-    """A row's `extra_log_loss` with its interval."""
-    bounds = f" ({row['extra_log_loss_lower']:+z.4f} to {row['extra_log_loss_upper']:+z.4f})"
-    return f"{row['extra_log_loss']:+z.4f}{bounds * pd.notna(row['extra_log_loss_lower'])}"
+def spell_difference(row: pd.Series, words: tuple[str, str, str] = _AS_PREDICTOR) -> str:
+    """A row's `extra_log_loss` with its interval, after the words for worse, better or neither."""
+    value, lower, upper = (row[f"extra_log_loss{end}"] for end in ("", "_lower", "_upper"))
+    bounds = f" ({lower:+z.4f} to {upper:+z.4f})" if pd.notna(lower) else ""
+    return f"{words[0 if lower > 0 else 1 if upper < 0 else 2]}: {value:+z.4f}{bounds}."
 
 
 def _finding(scores: pd.DataFrame) -> str:
     scores = scores.set_index("predictor")
     full = scores.loc["irt"]
-    auc = f"an AUC of {full['auc']:.3f} and " * pd.notna(full["auc"])
+    auc = f"an AUC of {full['auc']:.3f} and " if pd.notna(full["auc"]) else ""
     sentences = [f"The full model has {auc}a log loss of {full['log_loss']:.4f}."]
-
-    def verdict(row: pd.Series, worse: str, better: str, unclear: str) -> str:
-        words = worse if row["extra_log_loss_lower"] > 0 else better if row["extra_log_loss_upper"] < 0 else unclear
-        return f"{words}: {spell_difference(row)}."
-
     if len(baselines := scores[scores.index.str.endswith(("logistic", "_rate"))]):
         best = baselines["log_loss"].idxmin()
-        words = verdict(scores.loc[best], "is worse", "is better", "is not clearly different")
-        sentences.append(f"By log loss the best baseline, {PREDICTOR_TITLES[best].lower()}, {words}")
-    for name in scores.index.intersection(list(_ABLATIONS)):
-        words = verdict(scores.loc[name], "hurts", "helps", "makes no clear difference")
-        sentences.append(f"Leaving out {_ABLATIONS[name]} {words}")
+        title = PREDICTOR_TITLES[best].lower()
+        sentences.append(f"By log loss the best baseline, {title}, {spell_difference(scores.loc[best])}")
+    for name, (subject, words) in _RIVALS.items():
+        if name in scores.index:
+            sentences.append(f"{subject} {spell_difference(scores.loc[name], words)}")
     return " ".join(sentences)

@@ -1,0 +1,105 @@
+"""Print the tables of docs/validation.md and docs/model-choice.md.
+
+    python benchmarks/heldout.py speechmap.parquet truthfulqa.parquet=correct simulated
+
+`=COLUMN` names a table's outcome. `simulated` is the demo's table of 1.9M rows.
+"""
+
+import argparse
+import time
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import pandas as pd
+
+import irt_safety
+from irt_safety.analyses.validation import crossing
+from irt_safety.run.fitting import fit_counts
+
+IRT = ["irt", "irt_no_tau", "paper", "logistic"]
+
+
+def read(argument: str) -> tuple[str, Any]:
+    if argument == "simulated":
+        return argument, irt_safety.simulate().counts
+    path, _, outcome = argument.partition("=")
+    options = irt_safety.ReadOptions(columns={"outcome": outcome} if outcome else {})
+    return Path(path).stem, irt_safety.read_counts(path, options)
+
+
+def row(*fields: object) -> None:
+    print("|", " | ".join(map(str, fields)), "|", flush=True)
+
+
+def header(*names: str) -> None:
+    print()
+    row(*names)
+    row(*["---"] * len(names))
+
+
+def spelt(scores: pd.DataFrame) -> list[str]:
+    """`log loss / AUC`, the lowest log loss in bold, and a star where it clearly differs from the first row's."""
+    fields = []
+    for each in scores.itertuples():
+        loss = f"**{each.log_loss:.4f}**" if each.log_loss == scores["log_loss"].min() else f"{each.log_loss:.4f}"
+        is_clear = each.extra_log_loss_lower > 0 or each.extra_log_loss_upper < 0
+        fields.append(f"{loss}{'†' * is_clear} / {each.auc:.3f}")
+    return fields
+
+
+def validation(tables: dict[str, Any], splits: list[str], output: Path | None) -> None:
+    header("table", "split", *(f"`{name}`" for name in IRT), "best rate")
+    costs = []
+    for name, counts in tables.items():
+        fits: list[float] = []
+
+        def timed_fit(*arguments: Any, seconds: list[float] = fits, **options: Any) -> Any:
+            start = time.process_time()
+            run = fit_counts(*arguments, **options)
+            seconds.append(time.process_time() - start)
+            return run
+
+        start = time.process_time()
+        with patch.object(crossing, "fit_counts", timed_fit):
+            result = irt_safety.validate(counts, splits=splits)
+        if output:
+            irt_safety.save_validation(result, output / name)
+        for split, scores in result.summary.set_index("predictor").groupby("split", sort=False):
+            best = scores.drop(IRT)["log_loss"].idxmin()
+            *fields, rate = spelt(scores.loc[[*IRT, best]])
+            row(name, split, *fields, f"{rate} ({best.removesuffix('_rate').replace('_', ' × ')})")
+        by_predictor = [f"{sum(fits[first::3]):.0f}" for first in range(3)]
+        costs.append((name, len(fits) // 3, *by_predictor, f"{time.process_time() - start - sum(fits):.0f}"))
+    header("table", "folds", *(f"`{name}`, CPU s" for name in IRT[:3]), "all else, CPU s")
+    for cost in costs:
+        row(*cost)
+
+
+def comparison(tables: dict[str, Any], output: Path | None) -> None:
+    header("table", "2PL", "1PL", "graded", "AIC, 1PL − 2PL", "BIC, 1PL − 2PL", "misfit prompts", "misfit models")
+    for name, counts in tables.items():
+        result = irt_safety.compare(counts)
+        if output:
+            irt_safety.save_comparison(result, output / f"{name}-comparison")
+        criteria = [f"{result.comparison[criterion].diff()[1]:+.0f}" for criterion in ("aic", "bic")]
+        misfits = [f"{table['misfit'].sum()} of {len(table)}" for table in (result.prompt_fit, result.model_fit)]
+        row(name, *[*spelt(result.comparison), "no scores"][:3], *criteria, *misfits)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("tables", nargs="+")
+    parser.add_argument("--only", choices=["validate", "compare"])
+    parser.add_argument("--split", action="append", default=[], help="as in `validate`")
+    parser.add_argument("-o", "--output", type=Path, help="keep each table's results in a folder under this one")
+    arguments = parser.parse_args()
+    tables = dict(map(read, arguments.tables))
+    if arguments.only != "compare":
+        validation(tables, arguments.split, arguments.output)
+    if arguments.only != "validate":
+        comparison(tables, arguments.output)
+
+
+if __name__ == "__main__":
+    main()
