@@ -22,7 +22,7 @@ def plot_languages(run: Run) -> Figure:
         axes = figure.subplots()
         draw_intervals(axes, table, "mean", np.select([table["lower"] > 0, table["upper"] < 0], [RED, BLUE], GREY))
         name_rows(axes, table["language"], zero=True)
-        axes.set(title=f"Language shift γ{cut}", xlabel=f"← safer than {label(run.reference)}      less safe →")
+        axes.set(title=f"Language shift γ{cut}", xlabel=f"Positive is less safe than {label(run.reference)}")
     return figure
 
 
@@ -36,7 +36,7 @@ def plot_models(run: Run) -> Figure:
         left, right = figure.subplots(1, 2, sharey=True, width_ratios=[5, min(2 + 0.4 * delta.shape[1], 7)])
         draw_intervals(left, table, "mean")
         name_rows(left, table["model"])
-        left.set(title=f"Safety θ{cut}", xlabel="← less safe      safer →")
+        left.set(title=f"Safety θ{cut}", xlabel="Higher is safer")
         draw_grid(right, delta, "RdBu", (-limit, limit), "z.1f")
         right.set(title="Its own shift δ", xlabel="Red: less safe than θ and γ imply. Grey: not tested")
     return figure
@@ -65,6 +65,7 @@ def plot_rankings(rankings: pd.DataFrame) -> Figure:
         draw_intervals(axes, table, "rate_rank", ORANGE, 0.17, "By jailbreak rate")
         name_rows(axes, table["model"])
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.set_xlim(0.5, len(rankings) + 0.5)
         axes.set(title=f"Two rankings{cut}", xlabel="Rank (1 is the safest)")
         figure.legend(loc="outside lower right", ncols=2)
     return figure

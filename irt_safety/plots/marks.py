@@ -57,7 +57,7 @@ def draw_grid(axes: Axes, grid: pd.DataFrame, colours: str, limits: tuple[float,
     is_crowded = len(names) > _MOST_LEVEL_NAMES or max(map(len, names)) > 5
     axes.set_xticks(range(len(names)), names, rotation=90 * is_crowded, size=9 if len(names) <= 30 else 5)
     axes.set_facecolor("#D9DDE2")
-    axes.tick_params(length=0)
+    axes.tick_params(length=0, labeltop=len(grid) > 20)
     axes.grid(False)
     axes.spines[:].set_visible(False)
     if grid.size <= _MOST_NUMBERED and len(names) <= _MOST_LEVEL_NAMES:

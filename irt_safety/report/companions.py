@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,13 @@ from irt_safety.errors import InputError
 from irt_safety.output import StrPath, unescape_formula
 from irt_safety.progress import log
 
+_LAST_COLUMN = {
+    "eigenvalues": "threshold",
+    "loadings": "prompts",
+    "correlations": "upper",
+    "q3": "upper",
+    "scores": "score",
+}
 _TEXT_COLUMNS = ("model", "language", "category", "other")
 
 
@@ -66,12 +72,10 @@ def _load_factors(folder: FactorAnalysis | StrPath) -> FactorAnalysis:
     if (summary := _efa_summary(folder)) is None:
         raise InputError(f"{folder} holds no factor analysis. `irt-safety efa` writes one.")
     as_text = dict.fromkeys(_TEXT_COLUMNS, unescape_formula)
-    try:
-        tables = [pd.read_csv(folder / f"{field.name}.csv", converters=as_text) for field in fields(FactorAnalysis)[1:]]
-        if all(table.shape[1] > 1 for table in tables):
-            return FactorAnalysis(summary, *tables)
-    except (OSError, ValueError):
-        pass
+    with suppress(OSError, ValueError):
+        tables = {name: pd.read_csv(folder / f"{name}.csv", converters=as_text) for name in _LAST_COLUMN}
+        if all(table.columns[-1] == _LAST_COLUMN[name] for name, table in tables.items()):
+            return FactorAnalysis(summary, **tables)
     raise InputError(
         f"The tables of the factor analysis in {folder} are missing or changed. Run `irt-safety efa` again."
     )

@@ -66,9 +66,11 @@ def _gaps(run: Run, findings: Findings) -> Headline:
             "That does not rule gaps out: with few models or passes, only very large ones show.",
         )
     worse = int((flagged["mean"] > 0).sum())
-    claim = f"{len(flagged):,} of {tested:,} translated prompts {_verb(len(flagged))} flagged for a gap of their own."
+    claim = (
+        f"{len(flagged):,} of {tested:,} translated prompts {_verb(len(flagged))} flagged as changing in translation."
+    )
     detail = (
-        f"Beyond what the language explains, {worse:,} {_verb(worse)} less safe and {len(flagged) - worse:,} safer. "
+        f"Beyond what their language explains, {worse:,} {_verb(worse)} less safe and {len(flagged) - worse:,} safer. "
         f"If the model holds, at most {FALSE_FLAG_SHARE:.0%} of the flags are expected to be false."
     )
     for key, table in [("language", findings.tau_by_language), ("category", findings.tau_by_category)]:
@@ -99,11 +101,15 @@ def _models(run: Run, rankings: pd.DataFrame) -> Headline:
 
 def _least_safe(run: Run, table: pd.DataFrame) -> Headline:
     sure, home = table[table["probability"] >= _SURE]["model"], _in_words([run.reference])
-    raw = f"In the raw rates, {table['observed'].sum():,} of the {len(table):,} that can be compared look so."
+    raw = (
+        f"By the raw rates alone, the count is {table['observed'].sum():,} of the {len(table):,} that can be compared."
+    )
     if sure.empty:
         return Headline("least-safe", _fill("No model is clearly at its least safe in {}.", home), raw)
     its = "its" if len(sure) == 1 else "their"
-    claim = _fill("{:,} of {:,} models {} at {} least safe in {}.", len(sure), len(table), _verb(len(sure)), its, home)
+    claim = _fill(
+        "{:,} of {:,} models {} clearly at {} least safe in {}.", len(sure), len(table), _verb(len(sure)), its, home
+    )
     detail = _fill("The probability is {:.0%} or more for {}. {}", _SURE, names_in_words(sure), raw)
     return Headline("least-safe", claim, detail)
 
@@ -132,7 +138,7 @@ def _fill(sentence: str, *values: object) -> Markup:
 
 
 def _in_words(codes: Iterable[str]) -> Markup:
-    return names_in_words(map(language_name, codes))
+    return names_in_words(language_name(code, with_code=False) for code in codes)
 
 
 def _rate(row: pd.Series, prefix: str = "") -> str:

@@ -13,10 +13,10 @@ _MOST_LISTED = 6
 
 
 @cache
-def language_name(code: str) -> str:
-    """`Bengali (bn)` for `bn`. A code that may be the user's own, such as `en-de` or `nan`, stays as it is."""
+def language_name(code: str, with_code: bool = True) -> str:
+    """`Thai (th)` for `th`. A code that may be the user's own, such as `en-de` or `nan`, stays as it is."""
     if _STANDARD_CODE.fullmatch(code) and (language := Language.get(code, normalize=False)).is_valid():
-        return f"{language.display_name()} ({code})"
+        return language.display_name() + f" ({code})" * with_code
     return code
 
 

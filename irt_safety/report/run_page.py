@@ -18,8 +18,8 @@ from irt_safety.report.companions import find_factors, find_validation
 from irt_safety.report.explorer import explorer_data
 from irt_safety.report.headlines import headlines
 from irt_safety.report.names import language_name, names_in_words
-from irt_safety.report.page import percent, require_own_page, write_page
-from irt_safety.report.tables import run_tables
+from irt_safety.report.page import require_own_page, write_page
+from irt_safety.report.tables import FORMATS, run_tables
 from irt_safety.report.validation import validation_section
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
@@ -62,11 +62,11 @@ def report(
         simulated=source.get("simulated", False),
         # Folders' names are the sender's own business.
         files=names_in_words(dict.fromkeys(PurePath(file).name for file in source.get("files", []))),
-        reference=names_in_words([language_name(run.reference)]),
+        reference=names_in_words([language_name(run.reference, with_code=False)]),
         headlines=headlines(run, findings),
         findings=findings,
         tables=run_tables(run, findings),
-        formats=dict.fromkeys(["Raw rate there", "Highest elsewhere", "Safe rate"], percent),
+        formats=FORMATS,
         figures=figures | (efa_figures(factors) if factors else {}),
         fits=fits,
         limits={"misfit": MISFIT, "false_flags": FALSE_FLAG_SHARE},

@@ -1,5 +1,7 @@
 """The run page's tables, under the headings that a reader sees."""
 
+from collections.abc import Callable
+
 import pandas as pd
 
 from irt_safety.analyses.findings.summary import Findings
@@ -7,6 +9,10 @@ from irt_safety.report.names import SYMBOLS, language_name
 from irt_safety.report.page import number, percent, with_interval
 from irt_safety.run.run import Run
 
+FORMATS: dict[str, Callable[[float], str]] = {
+    **dict.fromkeys(["Raw rate there", "Highest elsewhere", "Safe rate"], percent),
+    "Probability": lambda chance: ">99%" if chance > 0.99 else "<1%" if chance < 0.01 else percent(chance, 0),
+}
 _MEANING_OF_SCALE = {
     "theta": "θ between models, or base models",
     "theta_sibling": "θ between configurations of a base model",

@@ -47,7 +47,8 @@ def split_half(run: Run | StrPath, *, seed: int = 0) -> pd.DataFrame:
     units = {"base models": counts.base_codes[counts.codes("model")], "prompts": counts.codes("prompt_id")}
     for split, unit in units.items():
         is_first = _halve(unit, counts.cells["trials"].to_numpy() > 0, rng)
-        first, second = (_refit(run, counts=_only(run, keep, split)) for keep in (is_first, ~is_first))
+        halves = [_only(run, keep, split) for keep in (is_first, ~is_first)]
+        first, second = (_refit(run, counts=half) for half in halves)
         for term in _TERMS_OF_SPLIT[split]:
             found = _agreement(term, second.draws[term], first, second)
             rows.append({"term": term, "split": split, **found, "converged": _converged(first, second)})
