@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from irt_safety.cli.check import describe_reading
 from irt_safety.cli.options import ResponsesArgument, with_read_options
 from irt_safety.cli.terminal import say, show_table, warn
 from irt_safety.reading import ReadOptions
@@ -86,10 +87,8 @@ def demo(output: RunOutput, seed: Seed = 0, overwrite: Overwrite = False) -> Non
 
 
 def _show_fit(run: "Run") -> None:
-    read = run.info["input"]
-    say("{responses:,} responses: {models:,} models, {prompts:,} prompts, {languages:,} languages.".format(**read))
-    if missing := {name: n for name, n in read["source"].get("missing_by_language", {}).items() if n}:
-        say(f"Missing outcomes, left out: {', '.join(f'{name} {number:,}' for name, number in missing.items())}.")
+    if "files" in run.counts.source:
+        say(describe_reading(run.counts))
     (say if run.verdict.converged else warn)(str(run.verdict))
     flags = run.tau.groupby("language")["flagged"].sum()
     languages = run.gamma.assign(flagged_prompts=run.gamma["language"].map(flags)).sort_values("mean", ascending=False)

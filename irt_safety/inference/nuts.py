@@ -8,6 +8,7 @@ from functools import partial
 import jax
 import numpy as np
 from numpyro.infer import MCMC, NUTS, init_to_median
+from numpyro.infer.util import constrain_fn
 
 from irt_safety.inference.result import Posterior, Verdict
 from irt_safety.inference.sampled import posterior_of_sites
@@ -23,7 +24,7 @@ _MOST_R_HAT, _LEAST_ESS, _MOST_DIVERGENT_SHARE = 1.05, 100, 0.01
 
 
 def fit_nuts(spec: Spec, terms: Terms, design: Design, seed: int) -> Posterior:
-    model = partial(irt_model, spec, terms, design)
+    model, data = partial(irt_model, spec, terms, design), (design.outcomes, design.anchors)
     sampler = MCMC(
         NUTS(model, target_accept_prob=0.9, init_strategy=init_to_median),
         num_warmup=WARMUP,
@@ -32,12 +33,9 @@ def fit_nuts(spec: Spec, terms: Terms, design: Design, seed: int) -> Posterior:
         chain_method="sequential" if jax.default_backend() == "cpu" else "vectorized",
         progress_bar=log.isEnabledFor(logging.INFO),
         # Left to itself, NumPyro would keep every cell's logit in every draw.
-        postprocess_fn=lambda sites: {
-            name: jax.numpy.exp(value) if name.endswith(("_scale", "_local")) else value
-            for name, value in sites.items()
-        },
+        postprocess_fn=partial(constrain_fn, model, data, {}),
     )
-    sampler.run(jax.random.key(seed), design.outcomes, design.anchors, extra_fields=("diverging",))
+    sampler.run(jax.random.key(seed), *data, extra_fields=("diverging",))
     posterior = posterior_of_sites(model, terms, design, sampler.get_samples(), Verdict(False, ""), CHAINS)
     watched = terms.compose(posterior.values) | {f"{name}_scale": draws for name, draws in posterior.scales.items()}
     return replace(posterior, verdict=judge_chains(watched, int(sampler.get_extra_fields()["diverging"].sum())))

@@ -1,8 +1,5 @@
 """The model in NumPyro. NUTS and the mean-field guide run on it, and the structured guide is tested against it."""
 
-from collections.abc import Callable
-from functools import partial
-
 import jax
 import jax.numpy as jnp
 import numpyro
@@ -69,19 +66,36 @@ def _tau(spec: Spec, scale: jax.Array | float, is_anchor: jax.Array) -> jax.Arra
     if spec.clean_cells:
         gap_share *= numpyro.sample("gap_share", dist.Beta(0.5, 0.5))
 
-    def either(family: Callable[[jax.Array], dist.Distribution]) -> dist.Distribution:
-        if not (spec.clean_cells or spec.anchor_doubt):
-            return family(jnp.where(is_anchor, spec.tight_scale, scale)).to_event()
-        chances = jnp.clip(jnp.stack([1 - gap_share, gap_share], axis=-1), 1e-30)
-        scales = jnp.broadcast_to(jnp.array([spec.tight_scale, scale]), chances.shape)
-        return dist.MixtureSameFamily(dist.Categorical(chances), family(scales)).to_event()
+    scales = jnp.array([[spec.tight_scale], [scale]])
+    chances = jnp.stack([1 - gap_share, gap_share])
 
     if isinstance(spec.tau, Horseshoe):
-        local = numpyro.sample("tau_local", either(dist.HalfCauchy))
+        local = _local_scales(scales, chances)
         return _normal("tau", local * spec.tau.slab / jnp.hypot(local, spec.tau.slab), len(is_anchor))
-    return jnp.asarray(
-        numpyro.sample("tau", either(partial(dist.Cauchy if isinstance(spec.tau, Cauchy) else dist.Normal, 0)))
-    )
+    family = dist.Cauchy if isinstance(spec.tau, Cauchy) else dist.Normal
+    if spec.clean_cells or spec.anchor_doubt:
+        components = family(0, jnp.broadcast_to(scales, chances.shape).T)
+        prior = dist.MixtureSameFamily(dist.Categorical(jnp.clip(chances.T, 1e-30)), components)
+    else:
+        prior = family(0, jnp.where(is_anchor, spec.tight_scale, scale))
+    return jnp.asarray(numpyro.sample("tau", prior.to_event()))
+
+
+def _local_scales(scales: jax.Array, chances: jax.Array) -> jax.Array:
+    """Each cell's scale·λ: half-Cauchy with one of two `scales`, by the cell's `chances`.
+
+    Drawn directly, these would pin the gap share between them and NUTS would barely move it. So they are drawn
+    by their rank under a like mixture with distribution functions x/(x + scale), whose quantiles solve a
+    quadratic, and then weighted to the half-Cauchy mixture exactly.
+    """
+    log_odds = numpyro.sample("tau_local_rank", dist.Logistic(0, 1).expand(chances.shape[1:]).to_event())
+    below, above = jax.nn.sigmoid(log_odds), jax.nn.sigmoid(-log_odds)
+    linear = (scales[::-1] * (chances - below)).sum(axis=0)
+    root = jnp.abs(linear) + jnp.sqrt(linear**2 + 4 * below * above * scales.prod())
+    local = jnp.where(linear > 0, 2 * below * scales.prod() / root, root / (2 * above))
+    wanted = (chances * 2 * scales / (jnp.pi * (scales**2 + local**2))).sum(axis=0)
+    numpyro.factor("tau_local_weight", jnp.log(wanted / (chances * scales / (scales + local) ** 2).sum(axis=0)).sum())
+    return local
 
 
 def _normal(name: str, scale: jax.Array | float, size: int) -> jax.Array:
