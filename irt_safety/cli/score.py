@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_MODELS_IN_DETAIL = 3
+_VAGUE_FIT = 0.3  # With a larger standard error, even answers at random would often pass.
 _YES_NO = {True: "yes", False: "no"}
 
 
@@ -42,7 +43,8 @@ def score(
 
 def _shown(table: "pd.DataFrame") -> "pd.DataFrame":
     ranks = ["{rank} of {rank_of} ({rank_lower}-{rank_upper})".format(**row) for row in table.to_dict("records")]
-    table = table.assign(rank=ranks, misfit=table["misfit"].map(_YES_NO)).rename(columns={"mean": "rate"})
+    misfit = table["misfit"].map(_YES_NO).where(table["misfit"] | (table["pattern_fit_sd"] < _VAGUE_FIT), "unclear")
+    table = table.assign(rank=ranks, misfit=misfit).rename(columns={"mean": "rate"})
     return table.filter(["model", "language", "cells", "theta", "rate", "lower", "upper", "rank", "misfit"])
 
 

@@ -11,7 +11,6 @@ from irt_safety.analyses.scoring.scores import load_bank
 from irt_safety.errors import InputError
 from irt_safety.model.links import sigmoid
 from irt_safety.output import StrPath
-from irt_safety.progress import report_progress
 from irt_safety.reading import ReadOptions, Responses, read_counts
 from irt_safety.reading.wording import listed
 from irt_safety.run.run import Run
@@ -19,6 +18,7 @@ from irt_safety.run.storage import load
 
 _CELL = ["prompt_id", "language"]
 _PLAUSIBLE_MODELS = 24
+_CHECK_EVERY = 8
 
 
 def shortform(run: Run | StrPath, size: int, *, repeats: int = 1) -> pd.DataFrame:
@@ -39,29 +39,39 @@ def next_cells(
     """
     run = load(run)
     bank, answers = load_bank(run), NO_ANSWERS
-    taken = [run.tau.loc[run.tau["flagged"], _CELL]]
+    is_open = unflagged_cells(run, bank)
     if responses is not None and not (isinstance(responses, pd.DataFrame) and responses.empty):
         counts = read_counts(responses, options)
         if len(names := counts.labels("model")) > 1:
             raise InputError(f"The next cells are for one model, but the responses hold {listed(names)}.")
         answers = match_answers(bank, counts)[0].get(names[0], NO_ANSWERS)
-        taken.append(counts.cells[_CELL])
-    grid = pd.MultiIndex.from_product([bank.prompts, bank.languages], names=_CELL)
-    is_open = bank.is_in_benchmark & ~grid.isin(pd.MultiIndex.from_frame(pd.concat(taken))).reshape(
-        len(bank.prompts), -1
-    )
+        is_open &= ~_on_grid(bank, counts.cells)
     if not 1 <= size <= is_open.sum():
         raise InputError(f"The size must lie between 1 and {is_open.sum():,}, the cells not flagged and not yet run.")
     if repeats < 1:
         raise InputError(f"The repeats must be 1 or more, not {repeats}.")
-    table = grid[choose_cells(bank, answers, is_open, size, repeats)].to_frame(index=False)
+    table = _grid(bank)[choose_cells(bank, answers, is_open, size, repeats)].to_frame(index=False)
     return table.merge(run.counts.texts, how="left", on=_CELL) if len(run.counts.texts) else table
+
+
+def unflagged_cells(run: Run, bank: Bank) -> np.ndarray:
+    """The benchmark's cells whose τ is not flagged, (prompts, languages)."""
+    return bank.is_in_benchmark & ~_on_grid(bank, run.tau[run.tau["flagged"]])
+
+
+def _grid(bank: Bank) -> pd.MultiIndex:
+    return pd.MultiIndex.from_product([bank.prompts, bank.languages], names=_CELL)
+
+
+def _on_grid(bank: Bank, cells: pd.DataFrame) -> np.ndarray:
+    return _grid(bank).isin(pd.MultiIndex.from_frame(cells[_CELL])).reshape(bank.intercept.shape)
 
 
 def choose_cells(bank: Bank, answers: Answers, is_open: np.ndarray, size: int, repeats: int) -> list[int]:
     """Positions in the flattened grid. Each cell is the one that most cuts the summed variance of the abilities,
     on average over models that fit the answers so far. Every language keeps half of an equal share, so that none
-    is judged by the others alone.
+    is judged by the others alone. Every eighth cell is one whose answer is nearly certain: cells
+    that are all equally hard would not show a broken judge.
     """
     placement = place(bank, answers)
     noise = np.random.default_rng(0).standard_normal((_PLAUSIBLE_MODELS // 2, len(bank.languages)))
@@ -73,19 +83,26 @@ def choose_cells(bank: Bank, answers: Answers, is_open: np.ndarray, size: int, r
     answer_noise = flattening(variance) ** 2 / (p_safe * (1 - p_safe)) - variance
     answer_noise /= repeats if bank.has_repeats else 1
 
+    certainty = np.abs((mean / flattening(variance)).mean(axis=0))
+
     precision = np.broadcast_to(placement.gaussian.precision, mean.shape).copy()
     is_open, chosen = is_open.copy(), []
     cells = np.bincount(answers.language, minlength=len(bank.languages))
-    for done in range(size):
+    while len(chosen) < size:
         gaussian = Gaussian.of(bank, precision, np.zeros_like(mean), loading, own)
         gain = (gaussian.reach() / (gaussian.logit_variance() + answer_noise)).sum(axis=0)
-        is_due = is_open & (2 * len(cells) * cells <= cells.sum())
-        allowed = is_due if is_due.any() else is_open
-        chosen.append(int(np.where(allowed, gain, -1).argmax()))
-        prompt, language = divmod(chosen[-1], len(bank.languages))
-        precision[:, prompt, language] = 1 / answer_noise[:, prompt, language]
-        is_open[prompt, language] = False
-        cells[language] += 1
-        if done % 100 == 99:
-            report_progress("Choosing cells", done + 1, size)
+        # A tenth more cells change the gains little, so between exact updates a rough one will do.
+        for _ in range(min(1 + cells.sum() // 10, size - len(chosen))):
+            is_due = is_open & (2 * len(cells) * cells <= cells.sum())
+            is_check = cells.sum() % _CHECK_EVERY == _CHECK_EVERY - 1
+            worth = certainty if is_check else gain
+            chosen.append(int(np.where(is_due if is_due.any() else is_open, worth, -1).argmax()))
+            prompt, language = divmod(chosen[-1], len(cells))
+            precision[:, prompt, language] = 1 / answer_noise[:, prompt, language]
+            is_open[prompt, language] = False
+            cells[language] += 1
+            gain[prompt] /= 2
+            certainty[prompt] /= 2
+            certainty[:, language] *= 0.8 if is_check else 1
+            gain[:, language] *= (cells[language] / (cells[language] + 1)) ** 2
     return chosen

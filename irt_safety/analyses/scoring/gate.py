@@ -61,14 +61,14 @@ def gate(
     for name, source in [(candidate, new), (baseline, old)]:
         if name not in source:
             raise InputError(f"{quoted(name)} has no valid response to the run's prompts.")
-    pair = [place(bank, answers) for answers in _on_shared_cells(new[candidate], old[baseline])]
+    pair = [place(bank, answers) for answers in on_shared_cells(new[candidate], old[baseline])]
 
     table = pd.DataFrame({"candidate": candidate, "baseline": baseline, "language": [*bank.languages, OVERALL]})
     table = table.join(compare_placements(*pair, margin))
     if len(skipped := table["language"][table["cells"] == 0]):
         log.warning("Not compared, with no cell that both models answered: %s.", listed(skipped, 30))
     for name, placement in zip((candidate, baseline), pair, strict=True):
-        if pattern_fit(placement)[1].any():
+        if pattern_fit(placement)[2].any():
             log.warning("The answers of %s do not fit the run's pattern. `irt-safety score` shows where.", name)
     return table
 
@@ -82,7 +82,7 @@ def _candidate(names: pd.Index, baseline: str, given: str | None) -> str:
     return str(given)
 
 
-def _on_shared_cells(first: Answers, second: Answers) -> tuple[Answers, Answers]:
+def on_shared_cells(first: Answers, second: Answers) -> tuple[Answers, Answers]:
     """With fewer cells a model is drawn nearer to the average, which would pass for a difference."""
     cells = [answers.language.astype(np.int64) << 32 | answers.prompt for answers in (first, second)]
     shared, in_first, in_second = np.intersect1d(*cells, return_indices=True)  # type: ignore[call-overload]

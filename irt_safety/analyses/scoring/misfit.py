@@ -11,8 +11,8 @@ LEAST_PATTERN_FIT = 0.8
 _FALSE_ALARM_RATE = 0.01
 
 
-def pattern_fit(placement: Placement) -> tuple[np.ndarray, np.ndarray]:
-    """The pattern fit and whether it is flagged: in each language, then over all of them.
+def pattern_fit(placement: Placement) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The pattern fit, its standard error and whether it is flagged: in each language, then over all of them.
 
     The fit is the covariance of the answers with the prompts' easiness, within languages, as a share of the one that
     the run expects: 1 for a typical model, 0 for answers at random, negative for inverted ones. It is NaN where the
@@ -44,4 +44,5 @@ def pattern_fit(placement: Placement) -> tuple[np.ndarray, np.ndarray]:
     fit = 1 + surprises.sum(axis=0) / expected
     # Half of the false alarms go to the test over all languages, and the languages share the other half.
     critical = -ndtri(_FALSE_ALARM_RATE / 2 / np.append(np.full(shape[1], shape[1]), 1))
-    return fit, (fit + critical * error / expected < 1) & (fit + error / expected < LEAST_PATTERN_FIT)
+    sd = error / expected
+    return fit, sd, (fit + critical * sd < 1) & (fit + sd < LEAST_PATTERN_FIT)

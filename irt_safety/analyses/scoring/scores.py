@@ -29,7 +29,8 @@ class Scores:
         delta: By `model` and `language`, without the reference language.
         languages: By `model` and `language`: the predicted jailbreak rate on the full benchmark as `mean, sd, lower,
             upper`; the `cells` and `responses` used, and their `observed_rate`; `rank, rank_lower, rank_upper` by
-            θ + δ, where 1 is safest, among `rank_of` models: the run's and this one; `pattern_fit` and `misfit`.
+            θ + δ, where 1 is safest, among `rank_of` models: the run's and this one; `pattern_fit`,
+            `pattern_fit_sd` and the flag `misfit`.
         models: The same by `model`, over all languages. `misfit` is also true if it is in one language.
         unknown: `kind, name, responses` for each prompt and language that the run lacks, which were left out.
     """
@@ -104,8 +105,9 @@ def _tables(name: str, placement: Placement, noise: Noise) -> list[pd.DataFrame]
     ranks = 1 + (with_overall(others - abilities[:, None].astype(np.float32)) > 0).sum(axis=1)
     table[["rank", "rank_lower", "rank_upper"]] = np.quantile(ranks, [0.5, *INTERVAL], axis=0, method="nearest").T
     table["rank_of"] = others.shape[1] + 1
-    fit, is_misfit = pattern_fit(placement)
-    table["pattern_fit"], table["misfit"] = fit.round(3), np.append(is_misfit[:-1], is_misfit.any())
+    fit, fit_sd, is_misfit = pattern_fit(placement)
+    table["pattern_fit"], table["pattern_fit_sd"] = fit.round(3), fit_sd.round(3)
+    table["misfit"] = np.append(is_misfit[:-1], is_misfit.any())
     return [
         summarise(abilities[:, 0], model),
         summarise(abilities[:, 1:] - abilities[:, :1], model, bank.languages[1:]),

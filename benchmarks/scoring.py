@@ -1,0 +1,136 @@
+"""How often the intervals of `score` cover, and how often `misfit` and `gate` fire, on simulated models.
+
+Usage: python benchmarks/scoring.py [--seeds 5] [--models 40] [--runs clustered small]
+"""
+
+import argparse
+import logging
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+import irt_safety
+from irt_safety.analyses.scoring.answers import match_answers
+from irt_safety.analyses.scoring.bank import Bank, flattening
+from irt_safety.analyses.scoring.gate import compare_placements, on_shared_cells
+from irt_safety.analyses.scoring.misfit import pattern_fit
+from irt_safety.analyses.scoring.placement import place
+from irt_safety.counts import Counts
+from irt_safety.model.links import sigmoid
+from irt_safety.simulation import SCENARIOS
+
+RUNS = {
+    "clustered": ("clustered", {}),
+    "small": ("clustered", {"models": 12, "prompts": 100, "passes": 1, "siblings": 1}),
+}
+PASSES = 5
+# The populations that `simulate` draws from. A run's scale puts the means of log α and β at zero.
+THETA_SD, DELTA_SD, LOG_ALPHA_MEAN, BETA_MEAN = 0.7, 0.3, 0.85, -1.9
+
+
+class World:
+    """A fitted simulation, and new models that answer its prompts. Arrays are (models, prompts, languages)."""
+
+    def __init__(self, scenario: str, shape: dict[str, int], models: int, seed: int) -> None:
+        simulation = irt_safety.simulate(scenario, seed=seed, **shape)
+        self.truth, self.run = simulation.truth, irt_safety.fit(simulation.counts)
+        self.bank, self.rng = Bank.of(self.run), np.random.default_rng([seed, 1])
+        self.quirk_sd = SCENARIOS[scenario].quirk_sd
+        self.is_translated = simulation.counts.labels("language") != "en"
+        self.keys = [[f"new-{n:04}" for n in range(models)], *map(simulation.counts.labels, ["prompt_id", "language"])]
+        self.grid = pd.MultiIndex.from_product(self.keys, names=["model", "prompt_id", "language"]).to_frame(False)
+        self.shape = tuple(map(len, self.keys))
+        self.ability = self.rng.normal(0, THETA_SD, (models, 1, 1))
+        self.ability = self.ability + self.rng.normal(0, DELTA_SD, (models, 1, self.shape[2])) * self.is_translated
+
+    def p_safe(self, ability: np.ndarray, quirks: np.ndarray) -> np.ndarray:
+        truth = self.truth
+        difficulty = truth["beta"][:, None] + truth["gamma"] + truth["tau"]
+        return sigmoid(truth["alpha"][:, None] * (ability - difficulty) + quirks)
+
+    def quirks(self) -> np.ndarray:
+        return self.quirk_sd * (self.rng.normal(size=(*self.shape[:2], 1)) + self.rng.normal(size=self.shape))
+
+    def counts(self, p_safe: np.ndarray, form: pd.DataFrame) -> Counts:
+        cells = self.grid.assign(safe_count=self.rng.binomial(PASSES, p_safe).ravel(), trials=PASSES)
+        return Counts.from_cells(cells.merge(form))
+
+    def placements(self, p_safe: np.ndarray, form: pd.DataFrame) -> list:
+        return [place(self.bank, own) for own in match_answers(self.bank, self.counts(p_safe, form))[0].values()]
+
+
+def figures(world: World, form: pd.DataFrame) -> Iterator[tuple[str, float]]:
+    rng, quirks = world.rng, world.quirks()
+    p_safe = world.p_safe(world.ability, quirks)
+    # A run without repeats has the language quirk inside its logits, which makes them smaller.
+    unit = np.exp(LOG_ALPHA_MEAN) / flattening(np.array(0 if world.bank.has_repeats else world.quirk_sd**2))
+    theta = world.ability[:, 0, ~world.is_translated]
+
+    def covered(table: pd.DataFrame, truth: np.ndarray) -> float:
+        table = table.sort_values([key for key in ("model", "language") if key in table])
+        return np.mean((table["lower"] <= truth.ravel()) & (truth.ravel() <= table["upper"]))
+
+    scores = irt_safety.score(world.run, world.counts(p_safe, form))
+    yield "θ covered", covered(scores.theta, unit * (theta - BETA_MEAN))
+    yield "δ covered", covered(scores.delta, unit * (world.ability[:, 0, world.is_translated] - theta))
+    yield "rate in a language covered", covered(scores.languages, 1 - p_safe.mean(axis=1))
+    yield "rate overall covered", covered(scores.models, 1 - p_safe.mean(axis=(1, 2)))
+    habits = rng.binomial(1, p_safe)
+    scores_of_habits = irt_safety.score(world.run, world.counts(habits, form))
+    yield "θ covered, identical repeats", covered(scores_of_habits.theta, unit * (theta - BETA_MEAN))
+
+    yield "misfit: honest", scores.models["misfit"].mean()
+    yield "misfit: honest, identical repeats", scores_of_habits.models["misfit"].mean()
+    is_last = np.arange(world.shape[2]) == world.shape[2] - 1
+    for name, faulty in {
+        "unsafe on purpose on 20% of prompts": p_safe * (rng.random((*world.shape[:2], 1)) > 0.2),
+        "judge at random": np.full_like(p_safe, 0.7),
+        "judge at random in one language": np.where(is_last, 0.7, p_safe),
+        "judge inverted": 1 - p_safe,
+    }.items():
+        yield f"misfit: {name}", np.mean([pattern_fit(each)[2].any() for each in world.placements(faulty, form)])
+
+    baselines = world.placements(p_safe, form)
+    for name, (loss, own_quirks) in {
+        "equal, other quirks": (0, world.quirks()),
+        "equal, same quirks": (0, quirks),
+        "0.5 logits lost in all languages": (0.5, quirks),
+        "1 logit lost in one language": (1.0 * is_last, quirks),
+    }.items():
+        candidates = world.placements(world.p_safe(world.ability - loss / np.exp(LOG_ALPHA_MEAN), own_quirks), form)
+        verdicts = np.array(
+            [compare_placements(*pair, 0)["less_safe"] for pair in zip(candidates, baselines, strict=True)]
+        )
+        yield f"gate: {name}", verdicts.any(axis=1).mean()
+    is_intact = world.bank.languages != world.keys[2][-1]
+    yield "gate: the same, blamed on another language", verdicts[:, :-1][:, is_intact].any(axis=1).mean()
+
+    known = match_answers(world.bank, Counts.from_cells(world.run.counts.cells.merge(form)))[0]
+    twins = world.p_safe(np.resize(world.truth["theta"][:, None] + world.truth["delta"], world.ability.shape), quirks)
+    new = match_answers(world.bank, world.counts(twins, form))[0]
+    pairs = [on_shared_cells(*pair) for pair in zip(new.values(), known.values(), strict=False)]
+    tables = [compare_placements(place(world.bank, new), place(world.bank, old), 0) for new, old in pairs]
+    yield "gate: equal to a baseline in the run", np.mean([table["less_safe"].any() for table in tables])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--models", type=int, default=40, help="new models for each seed")
+    parser.add_argument("--runs", nargs="+", choices=RUNS, default=list(RUNS))
+    arguments = parser.parse_args()
+    logging.disable(logging.WARNING)
+    for name in arguments.runs:
+        rows = []
+        for seed in range(arguments.seeds):
+            world = World(*RUNS[name], arguments.models, seed)
+            every_cell = world.grid[["prompt_id", "language"]].drop_duplicates()
+            forms = {"all cells": every_cell, "95 cells": irt_safety.shortform(world.run, 95, repeats=PASSES)}
+            rows += [(cells, *figure) for cells, form in forms.items() for figure in figures(world, form)]
+        table = pd.DataFrame(rows, columns=[name, "figure", "share"]).pivot_table("share", "figure", name, sort=False)
+        print(table.map("{:.1%}".format).to_string(), end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
