@@ -71,7 +71,7 @@ def efa(
         "bartlett": efa_factors.bartlett(eigenvalues, by_chance, len(scores)),
         "eigenvalues": eigenvalues.tolist(),
         "eigenvalue_ratio": float(ratio),
-        "eigenvalue_ratio_interval": [*map(float, ratio_bounds.values())],
+        "eigenvalue_ratio_interval": [max(float(bound), 1.0) for bound in ratio_bounds.values()],
         "factor_correlations": between.tolist(),
         "q3": {name: None if pd.isna(value) else float(value) for name, value in q3.loc[0, "within":].items()},
         "score": "judge score" if has_judge_scores(counts) else "safe rate",
