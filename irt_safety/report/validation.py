@@ -39,6 +39,7 @@ def validation_section(result: Validation, figures: dict[str, Figure] | None = N
     """`<section id="validation">`, for any page that extends `base.html`."""
     full_model = result.by_language[result.by_language["predictor"] == "irt"]
     summary = result.summary.assign(predictor=result.summary["predictor"].map(PREDICTOR_TITLES))
+    summary.loc[result.summary["predictor"] == "irt", summary.columns.str.startswith("extra_")] = float("nan")
     page = render_page(
         "validation_section.html",
         result=result,
