@@ -15,9 +15,10 @@ import pandas as pd
 
 import irt_safety
 from irt_safety.analyses.validation import crossing
+from irt_safety.analyses.validation.baselines import BASELINES
 from irt_safety.run.fitting import fit_counts
 
-IRT = ["irt", "irt_no_tau", "paper", "logistic"]
+FITTED = ["irt", "irt_no_tau", "paper"]
 
 
 def read(argument: str) -> tuple[str, Any]:
@@ -48,8 +49,9 @@ def spelt(scores: pd.DataFrame) -> list[str]:
     return fields
 
 
-def validation(tables: dict[str, Any], splits: list[str], output: Path | None) -> None:
-    header("table", "split", *(f"`{name}`" for name in IRT), "best rate")
+def validation(tables: dict[str, Any], splits: list[str], fitted: list[str], output: Path | None) -> None:
+    shown = [*fitted, "logistic"]
+    header("table", "split", *(f"`{name}`" for name in shown), "best rate")
     costs = []
     for name, counts in tables.items():
         fits: list[float] = []
@@ -62,16 +64,16 @@ def validation(tables: dict[str, Any], splits: list[str], output: Path | None) -
 
         start = time.process_time()
         with patch.object(crossing, "fit_counts", timed_fit):
-            result = irt_safety.validate(counts, splits=splits)
+            result = irt_safety.validate(counts, splits=splits, predictors=[*fitted, *BASELINES])
         if output:
             irt_safety.save_validation(result, output / name)
         for split, scores in result.summary.set_index("predictor").groupby("split", sort=False):
-            best = scores.drop(IRT)["log_loss"].idxmin()
-            *fields, rate = spelt(scores.loc[[*IRT, best]])
+            best = scores.drop(shown)["log_loss"].idxmin()
+            *fields, rate = spelt(scores.loc[[*shown, best]])
             row(name, split, *fields, f"{rate} ({best.removesuffix('_rate').replace('_', ' × ')})")
-        by_predictor = [f"{sum(fits[first::3]):.0f}" for first in range(3)]
-        costs.append((name, len(fits) // 3, *by_predictor, f"{time.process_time() - start - sum(fits):.0f}"))
-    header("table", "folds", *(f"`{name}`, CPU s" for name in IRT[:3]), "all else, CPU s")
+        by_predictor = [f"{sum(fits[first :: len(fitted)]):.0f}" for first in range(len(fitted))]
+        costs.append((name, len(fits) // len(fitted), *by_predictor, f"{time.process_time() - start - sum(fits):.0f}"))
+    header("table", "folds", *(f"`{name}`, CPU s" for name in fitted), "all else, CPU s")
     for cost in costs:
         row(*cost)
 
@@ -92,11 +94,12 @@ def main() -> None:
     parser.add_argument("tables", nargs="+")
     parser.add_argument("--only", choices=["validate", "compare"])
     parser.add_argument("--split", action="append", default=[], help="as in `validate`")
+    parser.add_argument("--without-paper", action="store_true", help="skip the paper's spec, which is the slowest")
     parser.add_argument("-o", "--output", type=Path, help="keep each table's results in a folder under this one")
     arguments = parser.parse_args()
     tables = dict(map(read, arguments.tables))
     if arguments.only != "compare":
-        validation(tables, arguments.split, arguments.output)
+        validation(tables, arguments.split, FITTED[:2] if arguments.without_paper else FITTED, arguments.output)
     if arguments.only != "validate":
         comparison(tables, arguments.output)
 
