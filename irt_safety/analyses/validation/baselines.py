@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import OneHotEncoder
 
 from irt_safety.counts import KEYS, Counts
 
@@ -28,12 +28,12 @@ def group_rate(train: Counts, keys: tuple[str, ...]) -> np.ndarray:
 
 
 def additive_logistic(train: Counts) -> np.ndarray:
-    """Logistic regression on one indicator per model, prompt and language, with scikit-learn's default penalty."""
+    """Logistic regression on indicators of the model, prompt, language and model-language pair: θ, β, γ and δ."""
     safe, trials = (train.cells[name].to_numpy(float) for name in ("safe_count", "trials"))
     if safe.sum() in (0, trials.sum()):
         return group_rate(train, ())
-    indicators = [sparse.eye_array(len(train.labels(key)), format="csr")[train.codes(key)] for key in KEYS]
-    features = sparse.hstack(indicators, format="csr")
+    pair = train.codes("model").astype(np.int64) * len(train.labels("language")) + train.codes("language")
+    features = OneHotEncoder().fit_transform(np.column_stack([*map(train.codes, KEYS), pair]))
     weight = np.stack([trials - safe, safe])
     outcome, cell = np.nonzero(weight)
     regression = LogisticRegression(solver="newton-cg", tol=1e-6).fit(features[cell], outcome, weight[outcome, cell])

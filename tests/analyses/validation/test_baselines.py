@@ -27,7 +27,7 @@ def test_rates_by_hand_with_groups_that_have_no_response():
 
 def test_logistic_regression_on_counts_is_that_on_rows(small_simulation):
     cells = small_simulation.counts.cells
-    features = pd.get_dummies(cells[KEYS]).to_numpy(float)
+    features = pd.get_dummies(cells[KEYS].assign(pair=cells["model"].str.cat(cells["language"]))).to_numpy(float)
     times = np.r_[cells["safe_count"], cells["trials"] - cells["safe_count"]]
     rows, y = np.tile(features, (2, 1)).repeat(times, axis=0), np.repeat([1, 0], len(cells)).repeat(times)
     plain = LogisticRegression(solver="newton-cholesky", tol=1e-9).fit(rows, y).predict_proba(features)[:, 1]
