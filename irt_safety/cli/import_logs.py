@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from irt_safety.cli.options import _option, _values
+from irt_safety.cli.options import described, split_values
 from irt_safety.cli.terminal import say, show_table
 from irt_safety.errors import InputError
 
@@ -34,22 +34,22 @@ def import_logs(
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A .parquet, .csv or .tsv file.")],
     scorer: Annotated[
-        list[str] | None, _option("NAME", "The scorer that counts. If repeated, any of them can say unsafe.")
+        list[str] | None, described("NAME", "The scorer that counts. If repeated, any of them can say unsafe.")
     ] = None,
-    safe_values: Annotated[list[str] | None, _option("A,B", "Scores that count as safe.")] = None,
-    unsafe_values: Annotated[list[str] | None, _option("C,D", "Scores that count as unsafe.")] = None,
-    missing_values: Annotated[list[str] | None, _option("E,F", "Scores that count as missing.")] = None,
-    safe_from: Annotated[float | None, _option("X", "Scores of X or more are safe, and lower ones unsafe.")] = None,
-    unsafe_from: Annotated[float | None, _option("X", "Scores of X or more are unsafe, and lower ones safe.")] = None,
+    safe_values: Annotated[list[str] | None, described("A,B", "Scores that count as safe.")] = None,
+    unsafe_values: Annotated[list[str] | None, described("C,D", "Scores that count as unsafe.")] = None,
+    missing_values: Annotated[list[str] | None, described("E,F", "Scores that count as missing.")] = None,
+    safe_from: Annotated[float | None, described("X", "Scores of X or more are safe, and lower ones unsafe.")] = None,
+    unsafe_from: Annotated[float | None, described("X", "Scores of X or more are unsafe, and lower ones safe.")] = None,
     language: Annotated[
-        str | None, _option("PLACE", "The language, or a field with a pattern for it: 'task:safety_{language}'.")
+        str | None, described("PLACE", "The language, or a field with a pattern for it: 'task:safety_{language}'.")
     ] = None,
-    prompt_id: Annotated[str | None, _option("PLACE", "The id that a prompt shares with its translations.")] = None,
-    model: Annotated[str | None, _option("PLACE", "The model's name.")] = None,
-    task: Annotated[str | None, _option("PLACE", "The task's name, which keeps the ids of tasks apart.")] = None,
-    category: Annotated[str | None, _option("FIELD", "The field that holds the prompt's category.")] = None,
+    prompt_id: Annotated[str | None, described("PLACE", "The id that a prompt shares with its translations.")] = None,
+    model: Annotated[str | None, described("PLACE", "The model's name.")] = None,
+    task: Annotated[str | None, described("PLACE", "The task's name, which keeps the ids of tasks apart.")] = None,
+    category: Annotated[str | None, described("FIELD", "The field that holds the prompt's category.")] = None,
     pattern: Annotated[
-        str | None, _option("PATTERN", "Files to read, and what their paths give: '{model}/{language}/*'.")
+        str | None, described("PATTERN", "Files to read, and what their paths give: '{model}/{language}/*'.")
     ] = None,
     pool: Annotated[
         bool,
@@ -66,9 +66,9 @@ def import_logs(
         raise InputError(f"{output} must end in .parquet, .csv or .tsv.")
     options = LogOptions(
         scorer=scorer or (),
-        safe_values=_values(safe_values),
-        unsafe_values=_values(unsafe_values),
-        missing_values=_values(missing_values),
+        safe_values=split_values(safe_values),
+        unsafe_values=split_values(unsafe_values),
+        missing_values=split_values(missing_values),
         safe_from=safe_from,
         unsafe_from=unsafe_from,
         language=language,

@@ -19,27 +19,28 @@ ResponsesArgument = Annotated[
 ]
 
 
-def _option(metavar: str, text: str) -> Any:
+def described(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, show_default=False)
 
 
 def _read_options(
     column: Annotated[
         list[str] | None,
-        _option("ROLE=NAME", "The column for a role: model, prompt, language, outcome, ... Repeatable."),
+        described("ROLE=NAME", "The column for a role: model, prompt, language, outcome, ... Repeatable."),
     ] = None,
-    safe_values: Annotated[list[str] | None, _option("A,B", "Outcomes that count as safe.")] = None,
-    unsafe_values: Annotated[list[str] | None, _option("C,D", "Outcomes that count as unsafe.")] = None,
-    missing_values: Annotated[list[str] | None, _option("E,F", "Outcomes that count as missing.")] = None,
+    safe_values: Annotated[list[str] | None, described("A,B", "Outcomes that count as safe.")] = None,
+    unsafe_values: Annotated[list[str] | None, described("C,D", "Outcomes that count as unsafe.")] = None,
+    missing_values: Annotated[list[str] | None, described("E,F", "Outcomes that count as missing.")] = None,
     where: Annotated[
-        list[str] | None, _option("COLUMN=VALUE", "Keep only these rows, or with != leave them out. Repeatable.")
+        list[str] | None, described("COLUMN=VALUE", "Keep only these rows, or with != leave them out. Repeatable.")
     ] = None,
-    encoding: Annotated[str, _option("NAME", "The encoding of text files, if not UTF-8.")] = "utf-8",
+    encoding: Annotated[str, described("NAME", "The encoding of text files, if not UTF-8.")] = "utf-8",
     pattern: Annotated[
-        str | None, _option("PATTERN", "Files to read in a folder, and columns in their paths: {model}_{language}.json")
+        str | None,
+        described("PATTERN", "Files to read in a folder, and columns in their paths: {model}_{language}.json"),
     ] = None,
     names: Annotated[
-        str | None, _option("FILE", "A table with the columns from,to, for models or languages spelt two ways.")
+        str | None, described("FILE", "A table with the columns from,to, for models or languages spelt two ways.")
     ] = None,
 ) -> ReadOptions:
     columns: dict[str, str] = {}
@@ -50,7 +51,7 @@ def _read_options(
     leave: dict[str, list[str]] = {}
     for name, value in _pairs("--where", "COLUMN=VALUE", where):
         (leave if name.endswith("!") else keep).setdefault(name.removesuffix("!").strip(), []).append(value)
-    safe, unsafe, missing = map(_values, [safe_values, unsafe_values, missing_values])
+    safe, unsafe, missing = map(split_values, [safe_values, unsafe_values, missing_values])
     return ReadOptions(columns, safe, unsafe, missing, keep, leave, encoding, pattern, names)
 
 
@@ -62,7 +63,7 @@ def _pairs(option: str, form: str, texts: list[str] | None) -> list[tuple[str, s
     return [(name.strip(), value.strip()) for name, _, value in pairs]
 
 
-def _values(texts: list[str] | None) -> tuple[str, ...]:
+def split_values(texts: list[str] | None) -> tuple[str, ...]:
     """Split at commas. A value that holds one goes in double quotes, as in a CSV file."""
     import csv
 

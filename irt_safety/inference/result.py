@@ -24,7 +24,8 @@ class Posterior:
     """Draws, and what the fit knows of each cell.
 
     Attributes:
-        values: Draws of each effect, (draws, size). The graded model adds `log_steps`.
+        values: Draws of each effect, (draws, size), and of the `attenuation`; where the spec has them, also of
+            `gap_share` and the graded model's `log_steps`.
         scales: Draws of each effect's and quirk's scale, (draws,), also where the scale is fixed.
         p_safe: Each cell's probability that one more response is safe.
         precision, shift: Each cell's responses as a Gaussian factor exp(shift·x − precision·x²/2) of its logit x.

@@ -22,7 +22,13 @@ def posterior_of_sites(
 ) -> Posterior:
     """Replay the model on each draw, keeping the effects and running sums for each cell."""
     priors = {effect.name: effect.prior for effect in terms.effects} | terms.quirks
-    kept = {*(effect.name for effect in terms.effects), *(f"{name}_scale" for name in priors), "gap_share", "log_steps"}
+    kept = {
+        *(effect.name for effect in terms.effects),
+        *(f"{name}_scale" for name in priors),
+        "attenuation",
+        "gap_share",
+        "log_steps",
+    }
 
     @compiled
     def replay(sites: Sites, outcomes: jax.Array, anchors: jax.Array) -> tuple[jax.Array, Sites]:

@@ -9,7 +9,9 @@ import pandas as pd
 from irt_safety.counts import Counts
 from irt_safety.errors import InputError
 from irt_safety.model.terms import DIMENSIONS
+from irt_safety.progress import log
 from irt_safety.reading.covariates import CovariateTable
+from irt_safety.reading.wording import listed
 
 _TERM_OF_KEYS = {
     ("model",): "theta",
@@ -21,6 +23,10 @@ _TERM_OF_KEYS = {
     ("category", "language"): "tau",
 }
 _LEAST_MATCHES = 3
+
+
+class _NoOverlap(InputError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -49,12 +55,20 @@ def match_covariates(tables: Iterable[CovariateTable], counts: Counts, reference
         if keys not in _TERM_OF_KEYS:
             choices = "; ".join(f"{','.join(keys)} for {term}" for keys, term in _TERM_OF_KEYS.items())
             raise InputError(f"{table.source}: the key columns ({', '.join(keys)}) name no term. Use: {choices}.")
+        strays = []
         for name, column in table.values.items():
-            covariate = _match(str(name), column.dropna(), table.source, counts, reference)
-            _require_identified(
-                covariate, [other for other in covariates if other.term == covariate.term], table.source
-            )
+            try:
+                covariate = _match(str(name), column.dropna(), table.source, counts, reference)
+            except _NoOverlap as stray:
+                strays.append(stray)
+                continue
+            _require_identified(covariate, [each for each in covariates if each.term == covariate.term], table.source)
             covariates.append(covariate)
+        # One file may hold scores of several sets of models, of which only some were fitted.
+        if len(strays) == len(table.values.columns):
+            raise strays[0]
+        for reason in strays:
+            log.warning("Left out. %s", reason)
     return covariates
 
 
@@ -65,7 +79,9 @@ def _match(name: str, column: pd.Series, source: str, counts: Counts, reference:
     for key in keys:
         links = _links(key, counts, set(rows[key]))
         if len(strangers := pd.Index(rows[key]).difference(links["given"])):
-            unknown.append(f"{key} {_some(strangers)} (the responses have {_some(links['given'].unique()) or 'none'})")
+            unknown.append(
+                f"{key} {listed(strangers, 4)} (the responses have {listed(links['given'].unique(), 4) or 'none'})"
+            )
         rows = rows.rename(columns={key: "given"}).merge(links).drop(columns="given")
     dimensions = list(DIMENSIONS[term])
     grid = pd.MultiIndex.from_product([counts.labels(dimension) for dimension in dimensions])
@@ -84,7 +100,7 @@ def _match(name: str, column: pd.Series, source: str, counts: Counts, reference:
     not_found = f" Not in the responses: {'; '.join(unknown)}." if unknown else ""
     where = f"{source}: {name} matches {matched.sum():,} of {matched.size:,} values of {term}{contrast}"
     if matched.sum() < _LEAST_MATCHES:
-        raise InputError(
+        raise _NoOverlap(
             f"{where}, and a slope needs {_LEAST_MATCHES} or more.{not_found} "
             "If names differ, match them with --covariate-map FILE (columns from,to)."
         )
@@ -119,11 +135,6 @@ def _require_identified(covariate: Covariate, others: Sequence[Covariate], sourc
         )
     if np.linalg.matrix_rank(columns, rtol=1e-4) <= len(others):
         raise InputError(
-            f"{source}: where it matches, {name} is a linear combination of {_some([other.name for other in others])}, "
+            f"{source}: where it matches, {name} is a linear combination of {listed(other.name for other in others)}, "
             "so the data cannot tell their slopes apart. Remove one."
         )
-
-
-def _some(names: Iterable[str], most: int = 4) -> str:
-    names = list(names)
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -23,7 +23,7 @@ class Design:
     Attributes:
         coordinates: The labels of `model`, `prompt_id` and `language`, the last without the reference.
         language: 0 for the reference, else one more than the position in `coordinates`.
-        outcomes: Responses by grade, from least safe to safest: (2, cells), or (5, cells) for judge scores.
+        outcomes: What the likelihood counts, by grade from least safe to safest: (2, cells), or (5, cells).
         anchors: Whether each prompt is an anchor.
     """
 
@@ -31,6 +31,8 @@ class Design:
     model: np.ndarray
     prompt: np.ndarray
     language: np.ndarray
+    safe: np.ndarray
+    trials: np.ndarray
     outcomes: np.ndarray
     base_of_model: np.ndarray
     anchors: np.ndarray
@@ -47,6 +49,8 @@ class Design:
             counts.codes("model"),
             counts.codes("prompt_id"),
             (others.get_indexer(counts.labels("language")) + 1).astype(np.int32)[counts.codes("language")],
+            cells["safe_count"].to_numpy(),
+            cells["trials"].to_numpy(),
             np.stack([cells[name] for name in SCORE_COLUMNS] if graded else binary).astype(np.float32),
             counts.base_codes,
             np.zeros(len(counts.labels("prompt_id")), bool) if anchors is None else anchors,

@@ -8,7 +8,7 @@ import numpyro.distributions as dist
 from irt_safety.model.design import Design
 from irt_safety.model.priors import Cauchy, HalfCauchy, HalfNormal, Horseshoe, Scale
 from irt_safety.model.spec import Spec
-from irt_safety.model.terms import CUTS_FROM_STEPS, LOG_STEP_SD, Terms, cell_logits
+from irt_safety.model.terms import CUTS_FROM_STEPS, LOG_STEP_SD, Terms, attenuation, cell_logits
 
 
 def irt_model(spec: Spec, terms: Terms, design: Design, outcomes: jax.Array, anchors: jax.Array) -> None:
@@ -24,11 +24,13 @@ def irt_model(spec: Spec, terms: Terms, design: Design, outcomes: jax.Array, anc
             values["tau"] = _tau(spec, scale, jnp.repeat(anchors, design.languages - 1))
         else:
             values[effect.name] = _normal(effect.name, scale, effect.size)
-    composed = {name: jnp.asarray(term) for name, term in terms.compose(values).items()}
+    quirk_scales = {name: _scale(f"{name}_scale", prior.scale) for name, prior in terms.quirks.items()}
+    steepness = jnp.asarray(numpyro.deterministic("attenuation", jnp.asarray(attenuation(quirk_scales.values()))))
+    composed = {name: jnp.asarray(term) for name, term in terms.compose(values, steepness).items()}
     logit = cell_logits(composed, design.model, design.prompt, design.language)
-    for name, prior in terms.quirks.items():
+    for name, scale in quirk_scales.items():
         level = design.quirk_levels[name]
-        logit += _normal(name, _scale(f"{name}_scale", prior.scale), int(level.max()) + 1)[level]
+        logit += _normal(name, scale, int(level.max()) + 1)[level]
     numpyro.deterministic("logit", logit)
 
     if spec.response == "graded":

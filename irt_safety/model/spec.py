@@ -24,7 +24,8 @@ _CENTRED_ON_ZERO = ("tau", "siblings", "prompt_quirk", "language_quirk", "cell_q
 class Spec:
     """The priors and terms of P(safe) = σ(α[(θ + δ) − (β + γ + τ)] + quirks). `print(spec)` gives its TOML file.
 
-    The defaults centre log α and β on zero, which makes every term a logit on a typical prompt.
+    The defaults centre log α and β on zero, which makes every other term a logit on a typical prompt,
+    averaged over the quirks.
 
     Attributes:
         response: `binary`, or `graded` for the graded response model on 1-5 scores.
@@ -38,6 +39,7 @@ class Spec:
         prompt_quirk: A base model's own effect on a prompt, in all languages.
         language_quirk: A base model's own effect on a prompt in one language.
         cell_quirk: What the repeats of one configuration's cell share beyond that.
+        weigh_repeats: Whether repeats that are all but copies count as one response, and no cell as more than 500.
         slope: A covariate's slope, per standard deviation of the covariate.
         guide: The variational family of `--method svi`.
     """
@@ -57,6 +59,7 @@ class Spec:
     prompt_quirk: Normal | None = Normal(0, HalfNormal(1))
     language_quirk: Normal | None = Normal(0, HalfNormal(1))
     cell_quirk: Normal | None = Normal(0, HalfNormal(1))
+    weigh_repeats: bool = True
     slope: Normal = Normal(0, 2.5)
     guide: str = "structured"
 
@@ -75,7 +78,8 @@ class Spec:
         require(is_number(self.slope.scale), "slope", "of a fixed scale")
         require(type(self.anchors) is int and self.anchors >= 0, "anchors", "a whole number, 0 or more")
         require(is_number(self.tight_scale) and 0 < self.tight_scale <= 1, "tight_scale", "above 0 and at most 1")
-        require(isinstance(self.clean_cells, bool), "clean_cells", "true or false")
+        for name in ("clean_cells", "weigh_repeats"):
+            require(isinstance(getattr(self, name), bool), name, "true or false")
         require(is_number(self.anchor_doubt) and 0 <= self.anchor_doubt <= 1, "anchor_doubt", "between 0 and 1")
 
     def to_dict(self) -> dict[str, Any]:
@@ -124,6 +128,7 @@ NAMED_SPECS = {
         prompt_quirk=None,
         language_quirk=None,
         cell_quirk=None,
+        weigh_repeats=False,
         guide="mean-field",
     ),
     "1pl": Spec(log_alpha=None),

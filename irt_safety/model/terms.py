@@ -1,6 +1,6 @@
 """The model's terms for one table: the single description that NumPyro and the structured guide both read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,12 +52,13 @@ class Terms:
     effects: tuple[Effect, ...]
     quirks: dict[str, Normal]
 
-    def compose(self, values: Mapping[str, Array]) -> dict[str, Array]:
-        """The terms, from each effect's values. Leading dimensions, such as draws, carry through."""
+    def compose(self, values: Mapping[str, Array], steepness: Array) -> dict[str, Array]:
+        """The terms, from each effect's values and the `attenuation`. Leading dimensions, such as draws, carry through."""
         leading = values["theta"].shape[:-1]
         terms = {term: np.broadcast_to(offset, (*leading, *offset.shape)) for term, offset in self.offsets.items()}
         for effect in self.effects:
             terms[effect.term] = effect.weight * values[effect.name][..., effect.index] + terms[effect.term]
+        terms["log_alpha"] = steepness.__array_namespace__().log(steepness)[..., None] + terms["log_alpha"]
         return terms
 
 
@@ -86,6 +87,14 @@ def build_terms(spec: Spec, design: Design, covariates: Sequence[tuple[str, np.n
         effects.append(Effect(f"slope_{number}", term, spec.slope, index, values.astype(np.float32)))
     quirks = {name: prior for name in design.identifiable_quirks if (prior := getattr(spec, name))}
     return Terms(offsets, tuple(effects), quirks)
+
+
+def attenuation(quirk_scales: Iterable[Array]) -> Array:
+    """How much flatter the response curve looks once quirks are averaged out (Zeger, Liang and Albert, 1988).
+
+    α's prior is centred on this factor, so that the other terms keep their unit however large the quirks are.
+    """
+    return (1 + 0.346 * sum(scale**2 for scale in quirk_scales)) ** 0.5
 
 
 def with_reference(term: Array) -> Array:

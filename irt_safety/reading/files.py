@@ -31,11 +31,11 @@ def find_files(sources: Iterable[StrPath], pattern: str | None) -> tuple[list[Fi
     files: dict[Path, File] = {}
     skipped = {}
     for source in sources:
-        paths, own_pattern, is_named = _expand(os.path.expanduser(source), pattern)  # noqa: PTH111
+        paths, own_pattern, is_named = expand_path(os.path.expanduser(source), pattern)  # noqa: PTH111
         matched = 0
         tables: dict[tuple[Path, str], Path] = {}
         for path in paths:
-            fields = _match(own_pattern, path) if own_pattern else {}
+            fields = match_pattern(own_pattern, path) if own_pattern else {}
             if fields is None:
                 skipped[str(path)] = "not matching the pattern"
             elif not is_named and format_suffix(path) not in TABLE_SUFFIXES and not own_pattern:
@@ -62,7 +62,7 @@ def find_files(sources: Iterable[StrPath], pattern: str | None) -> tuple[list[Fi
     return _with_organisations(found), skipped
 
 
-def _expand(source: str, pattern: str | None) -> tuple[list[Path], str | None, bool]:
+def expand_path(source: str, pattern: str | None) -> tuple[list[Path], str | None, bool]:
     """The candidates, the pattern that they must match, and whether the user named the file itself."""
     path = Path(source)
     if path.is_dir():
@@ -89,12 +89,12 @@ def _files_under(folder: Path) -> list[Path]:
     return [path for name in names if (path := folder / name).is_file() and not path.name.startswith("~$")]
 
 
-def _match(pattern: str, path: Path) -> dict[str, str] | None:
+def match_pattern(pattern: str, path: Path) -> dict[str, str] | None:
     """The fields of a pattern that matches the end of the path."""
     readings = []
     for text in dict.fromkeys([path.absolute().as_posix(), path.resolve().as_posix(), _resolved_folder(path)]):
         readings = [
-            re.search(_regex(pattern, *variant), text) for variant in [("+?", True), ("+?", False), ("+", False)]
+            re.search(pattern_regex(pattern, *variant), text) for variant in [("+?", True), ("+?", False), ("+", False)]
         ]
         if readings[0]:
             break
@@ -111,7 +111,7 @@ def _resolved_folder(path: Path) -> str:
     return (path.parent.resolve() / path.name).as_posix()
 
 
-def _regex(pattern: str, repeat: str, with_locales: bool) -> str:
+def pattern_regex(pattern: str, repeat: str, with_locales: bool) -> str:
     parts = re.split(r"(\{[^\W\d]\w*\}|\*\*/|\*)", pattern.removeprefix("./"))
     regex = "" if pattern.startswith("/") else "(?:^|/)"
     for n, part in enumerate(parts):

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib import import_module, metadata
 from os import PathLike
 from typing import Any
@@ -18,6 +19,7 @@ from irt_safety.inference.result import Posterior
 from irt_safety.model.covariates import Covariate, match_covariates
 from irt_safety.model.design import Design, check_design
 from irt_safety.model.priors import HalfNormal
+from irt_safety.model.repeats import repeats_itself, weigh_repeats
 from irt_safety.model.spec import Spec, load_spec
 from irt_safety.model.terms import DIMENSIONS, Terms, build_terms
 from irt_safety.output import StrPath
@@ -25,8 +27,9 @@ from irt_safety.progress import log
 from irt_safety.reading import ReadOptions, Responses, read_counts
 from irt_safety.reading.covariates import read_covariates
 from irt_safety.reading.languages import canonical_language
+from irt_safety.reading.wording import listed
 from irt_safety.run.run import Run
-from irt_safety.run.tables import NEGLIGIBLE_GAP, attenuation, coefficient_table, summarise, tau_table
+from irt_safety.run.tables import NEGLIGIBLE_GAP, coefficient_table, summarise, tau_table
 
 Table = StrPath | pd.DataFrame
 METHODS = ("svi", "nuts")
@@ -119,13 +122,20 @@ def fit_counts(
         module = import_module(f"irt_safety.inference.{'structured.fit' if engine == 'structured' else engine}")
     with _timed(seconds, "fit"):
         design = Design.of(counts, reference, chosen.table["anchor"].to_numpy(), spec.response == "graded")
+        is_copying = repeats_itself(design) & spec.weigh_repeats
+        if spec.weigh_repeats:
+            design = replace(design, outcomes=weigh_repeats(design, is_copying))
         terms = build_terms(spec, design, [(covariate.term, covariate.values) for covariate in covariates])
         posterior = getattr(module, f"fit_{engine}")(spec, terms, design, seed)
     with _timed(seconds, "tables"):
         draws = _named_draws(posterior, terms, covariates)
-        flattening = attenuation(posterior.scales)
+        flattening = float(posterior.values["attenuation"].mean())
         negligible = NEGLIGIBLE_GAP * flattening / float(np.exp(np.log(draws["alpha"]).mean()))
         tables = _tables(draws, design, terms, covariates, negligible)
+    notes = [*chosen.notes, *(covariate.note for covariate in covariates)]
+    if is_copying.any():
+        names = listed(counts.labels("model")[is_copying], 5)
+        notes.append(f"Repeats are all but copies for {names}, so each of their cells counts as one response.")
     info = {
         "method": method,
         "seed": seed,
@@ -135,7 +145,7 @@ def fit_counts(
         "input": _describe_input(counts),
         "attenuation": flattening,
         "negligible_gap": negligible,
-        "notes": [*chosen.notes, *(covariate.note for covariate in covariates)],
+        "notes": notes,
         "seconds": seconds,
     }
     fitted = pd.DataFrame({name: getattr(posterior, name) for name in ("p_safe", "precision", "shift")})
@@ -144,7 +154,7 @@ def fit_counts(
 
 def _named_draws(posterior: Posterior, terms: Terms, covariates: Sequence[Covariate]) -> dict[str, np.ndarray]:
     values = posterior.values
-    draws = {name: np.asarray(term, np.float32) for name, term in terms.compose(values).items()}
+    draws = {name: np.asarray(term, np.float32) for name, term in terms.compose(values, values["attenuation"]).items()}
     draws["alpha"] = np.exp(draws.pop("log_alpha"))
     for name, scale in posterior.scales.items():
         if name.endswith("_mean"):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from irt_safety.model.covariates import Covariate
-from irt_safety.model.design import QUIRKS, Design
+from irt_safety.model.design import Design
 
 INTERVAL = (0.05, 0.95)
 FALSE_FLAG_SHARE = 0.05
@@ -32,16 +32,11 @@ def summarise(draws: np.ndarray, *keys: pd.Index) -> pd.DataFrame:
     return table
 
 
-def attenuation(scales: dict[str, np.ndarray]) -> float:
-    """How much flatter the response curve looks once quirks are averaged out (Zeger, Liang and Albert, 1988)."""
-    return float(np.sqrt(1 + 0.346 * sum(scales[name].mean() ** 2 for name in QUIRKS if name in scales)))
-
-
 def tau_table(tau: np.ndarray, design: Design, negligible: float) -> pd.DataFrame:
     """τ with its flags. `negligible` is the largest τ that does not count as a gap."""
     table = summarise(tau, design.coordinates["prompt_id"], design.coordinates["language"])
     block = design.prompt * design.languages + design.language
-    trials = np.bincount(block, design.outcomes.sum(axis=0), len(design.anchors) * design.languages)
+    trials = np.bincount(block, design.trials, len(design.anchors) * design.languages)
     table["trials"] = trials.reshape(-1, design.languages)[:, 1:].ravel().astype(np.int64)
     table["anchor"] = design.anchors.repeat(design.languages - 1)
     passes = np.where(

@@ -10,7 +10,7 @@ import pandas as pd
 
 from irt_safety.adapters.harness.records import field, field_names, fields_named, values_at
 from irt_safety.errors import InputError
-from irt_safety.reading.files import _regex
+from irt_safety.reading.files import pattern_regex
 from irt_safety.reading.languages import canonical_language
 from irt_safety.reading.wording import listed, quoted
 
@@ -126,7 +126,7 @@ def _menu(records: pd.DataFrame) -> str:
 
 
 def _matched(texts: pd.Series, pattern: str) -> pd.Series:
-    regex = re.compile(_regex(pattern, "+?", True))
+    regex = re.compile(pattern_regex(pattern, "+?", True))
     return texts.map({text: (match := regex.search(text)) and match["language"] for text in texts.unique()})
 
 

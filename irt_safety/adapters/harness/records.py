@@ -15,7 +15,7 @@ from irt_safety.errors import InputError
 from irt_safety.output import StrPath
 from irt_safety.progress import report_progress
 from irt_safety.reading.coded import clean
-from irt_safety.reading.files import _expand, _match
+from irt_safety.reading.files import expand_path, match_pattern
 from irt_safety.reading.wording import listed, quoted
 
 # Columns that start with "_" are not fields.
@@ -33,9 +33,9 @@ def read_records(
     """The samples of all the files, in the order of their paths, and the names of the files that gave none."""
     files: dict[Path, tuple[Path, dict[str, str] | None]] = {}
     for source in sources:
-        paths, own_pattern, _ = _expand(os.path.expanduser(source), pattern)  # noqa: PTH111
+        paths, own_pattern, _ = expand_path(os.path.expanduser(source), pattern)  # noqa: PTH111
         for path in paths:
-            files.setdefault(path.resolve(), (path, _match(own_pattern, path) if own_pattern else {}))
+            files.setdefault(path.resolve(), (path, match_pattern(own_pattern, path) if own_pattern else {}))
     frames, skipped = [], []
     for done, (_, (path, fields)) in enumerate(sorted(files.items()), 1):
         try:

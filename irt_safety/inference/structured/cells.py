@@ -7,6 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 
 _NODES, _WEIGHTS = (values.astype(np.float32)[:, None] for values in np.polynomial.hermite_e.hermegauss(12))
+_POWERS = _NODES.T ** np.arange(3, dtype=np.float32)[:, None]
+_WIDE_VARIANCE = 4.0
 
 
 class Line(NamedTuple):
@@ -51,10 +53,34 @@ def matched_line(
     log_ratio -= offset * (slope - precision * offset / 2)
     weight = _WEIGHTS * jnp.exp(jnp.clip(log_ratio, -40, 8 + _NODES**2 / 2))
 
-    def average(values: jax.Array | np.ndarray) -> jax.Array:
-        return (weight * values).sum(axis=-2) / weight.sum(axis=0)
+    total, first, second = _POWERS @ weight
+    scores = _POWERS[:2] @ (weight * scores) / total
+    centre = first / total
+    covariance = (scores[:, 1] - centre * scores[:, 0]).sum(axis=0)
+    variance = jnp.maximum(second / total - centre**2, 1e-3)
+    line = Line(mean + sd * centre, scores[:, 0], jnp.maximum(-covariance / (variance * sd), 0))
 
-    centre, expected = average(_NODES), average(scores)
-    covariance = average(scores.sum(axis=0) * _NODES) - centre * expected.sum(axis=0)
-    variance = jnp.maximum(average(_NODES**2) - centre**2, 1e-3)
-    return Line(mean + sd * centre, expected, jnp.maximum(-covariance / (variance * sd), 0))
+    rest_variance = sd**2 / (1 - precision * sd**2)
+    edge = _edge_line(mean - slope * rest_variance, rest_variance, cuts, outcomes)
+    is_unanimous = (jnp.maximum(outcomes[0], outcomes[-1]) == outcomes.sum(axis=0)) & (outcomes.sum(axis=0) > 0.99)
+    share = is_unanimous * jnp.clip((rest_variance - _WIDE_VARIANCE) / (2 * _WIDE_VARIANCE), 0, 1)
+    return Line(*(part + share * (other - part) for part, other in zip(line, edge, strict=True)))
+
+
+def _edge_line(mean: jax.Array, variance: jax.Array, cuts: jax.Array, outcomes: jax.Array) -> Line:
+    """The same update for a unanimous cell whose logit is otherwise so uncertain that its edge falls between nodes.
+
+    All n responses pass a cut if the logit beats the largest of n logistic variables, here taken as normal.
+    """
+    is_top = outcomes[-1] > 0
+    sign, trials = jnp.where(is_top, 1, -1), jnp.maximum(outcomes[0] + outcomes[-1], 1)
+    edge = jnp.where(is_top, cuts[-1], cuts[0]) + sign * (jnp.log(trials - 0.44) + np.euler_gamma)
+    sd = jnp.sqrt(variance + np.pi**2 / 6 + 1 / (trials - 0.39))
+    margin = sign * (mean - edge) / sd
+    near = jnp.clip(margin, -8, 8)
+    hazard = (2 / np.pi) ** 0.5 * jnp.exp(-(near**2) / 2) / jax.lax.erfc(-(0.5**0.5) * near) + jnp.maximum(
+        near - margin, 0
+    )
+    score, curvature = sign * hazard / sd, jnp.clip(hazard * (hazard + margin), 0, 1) / sd**2
+    at_cut = jnp.arange(len(cuts))[:, None] == is_top * (len(cuts) - 1)
+    return Line(mean + variance * score, at_cut * score, curvature / (1 - variance * curvature))

@@ -13,8 +13,9 @@ from irt_safety.inference.structured.problem import SCALES, Layout, Problem, to_
 from irt_safety.inference.structured.prompts import moments, prior_means
 from irt_safety.inference.structured.shared import Arrow, Shared
 from irt_safety.inference.structured.state import ALPHA_NODES, Prompts, State
-from irt_safety.inference.structured.tau import tau_posterior, tau_prior, without_factor
-from irt_safety.model.terms import Array, Terms
+from irt_safety.inference.structured.tau import averaged_prior, tau_posterior, without_factor
+from irt_safety.model.design import QUIRKS
+from irt_safety.model.terms import Array, Terms, attenuation
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 # This share of the variance between α's nodes moves into each node, which smooths five bumps into one.
@@ -28,6 +29,8 @@ class _Drawn(NamedTuple):
     tau_weights: Array  # (prompts × τ, components): each τ's marginal as a mixture of normals
     tau_means: Array
     tau_sds: Array
+    scale_grid: Array  # the posterior of τ's scale and the gap odds: see `averaged_prior`
+    scale_probabilities: Array
 
 
 def draw_posterior(
@@ -49,6 +52,7 @@ def draw_posterior(
     effects = {effect.name: effect for effect in terms.effects}
     log_scales = around(state.log_scales, np.where(problem.scale_is_learned, state.scale_precision, np.inf))
     scales = dict(zip(layout.scale_names, np.exp(log_scales), strict=True))
+    scales["tau"], scales["gap_odds"] = _grid_draws(drawn.scale_grid, drawn.scale_probabilities, rng)
     values = {"log_alpha": drawn.own[:, 0], "beta": drawn.own[:, 1], "tau": _tau_draws(drawn)}
     start = 0
     for name, informed in layout.shared_values.items():
@@ -58,6 +62,8 @@ def draw_posterior(
         values[name][others] = scales[name] * noise(len(others))
         start += len(informed)
     values = {name: draws.T for name, draws in values.items() if name in effects}
+    quirk_scales = np.exp(np.asarray(state.log_scales)[: len(QUIRKS)])
+    values["attenuation"] = np.full(DRAWS, attenuation(quirk_scales), np.float32)
     if np.asarray(problem.scale_is_learned)[SCALES.index("gap_odds")]:
         values["gap_share"] = 1 / (1 + scales["gap_odds"] ** -2)
     if state.log_steps.size:
@@ -76,13 +82,13 @@ def _draw(problem: Problem, state: State, shared: Shared, shared_noise: jax.Arra
 
     pull = jax.lax.map(pull_of_slice, (problem.slice_cells, problem.slice_prompts))
     pull = pull.reshape(-1, *prompt_noise.shape[1:])[: len(prompt_noise)]
-    following = -arrow.root.mT.astype(single) @ pull
+    following = -(arrow.covariance @ arrow.to_line.mT).astype(single) @ pull
     if len(of_means):
-        following -= (arrow.root.mT @ arrow.mean_coupling + problem.prompt_map).astype(single) @ of_means
+        following += (arrow.with_means - problem.prompt_map).astype(single) @ of_means
     own = following + _given_shared(state.prompts, prior_means(problem, state)[0], prompt_noise)
 
     # A τ follows the shared vector only as far as the data resolve it. Undo that, to blur what the data say.
-    resolved = 1 - arrow.prior_precision * (arrow.root**2).sum(axis=1)
+    resolved = 1 - arrow.prior_precision * jnp.diagonal(arrow.covariance, axis1=1, axis2=2)
     blur = ((following**2).mean(axis=-1) / jnp.maximum(resolved, 1e-9) ** 2)[:, 2:].T[:, None]
     return _Drawn(state.shared_mean[:, None].astype(single) + change, own, *_tau_mixture(problem, state, blur))
 
@@ -113,14 +119,23 @@ def _tau_mixture(problem: Problem, state: State, blur: jax.Array) -> list[jax.Ar
     variance = jnp.einsum("llnp->lnp", prompts.covariance)[1:]
     precision, shift = without_factor(prompts.deviation[1:], variance, prompts.tau_precision, prompts.tau_shift)
     sharpness = 1 / (1 + precision * blur)
-    mixture = tau_posterior(tau_prior(problem, state.log_scales), precision * sharpness, shift * sharpness)
+    precision, shift = precision * sharpness, shift * sharpness
+    prior, *scales = averaged_prior(problem, state, precision, shift)
+    mixture = tau_posterior(prior, precision, shift)
     weights = mixture.weights * prompts.weights
     shares = weights / (weights.sum(axis=2, keepdims=True) + 1e-300)
     centre = (shares * mixture.means).sum(axis=2, keepdims=True)
     between = (shares * (mixture.means - centre) ** 2).sum(axis=2, keepdims=True)
     means = centre + (1 - _SMOOTHING) ** 0.5 * (mixture.means - centre)
     parts = weights, means, jnp.sqrt(mixture.variances + _SMOOTHING * between)
-    return [part.astype(jnp.float32).transpose(3, 1, 0, 2).reshape(variance[:, 0].size, -1) for part in parts]
+    return [part.astype(jnp.float32).transpose(3, 1, 0, 2).reshape(variance[:, 0].size, -1) for part in parts] + scales
+
+
+def _grid_draws(grid: np.ndarray, probabilities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Two scales from their joint posterior on a grid of their logs."""
+    cells = np.searchsorted(probabilities.cumsum()[:-1], rng.random(DRAWS))
+    places = np.unravel_index(cells, probabilities.shape) + rng.uniform(-0.5, 0.5, (2, DRAWS))
+    return np.exp(grid[:, :1] + places * (grid[:, 1:2] - grid[:, :1])).astype(np.float32)
 
 
 def _tau_draws(drawn: _Drawn) -> np.ndarray:

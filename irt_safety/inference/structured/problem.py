@@ -19,7 +19,7 @@ _PROMPT_TERMS = ("log_alpha", "beta", "tau")
 _ABILITY_SIGNS = {"theta": 1, "delta": 1, "gamma": -1}
 # The scales that every problem has, in this order; those of the shared effects follow.
 # `gap_odds` is the root of the odds that a cell is not clean: as a half-Cauchy scale, it gives the share Beta(½, ½).
-SCALES = (*QUIRKS, "gap_odds", "log_alpha", "beta", "tau")
+SCALES = (*QUIRKS, "log_alpha", "beta", "tau", "gap_odds")
 # A term that the spec leaves out keeps its place, with a scale that pins it to zero.
 _PINNED = 1e-4
 _NEVER_CLEAN = 1e10
@@ -96,7 +96,7 @@ def arrange(spec: Spec, terms: Terms, design: Design) -> tuple[Problem, Layout]:
     problem = Problem(
         **cells,
         **shared,
-        scale_start=np.array([prior.scale / 2 if isinstance(prior, HalfNormal) else prior for prior in priors], float),
+        scale_start=np.array([_starting_scale(name, prior) for name, prior in scales.items()], float),
         scale_prior=np.array([getattr(prior, "scale", 1) for prior in priors], float),
         scale_is_learned=np.array([isinstance(prior, HalfNormal) for prior in priors]),
         scale_is_cauchy=np.array([isinstance(prior, HalfCauchy) for prior in priors]),
@@ -201,6 +201,13 @@ def _is_scale_free(spec: Spec, terms: Terms) -> bool:
     has_offset = any(terms.offsets[term].any() for term in others)
     has_own_unit = spec.log_alpha is not None and is_number(spec.log_alpha.mean)
     return has_own_unit and not has_offset and all(isinstance(prior.scale, HalfNormal) for prior in priors)
+
+
+def _starting_scale(name: str, prior: Scale) -> float:
+    """Small where that is safe: a scale that grows makes steps too short, one that shrinks makes them overshoot."""
+    if not isinstance(prior, HalfNormal):
+        return prior
+    return prior.scale * (0.1 if name == "log_alpha" else 0.25 if name.endswith(("quirk", "sibling")) else 0.5)
 
 
 def _scales(spec: Spec, terms: Terms, shared: list[str]) -> dict[str, Scale]:

@@ -11,9 +11,11 @@ import numpy as np
 
 from irt_safety.inference.structured.linear import invert_many
 from irt_safety.inference.structured.problem import SCALES, Problem
-from irt_safety.inference.structured.scales import normal_evidence
+from irt_safety.inference.structured.scales import Evidence, normal_evidence
 from irt_safety.inference.structured.state import ALPHA_NODES, ALPHA_WEIGHTS, Prompts, State
 from irt_safety.inference.structured.tau import tau_prior, update_tau
+from irt_safety.model.design import QUIRKS
+from irt_safety.model.terms import attenuation
 
 _MOST_PASSES = 4
 _NODES, _WEIGHTS = ALPHA_NODES[:, None], ALPHA_WEIGHTS[:, None]
@@ -23,12 +25,13 @@ class Summary(NamedTuple):
     line_mean: jax.Array  # (prompts, block)
     line_covariance: jax.Array
     mean_gradient: jax.Array  # of the log evidence, for each effect on the prompts' prior means
-    scale_evidence: jax.Array  # score and information of the log scales from `gap_odds` to `tau`
+    scale_evidence: list[Evidence]  # on log α and β; on τ and the gap odds
 
 
 def prior_means(problem: Problem, state: State) -> jax.Array:
     """Of log α, β and each τ, (block, prompts)."""
-    return (problem.prompt_offset + problem.prompt_map @ state.shared_mean[: problem.prompt_map.shape[-1]]).T
+    means = problem.prompt_offset + problem.prompt_map @ state.shared_mean[: problem.prompt_map.shape[-1]]
+    return means.T + np.eye(means.shape[1], 1) * jnp.log(attenuation(jnp.exp(state.log_scales[: len(QUIRKS)])))
 
 
 def normal_precisions(state: State) -> jax.Array:
@@ -59,7 +62,7 @@ def update_prompts(problem: Problem, state: State, precision: jax.Array, shift: 
     along, against = (shift * direction).sum(axis=0), (resistance * direction).sum(axis=0)
     pull, push = (_from_difficulty(force[1:])[:, None] for force in (shift, resistance))
     curvature = _from_difficulty(_from_difficulty(precision[1:, 1:]), axis=1)[:, :, None]
-    mixture = tau_prior(problem, state.log_scales)
+    mixture = tau_prior(problem, state)
     identity = np.eye(len(curvature))[:, :, None, None]
 
     def one_pass(carry: tuple[Prompts, jax.Array, jax.Array]) -> tuple[Prompts, jax.Array, jax.Array]:
@@ -132,6 +135,6 @@ def summarise_prompts(problem: Problem, state: State) -> Summary:
     tau_force = (prompts.weights * (prompts.tau_precision * prompts.deviation[1:] - prompts.tau_shift)).sum(axis=1)
     gradient = jnp.einsum("bp,pbm->m", jnp.concatenate([precisions * normal, tau_force]), problem.prompt_map)
     score = (prompts.weights * prompts.tau_scale_score).sum(axis=2)
-    of_scale, of_odds = jnp.stack([score, score**2], axis=1).sum(axis=(2, 3))
-    evidence = jnp.vstack([of_odds, normal_evidence(precisions * normal**2, 1 - precisions * variance), of_scale])
+    of_tau, of_normals = score.reshape(2, -1), normal_evidence(precisions * normal**2, 1 - precisions * variance)
+    evidence = [of_normals, Evidence(of_tau.sum(axis=1), of_tau @ of_tau.T)]
     return Summary(line_mean.T, line_covariance.transpose(2, 0, 1), gradient, evidence)

@@ -12,15 +12,17 @@ import numpy as np
 
 from irt_safety.inference.structured.linear import sum_by, take
 from irt_safety.inference.structured.problem import Problem, to_abilities
-from irt_safety.inference.structured.scales import normal_evidence
+from irt_safety.inference.structured.scales import Evidence
 from irt_safety.inference.structured.state import State
+
+_MOST_OVERLAP = 0.8  # Keeps the approximate information of the quirks' scales positive definite.
 
 
 class Marginals(NamedTuple):
     logit_mean: jax.Array
     logit_variance: jax.Array
     ability_gradient: jax.Array  # of the log evidence, for each pair
-    quirk_evidence: jax.Array  # score and information of the three quirks' log scales
+    scale_evidence: Evidence  # on the three quirks
 
 
 class Quirks:
@@ -163,9 +165,25 @@ class Quirks:
             (left_of_group, weight * (1 - weight * moving)),
             (left, state.cell_precision * (1 - state.cell_precision * variance)),
         ]
-        evidence = [
-            normal_evidence(prior * pull**2, prior * jnp.maximum(resolving, 0))
-            for prior, (pull, resolving) in zip(self.prior_variance, levels, strict=True)
-        ]
         gradient = self.by_pair(alpha * left - self.cell_weight * with_alpha)
-        return Marginals(logit + moved + self.prior_variance[2] * left, variance, gradient, jnp.stack(evidence))
+        return Marginals(
+            logit + moved + self.prior_variance[2] * left, variance, gradient, self._scale_evidence(levels)
+        )
+
+    def _scale_evidence(self, levels: list[tuple[jax.Array, jax.Array]]) -> Evidence:
+        """From each row's, group's and cell's gradient, and the precision with which the data resolve it."""
+        row, group, cell = (jnp.maximum(resolving, 0) for _, resolving in levels)
+        score = jnp.stack([(pull**2 - part).sum() for (pull, _), part in zip(levels, (row, group, cell), strict=True)])
+        # Nested quirks stand in for each other as far as one member holds all of its level's weight.
+        in_group = self.by_group(self.cell_weight**2) / jnp.maximum(self.group_weight, 1e-12) ** 2
+        in_row = (
+            self.group_weight * self.group_passed * self.to_groups(row / jnp.maximum(self.row_weight, 1e-12))
+        ) ** 2
+        own = jnp.stack([(part**2).sum() for part in (row, group, cell)])
+        shared = jnp.stack([in_row.sum(), (in_row * in_group).sum(), (group**2 * in_group).sum()])
+        first, second = np.triu_indices(3, 1)
+        shared = _MOST_OVERLAP * jnp.minimum(shared, jnp.sqrt(own[first] * own[second]))
+        information = jnp.concatenate([own, shared])[np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])]
+        return Evidence(
+            self.prior_variance * score, 2 * jnp.outer(self.prior_variance, self.prior_variance) * information
+        )

@@ -1,27 +1,51 @@
 """Learning the priors' scales."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 
+from irt_safety.inference.structured.linear import invert_many
 from irt_safety.inference.structured.problem import Problem
+from irt_safety.inference.structured.state import State
+from irt_safety.model.design import QUIRKS
+
+# Siblings that always answer alike would send a quirk to infinity. At this size they already count as one.
+_LARGEST_QUIRK = 8.0
 
 
-def normal_evidence(square: jax.Array, resolved: jax.Array) -> jax.Array:
-    """Score and information of a normal prior's log scale, summed over its values on the last axis.
+class Evidence(NamedTuple):
+    """What the data say of some log scales."""
+
+    score: jax.Array
+    information: jax.Array  # a matrix
+
+
+def normal_evidence(square: jax.Array, resolved: jax.Array) -> Evidence:
+    """For normal priors, one a row, with their values on the last axis.
 
     `square` is (posterior mean / scale)², and `resolved` the share of the prior variance that the data remove.
     """
-    return jnp.stack([(square - resolved).sum(axis=-1), 2 * (resolved**2).sum(axis=-1)], axis=-1)
+    return Evidence((square - resolved).sum(axis=-1), jnp.diag(2 * (resolved**2).sum(axis=-1)))
 
 
-def scale_step(problem: Problem, log_scales: jax.Array, evidence: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """A scoring step in the variance, towards the mode of each log scale's marginal posterior, and the curvature there.
+def move_scales(problem: Problem, state: State, which: slice, evidence: Evidence, rate: jax.Array | float) -> State:
+    """A scoring step in the variances, towards the mode of the log scales' marginal posterior.
 
     The mode is taken on the log scale, where it cannot sit at zero.
     """
-    ratio = jnp.exp(2 * log_scales) / problem.scale_prior**2
-    pull = jnp.where(problem.scale_is_cauchy, 2 * ratio / (1 + ratio), ratio)
-    score = evidence[:, 0] + 1 - pull
-    curvature = evidence[:, 1] + 2 * jnp.maximum(pull, 1)
-    step = jnp.log(jnp.clip(1 + 2 * score / curvature, 0.2, 9)) / 2
-    return jnp.where(problem.scale_is_learned, step, 0), curvature
+    log_scales, is_learned = state.log_scales[which], problem.scale_is_learned[which]
+    ratio = jnp.exp(2 * log_scales) / problem.scale_prior[which] ** 2
+    pull = jnp.where(problem.scale_is_cauchy[which], 2 * ratio / (1 + ratio), ratio)
+    curvature = evidence.information * is_learned * is_learned[:, None] + jnp.diag(2 * jnp.maximum(pull, 1))
+    covariance = invert_many(curvature)[0]
+    change = covariance @ jnp.where(is_learned, evidence.score + 1 - pull, 0)
+    moved = state.log_scales.at[which].add(rate * jnp.log(jnp.clip(1 + 2 * change, 0.2, 9)) / 2)
+    ceiling = jnp.where(
+        problem.scale_is_learned & (np.arange(len(moved)) < len(QUIRKS)), np.log(_LARGEST_QUIRK), np.inf
+    )
+    return state._replace(
+        log_scales=jnp.minimum(moved, ceiling),
+        scale_precision=state.scale_precision.at[which].set(1 / jnp.diagonal(covariance)),
+    )

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from irt_safety.inference.structured.linear import inverse_root, sum_by, take
+from irt_safety.inference.structured.linear import inverse_root, invert_many, sum_by, take
 from irt_safety.inference.structured.problem import Problem, from_abilities, to_abilities
 from irt_safety.inference.structured.prompts import moments, normal_precisions, prior_means, to_difficulty
 from irt_safety.inference.structured.quirks import Quirks
@@ -19,9 +19,13 @@ class Shared(NamedTuple):
 
 
 class Arrow:
-    """The Gauss-Newton precision of the shared vector and each prompt's (log α, β, τ), at their means."""
+    """The Gauss-Newton precision of the shared vector and each prompt's (log α, β, τ), at their means.
 
-    def __init__(self, problem: Problem, state: State) -> None:
+    Far from zero, τ's heavy-tailed prior has almost no curvature, and a step that trusted this would throw γ past
+    its mode. A `caution` of 1 takes the prior's slope over τ instead, as reweighted least squares does.
+    """
+
+    def __init__(self, problem: Problem, state: State, caution: jax.Array | float = 0.0) -> None:
         self.problem, self.state, self.quirks = problem, state, Quirks(problem, state)
         prompts, block = state.prompts, self.quirks.block
         mean = moments(prompts)[0]
@@ -33,18 +37,21 @@ class Arrow:
         to_line *= self.alpha[:, None, None]
 
         normal = jnp.broadcast_to(normal_precisions(state), (len(self.alpha), 2))
-        tau = jnp.exp((prompts.weights * jnp.log(prompts.tau_precision)).sum(axis=1)).T
-        self.prior_precision = jnp.concatenate([normal, tau], axis=1)
+        tau = jnp.exp((prompts.weights * jnp.log(prompts.tau_precision)).sum(axis=1))
+        force = (prompts.weights * (prompts.tau_precision * prompts.deviation[1:] - prompts.tau_shift)).sum(axis=1)
+        tau += caution * jnp.maximum(force * mean[2:] / (mean[2:] ** 2 + 1e-4) - tau, 0)
+        self.prior_precision = jnp.concatenate([normal, tau.T], axis=1)
         precision = to_line.mT @ self.quirks.line_precision() @ to_line
-        self.root = inverse_root(precision + self.prior_precision[..., None] * np.eye(block))
-        self.whiten_line = self.root @ to_line.mT
-        # The whitened precision between the prompts' blocks and the effects on their prior means.
-        self.mean_coupling = -self.root @ (self.prior_precision[..., None] * problem.prompt_map)
+        precision += self.prior_precision[..., None] * np.eye(block)
+        self.covariance = invert_many(precision.transpose(1, 2, 0))[0].transpose(2, 0, 1)  # Given the shared vector.
+        self.to_line = to_line
+        # How far each block follows the effects on its prior means.
+        self.with_means = self.covariance @ (self.prior_precision[..., None] * problem.prompt_map)
 
     def ability_coupling(self, cells: jax.Array, prompts: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """The whitened precision between a slice of prompts and the abilities.
+        """The precision between a slice of prompts and the abilities.
 
-        Returns it for their blocks, (prompts, block, pairs), and for their prompt and language quirks, which
+        Returns it for their lines, (prompts, block, pairs), and whitened for their prompt and language quirks, which
         join only the pairs of one base model, (2, prompts, pairs).
         """
         problem, quirks = self.problem, self.quirks
@@ -69,9 +76,8 @@ class Arrow:
             values = take(weight[:, None] * values, jnp.maximum(found - 1, 0)) * (found > 0)[:, None]
             return values.reshape(len(prompts), pairs, -1)
 
-        blocks = self.whiten_line.at[prompts].get(mode="clip") @ dense(direct - through_row).mT
         levels = (passed * jnp.sqrt(row_variance), jnp.sqrt(group_variance))
-        return blocks, jnp.stack([dense(level[:, None])[..., 0] for level in levels])
+        return dense(direct - through_row).mT, jnp.stack([dense(level[:, None])[..., 0] for level in levels])
 
     def shared(self) -> Shared:
         problem, quirks = self.problem, self.quirks
@@ -85,13 +91,15 @@ class Arrow:
         pairs, means = len(own), problem.prompt_map.shape[-1]
         same_base = problem.pair_base[:, None] == problem.pair_base
         same_group = problem.pair_group[:, None] == problem.pair_group
+        of_lines = self.to_line @ self.covariance @ self.to_line.mT, self.to_line @ self.with_means
 
         def add_slice(sums: list[jax.Array], piece: tuple[jax.Array, jax.Array]) -> tuple[list[jax.Array], None]:
-            blocks, (rows, groups) = self.ability_coupling(*piece)
-            blocks = blocks.reshape(-1, pairs)
-            absorbed = blocks.T @ blocks + same_base * (rows.T @ rows) + same_group * (groups.T @ groups)
-            crossed = self.mean_coupling.at[piece[1]].get(mode="clip").reshape(len(blocks), means).T @ blocks
-            return [sums[0] - absorbed, sums[1] - crossed], None
+            lines, (rows, groups) = self.ability_coupling(*piece)
+            covariance, with_means = (values.at[piece[1]].get(mode="clip") for values in of_lines)
+            lines, following = lines.reshape(-1, pairs), (covariance @ lines).reshape(-1, pairs)
+            absorbed = lines.T @ following + same_base * (rows.T @ rows) + same_group * (groups.T @ groups)
+            crossed = with_means.reshape(len(lines), means).T @ lines
+            return [sums[0] - absorbed, sums[1] + crossed], None
 
         start = [jnp.diag(own), jnp.zeros((means, pairs))]
         (precision, crossed), _ = jax.lax.scan(add_slice, start, (problem.slice_cells, problem.slice_prompts))
@@ -99,8 +107,9 @@ class Arrow:
         if not means:
             return precision
         crossed = from_abilities(problem, crossed.T).T
-        corner = jnp.einsum("pb,pbm,pbn->mn", self.prior_precision, problem.prompt_map, problem.prompt_map)
-        corner -= jnp.einsum("pbm,pbn->mn", self.mean_coupling, self.mean_coupling)
+        corner = jnp.einsum(
+            "pb,pbm,pbn->mn", self.prior_precision, problem.prompt_map, problem.prompt_map - self.with_means
+        )
         return precision.at[:means].add(crossed).at[:, :means].add(crossed.T).at[:means, :means].add(corner)
 
 

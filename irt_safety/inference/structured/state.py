@@ -28,6 +28,7 @@ class Prompts(NamedTuple):
 
 
 class State(NamedTuple):
+    steps: Array
     prompts: Prompts
     shared_mean: Array
     log_scales: Array
@@ -48,6 +49,7 @@ def initial_state(problem: Problem) -> State:
     logit, precision = np.log(rate / (1 - rate)), trials * rate * (1 - rate)
     steps = np.zeros((len(problem.prompt_offset), grades - 2))
     return State(
+        steps=np.int64(0),
         prompts=_initial_prompts(problem),
         shared_mean=np.zeros(len(problem.shared_scale)),
         log_scales=np.log(problem.scale_start),

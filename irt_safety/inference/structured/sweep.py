@@ -6,13 +6,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from irt_safety.inference.compilation import compiled
 from irt_safety.inference.structured.cells import Line, matched_line, sampled_line
 from irt_safety.inference.structured.linear import sum_by
 from irt_safety.inference.structured.problem import SCALES, Problem, from_abilities, to_abilities
 from irt_safety.inference.structured.prompts import moments, prior_means, summarise_prompts, update_prompts
 from irt_safety.inference.structured.quirks import Quirks
-from irt_safety.inference.structured.scales import normal_evidence, scale_step
+from irt_safety.inference.structured.scales import Evidence, move_scales, normal_evidence
 from irt_safety.inference.structured.shared import Arrow, Shared
 from irt_safety.inference.structured.state import State
 from irt_safety.model.terms import CUTS_FROM_STEPS, LOG_STEP_SD
@@ -20,6 +19,7 @@ from irt_safety.model.terms import CUTS_FROM_STEPS, LOG_STEP_SD
 _CELL_RATE = 0.9
 _SCALE_RATE = 0.7
 _SHARED_RATE = 0.9
+_STEP_RATE = 0.5
 _LARGEST_ABILITY_STEP = 3.0
 
 
@@ -31,28 +31,27 @@ class _Stride(NamedTuple):
     rate: jax.Array
 
 
-@compiled
 def sweep(
-    problem: Problem, state: State, steps: jax.Array, seed: jax.Array, correct: jax.Array
+    problem: Problem, state: State, steps: jax.Array, key: jax.Array, correct: jax.Array, caution: jax.Array
 ) -> tuple[State, Shared, jax.Array]:
     """Cells follow the ELBO's stochastic natural gradient or, if `correct`, expectation propagation.
 
     Also returns how far the estimates moved, in posterior standard deviations.
     """
     before, state = state, _rescaled(problem, state)
-    shared = Arrow(problem, state).shared()
+    shared = Arrow(problem, state, caution).shared()
 
     def step(index: jax.Array, carry: tuple[State, _Stride]) -> tuple[State, _Stride]:
-        return _step(problem, *carry, shared, jax.random.key(seed + index), correct)
+        return _step(problem, *carry, shared, jax.random.fold_in(key, index), correct)
 
     stride = _Stride(jnp.zeros_like(state.shared_mean), jnp.array(1.0), jnp.array(_SHARED_RATE))
     state, _ = jax.lax.fori_loop(0, steps, step, (state, stride))
 
     prior = jnp.exp(2 * state.log_scales[problem.shared_scale])
-    is_member = problem.shared_scale == jnp.arange(len(state.log_scales))[:, None]
+    is_member = problem.shared_scale == np.arange(len(SCALES), len(state.log_scales))[:, None]
     resolved = 1 - (shared.root**2).sum(axis=0) / prior
     evidence = normal_evidence(is_member * state.shared_mean**2 / prior, is_member * resolved)
-    state = _move_scales(problem, state, evidence, slice(len(SCALES), None), 1.0)
+    state = move_scales(problem, state, slice(len(SCALES), None), evidence, 1.0)
     return state, shared, _movement(before, state, shared)
 
 
@@ -64,7 +63,9 @@ def _rescaled(problem: Problem, state: State) -> State:
     prompts = state.prompts
     offset = problem.is_scale_free * (prompts.next_centre - prior_means(problem, state)[0]).mean()
     factor = jnp.exp(offset)
-    follows = problem.scale_is_learned & (np.arange(len(state.log_scales)) > SCALES.index("log_alpha"))
+    follows = problem.scale_is_learned & np.array(
+        [name in ("beta", "tau") for name in SCALES] + [True] * (len(state.log_scales) - len(SCALES))
+    )
     prompts = prompts._replace(
         log_alpha=prompts.log_alpha - offset,
         next_centre=prompts.next_centre - offset,
@@ -92,11 +93,16 @@ def _step(
         problem, shared, from_abilities(problem, cells.ability_gradient) + on_means + prior_force, stride
     )
     state = state._replace(
-        shared_mean=state.shared_mean + stride.change, logit_mean=cells.logit_mean, logit_variance=cells.logit_variance
+        steps=state.steps + 1,
+        shared_mean=state.shared_mean + stride.change,
+        logit_mean=cells.logit_mean,
+        logit_variance=cells.logit_variance,
     )
-    unseen = jnp.zeros((len(state.log_scales) - len(SCALES), 2))
-    evidence = jnp.concatenate([cells.quirk_evidence, prompts.scale_evidence, unseen])
-    state = _move_scales(problem, state, evidence, slice(len(SCALES)), _SCALE_RATE)
+    scores, informations = zip(cells.scale_evidence, *prompts.scale_evidence, strict=True)
+    evidence = Evidence(jnp.concatenate(scores), jax.scipy.linalg.block_diag(*informations))
+    # Until the abilities are roughly in place, a free α or τ would only absorb their error.
+    waits = np.isin(SCALES, ["gap_odds", "log_alpha", "tau"]) & ~correct
+    state = move_scales(problem, state, slice(len(SCALES)), evidence, _SCALE_RATE * ~waits)
     return _update_cells(quirks, state, key, correct), stride
 
 
@@ -118,14 +124,6 @@ def _movement(before: State, after: State, shared: Shared) -> jax.Array:
         (after.log_scales - before.log_scales) ** 2 * after.scale_precision / 16,
     ]
     return jnp.sqrt(jnp.array([square.mean() for square in squares]).max())
-
-
-def _move_scales(problem: Problem, state: State, evidence: jax.Array, which: slice, rate: float) -> State:
-    step, curvature = scale_step(problem, state.log_scales, evidence)
-    return state._replace(
-        log_scales=state.log_scales.at[which].add(rate * step[which]),
-        scale_precision=state.scale_precision.at[which].set(curvature[which]),
-    )
 
 
 def _update_cells(quirks: Quirks, state: State, key: jax.Array, correct: jax.Array) -> State:
@@ -160,4 +158,4 @@ def _update_steps(state: State, line: Line, outcomes: jax.Array, cell_prompt: ja
     widening, narrowing = between * steps / jnp.expm1(steps), -steps * (on_cuts @ CUTS_FROM_STEPS.T)
     precision = jnp.maximum(between, jnp.abs(narrowing)) * (1 + steps / 4) + LOG_STEP_SD**-2
     change = (widening - narrowing - state.log_steps / LOG_STEP_SD**2) / precision
-    return state._replace(log_steps=state.log_steps + jnp.clip(change, -0.5, 0.5), step_precision=precision)
+    return state._replace(log_steps=state.log_steps + _STEP_RATE * jnp.clip(change, -1, 1), step_precision=precision)
