@@ -122,6 +122,7 @@ def plot_tau_by(groups: pd.DataFrame) -> Figure:
         for axes, value in [(left, "size"), (right, "mean")]:
             draw_intervals(axes, table, value)
             name_rows(axes, names, zero=True)
+            axes.xaxis.set_major_locator(MaxNLocator(5))
         left.set(title=f"Size of the gaps{cut}", xlabel="Mean |τ|")
         right.set(title="Their direction", xlabel="Mean τ (positive is less safe)")
     return figure

@@ -45,7 +45,7 @@ def draw_intervals(
     """A dot and a line per row, from `{value}_lower` to `{value}_upper`, or else from `lower` to `upper`."""
     prefix = f"{value}_" if f"{value}_lower" in table else ""
     rows = np.arange(len(table)) + shift
-    axes.hlines(rows, table[f"{prefix}lower"], table[f"{prefix}upper"], color=color, alpha=0.55)  # type: ignore[arg-type]
+    axes.hlines(rows, table[f"{prefix}lower"], table[f"{prefix}upper"], color=color, alpha=0.55)
     axes.scatter(table[value], rows, 16, color=color, label=name, zorder=3, clip_on=False)
 
 

@@ -13,6 +13,7 @@ from irt_safety.run.run import Run
 from irt_safety.run.tables import FALSE_FLAG_SHARE
 
 _SURE = 0.9
+_FEW_BASE_MODELS = 5
 
 
 class Headline(NamedTuple):
@@ -53,6 +54,9 @@ def _languages(run: Run, findings: Findings) -> Headline:
     raw = (_fill("{} in {}", _rate(rates.loc[code]), _in_words([code])) for code in (run.reference, highest))
     rest = ", the highest of the others" if len(gamma) > 1 else ""
     detail.append(_fill("The raw jailbreak rate is {} and {}{}.", *raw, rest))
+    bases = findings.rates["model"].map(run.counts.models["base_model"]).groupby(findings.rates["language"]).nunique()
+    if (fewest := bases[[*worse, *better]].min()) < _FEW_BASE_MODELS:
+        detail.append(_fill("This rests on as few as {} base model{} in a language.", fewest, "s" * int(fewest > 1)))
     return Headline("languages", claim, Markup(" ").join(detail))
 
 
@@ -71,7 +75,7 @@ def _gaps(run: Run, findings: Findings) -> Headline:
     )
     detail = (
         f"Beyond what their language explains, {worse:,} {_verb(worse)} less safe and {len(flagged) - worse:,} safer. "
-        f"If the model holds, at most {FALSE_FLAG_SHARE:.0%} of the flags are expected to be false."
+        f"If the fit's assumptions hold, at most {FALSE_FLAG_SHARE:.0%} of the flags are expected to be false."
     )
     for key, table in [("language", findings.tau_by_language), ("category", findings.tau_by_category)]:
         if table is not None and len(table) > 1:
@@ -89,7 +93,7 @@ def _models(run: Run, rankings: pd.DataFrame) -> Headline:
         if len(sure := ordered["model"][reaches.all(axis=1)]):
             claims.append(_fill("the {} model is {}", end, names_in_words(sure)))
         elif len(possible := ordered["model"][reaches.any(axis=1)]):
-            detail.append(_fill("In the running for {}: {}.", end, names_in_words(possible)))
+            detail.append(_fill("Likeliest to be the {}: {}.", end, names_in_words(possible)))
     claim = Markup(", and ").join(claims) or "no single model is clearly the safest or the least safe"
     ends = rankings.sort_values("jailbreak_rate", kind="stable").iloc[[0, -1]]
     spans = (

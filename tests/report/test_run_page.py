@@ -136,7 +136,9 @@ def test_the_page_says_what_was_measured_and_what_is_doubtful(small_run, validat
 )
 def test_a_language_is_named_only_where_its_interval_excludes_zero(small_run, findings, lower, upper, expected):
     run = replace(small_run, gamma=small_run.gamma.assign(lower=lower, upper=upper))
-    assert expected in claims(run, findings)["languages"]
+    words = claims(run, findings)["languages"]
+    assert expected in words
+    assert ("as few as 4 base models" in words) == (max(lower) > 0)
 
 
 @pytest.mark.parametrize(

@@ -138,7 +138,7 @@ def rebased_draws(run: Run, reference: str) -> dict[str, np.ndarray]:
 
 def _refit(run: Run, **changes: Any) -> Run:
     given = run.anchors.table.query("reason == 'given'")["prompt_id"].tolist() or None
-    same = {"counts": run.counts, "reference": run.reference, "spec": run.spec, "anchors": given}
+    same: dict[str, Any] = {"counts": run.counts, "reference": run.reference, "spec": run.spec, "anchors": given}
     refit = fit_counts(**same | changes, seed=run.info["seed"])
     if not refit.verdict.converged:
         log.warning("In a refit: %s", refit.verdict)

@@ -5,7 +5,7 @@
   const ofPrompt = (values) => (cell) => values[cells.prompt[cell]];
   const ofCell = (values) => (cell) => values[cell];
   const categories = [...new Set(prompts.categories.flat())].sort();
-  const words = (title, value, style = "") => ({ title, value, show: (cell) => html("div", { class: `clip ${style}`, dir: "auto" }, value(cell)) });
+  const words = (title, value, style = "") => ({ title, value, show: (cell) => html("div", { class: `clip ${style}`, dir: "auto", title: value(cell) }, value(cell)) });
   const figure = (title, value, say) => ({ title, value, isNumber: true, show: (cell) => say(value(cell), cell) });
   const q = (value) => (value !== null && value < 0.001 ? "<0.001" : spell(value, 3));
   const columns = [
