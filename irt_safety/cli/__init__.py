@@ -1,7 +1,9 @@
 """The `irt-safety` command. Each subcommand is a thin shell that imports its library function only when it runs."""
 
+import gc
 import io
 import logging
+import os
 import sys
 
 import typer
@@ -50,6 +52,8 @@ def main() -> None:
     """Run the command line. A user's mistake ends with status 2 and no traceback, a failed fit with status 3."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the terminal cannot spell must not end the command.
         sys.stdout.reconfigure(errors="backslashreplace")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # A GPU is often shared; take what the fit needs.
+    gc.set_threshold(50_000)  # Imports and tracing make many objects and little garbage.
     log.addHandler(handler := ProgressHandler())
     log.setLevel(logging.INFO)
     try:

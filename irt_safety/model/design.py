@@ -117,7 +117,7 @@ def check_design(counts: Counts, reference: str) -> None:
                 f"The table has {size:,} {noun}-language pairs; a fit takes up to {limit:,}. "
                 f"Check that the {noun} column is the right one, or fit a part with --where."
             )
-        linked = _linked_languages(*np.divmod(pairs, len(languages)), languages.get_loc(reference))
+        linked = _linked_languages(pairs // len(languages), pairs % len(languages), languages.get_loc(reference))
         if len(apart := present.difference(languages[linked])):
             raise InputError(
                 f"No {noun} links {', '.join(apart)} to the reference language {reference!r}, so they cannot be put "

@@ -53,7 +53,7 @@ class Terms:
     quirks: dict[str, Normal]
 
     def compose(self, values: Mapping[str, Array], steepness: Array) -> dict[str, Array]:
-        """The terms, from each effect's values and the `attenuation`. Leading dimensions, such as draws, carry through."""
+        """The terms, from each effect's values and the `attenuation`. Leading axes, such as draws, carry through."""
         leading = values["theta"].shape[:-1]
         terms = {term: np.broadcast_to(offset, (*leading, *offset.shape)) for term, offset in self.offsets.items()}
         for effect in self.effects:
@@ -70,7 +70,7 @@ def build_terms(spec: Spec, design: Design, covariates: Sequence[tuple[str, np.n
         ones, first = np.ones(shape, np.float32), np.zeros(shape, np.int32)
         own = np.arange(ones.size, dtype=np.int32).reshape(shape)
         prior = getattr(spec, term)
-        mean = getattr(prior, "mean", 0)
+        mean: Any = getattr(prior, "mean", 0)
         if isinstance(mean, Normal):
             effects.append(Effect(f"{term}_mean", term, Normal(0, mean.scale), first, ones))
             mean = mean.mean

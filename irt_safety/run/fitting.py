@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module, metadata
 from os import PathLike
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ from irt_safety.reading.wording import listed
 from irt_safety.run.run import Run
 from irt_safety.run.tables import NEGLIGIBLE_GAP, coefficient_table, summarise, tau_table
 
-Table = StrPath | pd.DataFrame
+Table: TypeAlias = StrPath | pd.DataFrame
 METHODS = ("svi", "nuts")
 _LIBRARIES = ("jax", "jaxlib", "numpyro", "numpy", "pandas")
 
@@ -65,7 +65,8 @@ def fit(
         InputError: The input is wrong, or its design cannot be fitted.
         FitError: The fit diverged.
     """
-    spec, seconds = load_spec(spec), {}
+    spec = load_spec(spec)
+    seconds: dict[str, float] = {}
     with _timed(seconds, "read"):
         counts, reference = fittable_counts(responses, options, reference)
         matched = load_covariates(covariates, covariate_map, counts, reference, options)

@@ -10,6 +10,7 @@ from irt_safety.inference.structured.linear import invert_many
 from irt_safety.inference.structured.problem import Problem
 from irt_safety.inference.structured.state import State
 from irt_safety.model.design import QUIRKS
+from irt_safety.model.terms import Array
 
 # Siblings that always answer alike would send a quirk to infinity. At this size they already count as one.
 _LARGEST_QUIRK = 8.0
@@ -30,7 +31,7 @@ def normal_evidence(square: jax.Array, resolved: jax.Array) -> Evidence:
     return Evidence((square - resolved).sum(axis=-1), jnp.diag(2 * (resolved**2).sum(axis=-1)))
 
 
-def move_scales(problem: Problem, state: State, which: slice, evidence: Evidence, rate: jax.Array | float) -> State:
+def move_scales(problem: Problem, state: State, which: slice, evidence: Evidence, rate: Array) -> State:
     """A scoring step in the variances, towards the mode of the log scales' marginal posterior.
 
     The mode is taken on the log scale, where it cannot sit at zero.

@@ -11,11 +11,12 @@ from irt_safety.inference.structured.problem import Problem, from_abilities, to_
 from irt_safety.inference.structured.prompts import moments, normal_precisions, prior_means, to_difficulty
 from irt_safety.inference.structured.quirks import Quirks
 from irt_safety.inference.structured.state import State
+from irt_safety.model.terms import Array
 
 
 class Shared(NamedTuple):
-    root: jax.Array  # root'root is the covariance
-    ability_variance: jax.Array  # (3, pairs): see `_ability_variance`
+    root: Array  # root'root is the covariance
+    ability_variance: Array  # (3, pairs): see `_ability_variance`
 
 
 class Arrow:
