@@ -48,7 +48,8 @@ class HeldOut:
 
     def scores(self) -> pd.DataFrame:
         """`predictor, n`, then each metric and `extra_log_loss`, each with its `_lower` and `_upper`."""
-        clusters, outcomes, rows = self._clusters(), self._outcomes(), []
+        clusters, outcomes = self._clusters(), self._outcomes()
+        rows: list[dict[str, object]] = []
         for predictor, p_safe in self.p_safe.items():
             scores = score_cells(p_safe.to_numpy(), *outcomes)
             row = {"predictor": predictor, "n": int(outcomes[0].sum() + outcomes[1].sum())}

@@ -11,6 +11,7 @@ from sklearn import metrics
 METRICS = ("auc", "average_precision", "log_loss", "brier", "ece")
 FALSE_ALARM_RATES = np.linspace(0, 1, 101) ** 2  # Close together where a ROC curve bends.
 _BINS = 10
+_FEWEST_OF_AN_OUTCOME = 5
 
 
 class Score(NamedTuple):
@@ -30,6 +31,12 @@ def score_cells(p_safe: np.ndarray, safe: np.ndarray, unsafe: np.ndarray, fold: 
         for number, score in enumerate(_ranking_scores(p_safe[rows], safe[rows], unsafe[rows])):
             values[number] += share * score.value
             influences[number, rows] = share * score.influence
+    # A lone unsafe response has no influence on its fold's AUC, so a few would give an interval that is too narrow.
+    if (
+        sum(share for rows, share in rankable if min(safe[rows].sum(), unsafe[rows].sum()) < _FEWEST_OF_AN_OUTCOME)
+        > 0.5
+    ):
+        influences[:] = np.nan
 
     is_unsafe, p_unsafe, weight = _weighted(1 - p_safe, safe, unsafe)
     log_loss = metrics.log_loss(is_unsafe, p_unsafe, sample_weight=weight, labels=[0, 1])

@@ -73,6 +73,14 @@ def held_out(seed, prompts=60, bases=12):
     return HeldOut(cells.assign(fold=pd.Categorical(["1"] * len(cells))), pd.DataFrame(p_safe, columns=["a", "b"]))
 
 
+def test_a_few_unsafe_responses_give_an_auc_but_no_interval():
+    sample = held_out(0)
+    unsafe = (sample.cells.index % 300 == 0).astype(int)
+    row = HeldOut(sample.cells.assign(safe=3 - unsafe, unsafe=unsafe), sample.p_safe).scores().iloc[0]
+    assert row[["auc", "log_loss_lower"]].notna().all()
+    assert row[["auc_lower", "average_precision_upper"]].isna().all()
+
+
 def test_copies_as_passes_or_siblings_narrow_no_interval():
     once = held_out(0)
     cells = pd.concat([once.cells] * 4, ignore_index=True)
