@@ -1,12 +1,15 @@
 """NumPyro's SVI with a mean-field guide, as in the paper. Its intervals are too narrow to act on."""
 
+from collections.abc import Callable
 from functools import partial
 
 import jax
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 import optax
-from numpyro.infer import SVI, Trace_ELBO, init_to_median
-from numpyro.infer.autoguide import AutoNormal
+from numpyro import handlers
+from numpyro.infer import SVI, Trace_ELBO
 from numpyro.infer.svi import SVIState
 
 from irt_safety.errors import FitError
@@ -25,9 +28,8 @@ _TOLERANCE = 0.002  # Nats per latent value per round.
 
 
 def fit_mean_field(spec: Spec, terms: Terms, design: Design, seed: int) -> Posterior:
-    model = partial(irt_model, spec, terms, design)
-    data = (design.outcomes, design.anchors)
-    guide = AutoNormal(model, init_loc_fn=init_to_median(num_samples=51))
+    model, data = partial(irt_model, spec, terms, design), (design.outcomes, design.anchors)
+    guide = _independent_normals(partial(model, *data))
     rate = optax.exponential_decay(0.08, transition_steps=350, decay_rate=0.5, end_value=0.004)
     svi = SVI(model, guide, optax.adam(rate, b2=0.99), Trace_ELBO())
 
@@ -37,13 +39,11 @@ def fit_mean_field(spec: Spec, terms: Terms, design: Design, seed: int) -> Poste
 
     @compiled
     def draw(state: SVIState) -> Sites:
-        parameters = svi.get_params(state)
-        latent = [name.removesuffix("_auto_loc") for name in parameters if name.endswith("_auto_loc")]
-        sites = guide.sample_posterior(state.rng_key, parameters, *data, sample_shape=(DRAWS,))
-        return {name: sites[name] for name in latent}
+        fitted = handlers.substitute(guide, svi.get_params(state))
+        return jax.vmap(lambda key: handlers.seed(fitted, key)())(jax.random.split(state.rng_key, DRAWS))
 
-    state = svi.init(jax.random.key(seed), *data)
-    latent_values = sum(array.size for array in svi.get_params(state).values()) / 2
+    state = compiled(lambda seed, *data: svi.init(jax.random.key(seed), *data))(seed, *data)
+    latent_values = sum(array.size for array in jax.eval_shape(svi.get_params, state).values()) / 2
     previous = np.inf
     for done in range(1, _MOST_ROUNDS + 1):
         state, losses = run_round(state, *data)
@@ -54,10 +54,32 @@ def fit_mean_field(spec: Spec, terms: Terms, design: Design, seed: int) -> Poste
         if converged := bool(done >= _LEAST_ROUNDS and previous - loss < _TOLERANCE * latent_values):
             break
         previous = loss
-    message = (
-        f"Converged after {steps:,} steps." if converged else f"Not converged: the ELBO still rose at step {steps:,}."
-    )
-    verdict = Verdict(
-        converged, f"{message} A mean-field guide gives intervals that are too narrow.", {"steps": steps, "elbo": -loss}
-    )
+    ending = f"Converged after {steps:,} steps." if converged else f"Not converged after {steps:,} steps."
+    message = f"{ending} A mean-field guide gives intervals that are too narrow."
+    verdict = Verdict(converged, message, {"steps": steps, "elbo": -loss})
     return posterior_of_sites(model, terms, design, draw(state), verdict)
+
+
+def _independent_normals(model: Callable[[], None]) -> Callable[..., Sites]:
+    """The family of NumPyro's AutoNormal, whose own set-up runs the model uncompiled and outlasts the fit."""
+    latent = {}
+
+    def find_latent_sites() -> None:
+        for name, site in handlers.trace(handlers.seed(model, 0)).get_trace().items():
+            if site["type"] == "sample" and not site["is_observed"]:
+                latent[name] = site["value"].shape, dist.biject_to(site["fn"].support)
+
+    def guide(*_: jax.Array) -> Sites:
+        values = {}
+        for name, (shape, to_support) in latent.items():
+            mean = numpyro.param(f"{name}_mean_", np.zeros(shape, np.float32))
+            sd = numpyro.param(
+                f"{name}_sd_", np.full(shape, 0.1, np.float32), constraint=dist.constraints.softplus_positive
+            )
+            values[name] = numpyro.sample(
+                name, dist.TransformedDistribution(dist.Normal(mean, sd).to_event(), to_support)
+            )
+        return values
+
+    jax.eval_shape(find_latent_sites)
+    return guide

@@ -15,6 +15,8 @@ from irt_safety.model.numpyro_model import count_log_likelihood
 from irt_safety.model.terms import Terms
 
 Sites = dict[str, jax.Array]
+# Cells times draws to spend on the cells' moments; large tables use fewer of the draws.
+_CELL_DRAWS, _LEAST_DRAWS = 20_000_000, 100
 
 
 def posterior_of_sites(
@@ -36,18 +38,21 @@ def posterior_of_sites(
             trace = handlers.trace(handlers.substitute(model, draw)).get_trace(outcomes, anchors)
             return {name: site["value"] for name, site in trace.items()}
 
+        values = jax.lax.map(lambda draw: {name: value for name, value in traced(draw).items() if name in kept}, sites)
+        stride = max(1, len(values["theta"]) * outcomes.shape[1] // _CELL_DRAWS)
+        thinned = jax.tree.map(lambda draws: draws[:: min(stride, len(draws) // _LEAST_DRAWS)], sites)
         # Sums around the first draw keep their precision in float32.
         origin = traced(jax.tree.map(lambda draws: draws[0], sites))["logit"]
 
-        def add(sums: jax.Array, draw: Sites) -> tuple[jax.Array, Sites]:
-            values = traced(draw)
-            logit, offset = values["logit"], values["logit"] - origin
-            score = jax.grad(lambda x: count_log_likelihood(x, values["cuts"], outcomes).sum())(logit)
-            moments = jnp.stack([jax.nn.sigmoid(logit), offset, offset**2, score, score * offset])
-            return sums + moments, {name: value for name, value in values.items() if name in kept}
+        def add(sums: list[jax.Array], draw: Sites) -> tuple[list[jax.Array], None]:
+            trace = traced(draw)
+            logit, offset = trace["logit"], trace["logit"] - origin
+            score = jax.grad(lambda x: count_log_likelihood(x, trace["cuts"], outcomes).sum())(logit)
+            moments = [jnp.ones(()), jax.nn.sigmoid(logit), offset, offset**2, score, score * offset]
+            return jax.tree.map(jnp.add, sums, moments), None
 
-        sums, values = jax.lax.scan(add, jnp.zeros((5, len(origin))), sites)
-        p_safe, offset, square, score, product = sums / len(values["theta"])
+        (used, *sums), _ = jax.lax.scan(add, [jnp.zeros(())] + [jnp.zeros_like(origin)] * 5, thinned)
+        p_safe, offset, square, score, product = (total / used for total in sums)
         precision = jnp.maximum((score * offset - product) / jnp.maximum(square - offset**2, 1e-9), 0)
         return jnp.stack([jnp.clip(p_safe, 1e-7, 1 - 1e-7), precision, score + precision * (origin + offset)]), values
 

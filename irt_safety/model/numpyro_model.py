@@ -50,9 +50,18 @@ def count_log_likelihood(logit: jax.Array, cuts: jax.Array, outcomes: jax.Array)
     two logistic curves without its cancellation. `cuts` is (grades − 1, cells) and `outcomes` (grades, cells).
     """
     above = logit - cuts
-    at_cuts = outcomes[1:] * above - (outcomes[1:] + outcomes[:-1]) * jax.nn.softplus(above)
+    at_cuts = outcomes[1:] * above - (outcomes[1:] + outcomes[:-1]) * _softplus(above)
     between_cuts = outcomes[1:-1] * jnp.log(-jnp.expm1(cuts[:-1] - cuts[1:]))
     return at_cuts.sum(axis=0) + between_cuts.sum(axis=0)
+
+
+@jax.custom_jvp
+def _softplus(x: jax.Array) -> jax.Array:
+    """log(1 + eˣ), several times quicker on the CPU than JAX's own, which goes through log1p."""
+    return jnp.maximum(x, 0) + jnp.log(1 + jnp.exp(-jnp.abs(x)))
+
+
+_softplus.defjvps(lambda tangent, _, x: tangent * jax.nn.sigmoid(x))
 
 
 def _scale(name: str, scale: Scale) -> jax.Array | float:

@@ -116,7 +116,7 @@ def fit_counts(
     seconds: dict[str, float] = {}
     with _timed(seconds, "anchors"):
         chosen = choose_anchors(counts, reference, anchors, spec.anchors)
-    with _timed(seconds, "start"):
+    with _timed(seconds, "load JAX"):
         from irt_safety.inference.compilation import device_name
 
         engine = "nuts" if method == "nuts" else spec.guide.replace("-", "_")

@@ -1,0 +1,64 @@
+"""False flags, power and coverage on simulated tables with a known truth: the default spec against the paper's."""
+
+import argparse
+import sys
+
+import numpy as np
+import pandas as pd
+
+import irt_safety
+from irt_safety.run.run import Run
+from irt_safety.simulation import SCENARIOS, Simulation
+
+SIZES = {"full": {}, "small": {"models": 12, "prompts": 100, "passes": 1}}
+LARGE_GAP = 0.6
+
+
+def figures(run: Run, simulation: Simulation) -> dict[str, float]:
+    """A flag is false if the true τ is zero or has the other sign. Intervals are compared in the fit's unit."""
+    translated = simulation.counts.labels("language") != run.reference
+    truth = {term: simulation.truth[term][..., translated] for term in ("delta", "gamma", "tau")}
+    # The data fix α·term only, so the ratio of the two typical α converts the truth.
+    unit = np.exp(np.log(simulation.truth["alpha"]).mean() - np.log(run.draws["alpha"]).mean())
+
+    def covered(term: str) -> np.ndarray:
+        table, true = getattr(run, term), unit * truth[term].ravel()
+        return ((table["lower"] <= true) & (true <= table["upper"])).to_numpy()
+
+    tau, flagged = truth["tau"].ravel(), run.tau["flagged"].to_numpy()
+    false, large = flagged & (run.tau["mean"].to_numpy() * tau <= 0), tau >= LARGE_GAP
+    return {
+        "flags": flagged.sum(),
+        "false %": 100 * false.sum() / max(flagged.sum(), 1),
+        "found %": 100 * (flagged & ~false)[large].mean() if large.any() else np.nan,
+        "τ cover %": 100 * covered("tau").mean(),
+        "large τ cover %": 100 * covered("tau")[large].mean() if large.any() else np.nan,
+        "γ cover %": 100 * covered("gamma").mean(),
+        "δ cover %": 100 * covered("delta").mean(),
+        "converged %": 100 * run.verdict.converged,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--specs", nargs="+", default=["default", "paper"])
+    arguments = parser.parse_args()
+    for size in arguments.sizes:
+        rows = []
+        for scenario in SCENARIOS:
+            for seed in range(arguments.seeds):
+                print(f"{size}, {scenario}, seed {seed}", file=sys.stderr, flush=True)
+                simulation = irt_safety.simulate(scenario, seed=seed, **SIZES[size])
+                for spec in arguments.specs:
+                    run = irt_safety.fit(simulation.counts, spec=spec, seed=seed)
+                    rows.append({"scenario": scenario, "spec": spec, **figures(run, simulation)})
+        groups = pd.DataFrame(rows).groupby(["scenario", "spec"], sort=False)
+        table = groups.mean()
+        table.insert(2, "worst false %", groups["false %"].max())
+        print(f"Size {size}, means over {arguments.seeds} seeds:\n{table.round(1).to_string()}\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
