@@ -47,7 +47,7 @@ def plot_item_fit(table: pd.DataFrame) -> Figure:
         if table["misfit"].any():
             cloud.legend()
         draw_intervals(named, worst[key], worst, "infit", worst["misfit"].map({False: BLUE, True: RED}).tolist())
-        named.set(title="The worst", xlabel="Infit, with 90% interval")
+        named.set(title="The worst", xlabel="Infit, with 90% interval; dashed: the misfit limit")
         named.axvline(MISFIT, color=RED, linewidth=0.8, linestyle="--")
         named.set_xlim(right=min(named.get_xlim()[1], 2 * max(worst["infit"].max(), 1)))
         named.set_xlim(left=max(named.get_xlim()[0], 0) if worst["infit_upper"].max() < 10 else 0)
