@@ -8,7 +8,7 @@ import numpy as np
 
 _NODES, _WEIGHTS = (values.astype(np.float32)[:, None] for values in np.polynomial.hermite_e.hermegauss(12))
 _POWERS = _NODES.T ** np.arange(3, dtype=np.float32)[:, None]
-_WIDE_VARIANCE = 4.0
+_WIDE_VARIANCE = 3.0
 
 
 class Line(NamedTuple):
@@ -63,7 +63,7 @@ def matched_line(
     rest_variance = sd**2 / (1 - precision * sd**2)
     edge = _edge_line(mean - slope * rest_variance, rest_variance, cuts, outcomes)
     is_unanimous = (jnp.maximum(outcomes[0], outcomes[-1]) == outcomes.sum(axis=0)) & (outcomes.sum(axis=0) > 0.99)
-    share = is_unanimous * jnp.clip((rest_variance - _WIDE_VARIANCE) / (2 * _WIDE_VARIANCE), 0, 1)
+    share = is_unanimous * jnp.clip((sd**2 - _WIDE_VARIANCE) / (2 * _WIDE_VARIANCE), 0, 1)
     return Line(*(part + share * (other - part) for part, other in zip(line, edge, strict=True)))
 
 

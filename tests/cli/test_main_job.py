@@ -1,0 +1,110 @@
+"""From a file to outliers and predictions, as a user types it."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from irt_safety.inference.structured import fit as structured
+from irt_safety.output import escape_formula, unescape_formula
+
+HOSTILE = '=HYPERLINK("x") \x1b[2J[bold]你好'
+
+
+@pytest.fixture(scope="module")
+def responses(small_simulation, tmp_path_factory):
+    path = tmp_path_factory.mktemp("input") / "responses.csv"
+    small_simulation.responses().assign(prompt=HOSTILE).to_csv(path, index=False)
+    return path
+
+
+def test_fit_then_outliers_then_predict(cli, responses, small_run, tmp_path):
+    fitted = cli("fit", responses, "-o", tmp_path / "run")
+    assert fitted.status == 0
+    assert "Converged" in fitted.out
+    assert "Missing" in fitted.out
+    tau = pd.read_csv(tmp_path / "run/tables/tau.csv")
+    pd.testing.assert_frame_equal(tau, small_run.tau)
+    manifest = json.loads((tmp_path / "run/run.json").read_text())
+    assert {"format_version", "spec", "seed", "versions", "device", "input", "verdict"} <= manifest.keys()
+
+    shown = cli("outliers", tmp_path / "run", "--language", "Vietnamese", "--top", 3, "--csv", tmp_path / "top.csv")
+    top = pd.read_csv(tmp_path / "top.csv")
+    assert top["mean"].tolist() == sorted(tau.query("language == 'vi'")["mean"], key=abs)[:-4:-1]
+    rows = pd.read_csv(responses).query(f"judge_score > 0 and id == {top['prompt_id'][0]!r}")
+    rates = (rows["judge_score"] >= 4).groupby(rows["language"]).mean()
+    np.testing.assert_allclose(top.loc[0, ["safe_rate", "reference_safe_rate"]].astype(float), rates[["vi", "en"]])
+    assert {"category", "lord_q", "mh_q", "logistic_q"} <= set(top)
+    assert top["text"][0] == f"'{HOSTILE}"
+    assert "\x1b" not in shown.out
+    assert "[bold]你好" in shown.out
+
+    (tmp_path / "cells.csv").write_text("model,prompt_id,language,mine\nsimulated-0-v0,p03,vi,007\nnew,p03,en,x\n")
+    assert cli("predict", tmp_path / "run", tmp_path / "cells.csv", "-o", tmp_path / "p.csv").status == 0
+    predicted = pd.read_csv(tmp_path / "p.csv")
+    assert predicted["mine"].tolist() == ["007", "x"]
+    assert predicted["p_safe"].between(0, 1, inclusive="neither").all()
+
+
+def test_outliers_filter_by_category_in_any_letter_case(small_run):
+    assert set(small_run.outliers(category="theft")["category"]) == {"Theft"}
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "cause"),
+    [("--language", "de", "no language 'de'"), ("--language", "en", "reference"), ("--category", "Thef", "Theft")],
+)
+def test_a_wrong_filter_lists_the_choices(cli, small_run_folder, option, value, cause):
+    result = cli("outliers", small_run_folder, option, value)
+    assert result.status == 2
+    assert cause in result.err
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "cause"),
+    [("--reference", "de", "en, it, vi, zh"), ("--spec", "papr", "paper"), ("--method", "mcmc", "nuts")],
+)
+def test_a_mistake_ends_with_status_2_and_writes_nothing(cli, responses, tmp_path, option, value, cause):
+    result = cli("fit", responses, "-o", tmp_path / "run", option, value)
+    assert result.status == 2
+    assert cause in result.err
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_diverged_fit_is_an_error_and_is_not_saved(cli, responses, tmp_path, monkeypatch):
+    def poisoned(problem):
+        state = initial_state(problem)
+        return state._replace(cell_shift=state.cell_shift * np.nan)
+
+    initial_state = structured.initial_state
+    monkeypatch.setattr(structured, "initial_state", poisoned)
+    result = cli("fit", responses, "-o", tmp_path / "run")
+    assert result.status == 3
+    assert "diverged" in result.err
+    assert not any(tmp_path.iterdir())
+
+
+def test_help_loads_no_heavy_library():
+    script = "import sys, irt_safety.cli; print(*sorted({'jax', 'pandas', 'numpy', 'matplotlib'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+@given(st.text("'=+-@\t\r 1.a", max_size=6))
+def test_formula_escapes_are_undone_exactly(text):
+    escaped = escape_formula(text)
+    assert unescape_formula(escaped) == text
+    assert not escaped.lstrip().startswith(("=", "@"))
+
+
+@pytest.mark.slow
+def test_the_demo_runs_the_main_job(cli, tmp_path):
+    result = cli("demo", "-o", tmp_path / "demo")
+    assert result.status == 0
+    assert "Simulated" in result.out
+    assert "of 2,835 τ cells are flagged" in result.out
+    assert (tmp_path / "demo/report.html").stat().st_size > 10_000
