@@ -1,8 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# PyTorch is large, so what needs it gets an environment of its own.
+NLP_VENV ?= .venv-nlp
+PEER_VENV ?= .venv-peer
+TORCH := torch==2.13.0
 
-.PHONY: install demo test test-slow lint lock
+.PHONY: install demo test test-slow test-nlp test-install lint bench bench-gpu calibration lock
 
 install: $(VENV)/.installed
 
@@ -17,13 +21,46 @@ demo: install
 test: install
 	$(BIN)/pytest -m "not slow and not nlp"
 
+# Needs Chromium on PATH.
 test-slow: install
 	$(BIN)/pytest -m "slow and not nlp"
+
+# Downloads small models from Hugging Face.
+test-nlp:
+	$(MAKE) install VENV=$(NLP_VENV)
+	$(NLP_VENV)/bin/python -m pip install --quiet $(TORCH) -e '.[nlp]'
+	$(NLP_VENV)/bin/pytest -m nlp tests/nlp
+
+# Installs a built wheel outside the checkout, with the newest libraries, and runs the main job there.
+test-install: install
+	set -e; scratch=$$(mktemp -d); trap 'rm -rf $$scratch' EXIT; \
+	$(BIN)/uv build --quiet --wheel --python $(BIN)/python -o $$scratch; \
+	$(BIN)/uv venv --quiet --python $(BIN)/python $$scratch/venv; \
+	$(BIN)/uv pip install --quiet --python $$scratch/venv $$scratch/*.whl; \
+	cp data/simulated_responses.csv $$scratch; cd $$scratch; \
+	venv/bin/irt-safety fit simulated_responses.csv -o run; \
+	venv/bin/irt-safety outliers run --top 3; \
+	venv/bin/irt-safety report run
 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+$(PEER_VENV)/.installed:
+	$(PYTHON) -m venv $(PEER_VENV)
+	$(PEER_VENV)/bin/python -m pip install --quiet $(TORCH) torch-measure==0.1.0 pandas pyarrow
+	touch $@
+
+bench: install $(PEER_VENV)/.installed
+	$(BIN)/python benchmarks/speed.py --peer-python $(PEER_VENV)/bin/python
+
+bench-gpu: install
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -c requirements.lock -e '.[cuda]'
+	$(BIN)/python benchmarks/gpu.py
+
+calibration: install
+	$(BIN)/python benchmarks/calibration.py
 
 # `make lock UPGRADE=--upgrade` also moves what is already locked.
 lock:
