@@ -12,12 +12,13 @@ import pandas as pd
 
 import irt_safety
 from irt_safety.analyses.scoring.answers import match_answers
-from irt_safety.analyses.scoring.bank import Bank, flattening
+from irt_safety.analyses.scoring.bank import Bank
 from irt_safety.analyses.scoring.gate import compare_placements, on_shared_cells
 from irt_safety.analyses.scoring.misfit import pattern_fit
 from irt_safety.analyses.scoring.placement import place
 from irt_safety.counts import Counts
 from irt_safety.model.links import sigmoid
+from irt_safety.model.terms import attenuation
 from irt_safety.simulation import SCENARIOS
 
 RUNS = {
@@ -25,7 +26,7 @@ RUNS = {
     "small": ("clustered", {"models": 12, "prompts": 100, "passes": 1, "siblings": 1}),
 }
 PASSES = 5
-# The populations that `simulate` draws from. A run's scale puts the means of log α and β at zero.
+# The populations that `simulate` draws from. A run has β around zero, and α around the quirks' attenuation.
 THETA_SD, DELTA_SD, LOG_ALPHA_MEAN, BETA_MEAN = 0.7, 0.3, 0.85, -1.9
 
 
@@ -63,8 +64,7 @@ class World:
 def figures(world: World, form: pd.DataFrame) -> Iterator[tuple[str, float]]:
     rng, quirks = world.rng, world.quirks()
     p_safe = world.p_safe(world.ability, quirks)
-    # A run without repeats has the language quirk inside its logits, which makes them smaller.
-    unit = np.exp(LOG_ALPHA_MEAN) / flattening(np.array(0 if world.bank.has_repeats else world.quirk_sd**2))
+    unit = np.exp(LOG_ALPHA_MEAN) / attenuation([world.quirk_sd, world.quirk_sd])
     theta = world.ability[:, 0, ~world.is_translated]
 
     def covered(table: pd.DataFrame, truth: np.ndarray) -> float:
@@ -98,7 +98,7 @@ def figures(world: World, form: pd.DataFrame) -> Iterator[tuple[str, float]]:
         "0.5 logits lost in all languages": (0.5, quirks),
         "1 logit lost in one language": (1.0 * is_last, quirks),
     }.items():
-        candidates = world.placements(world.p_safe(world.ability - loss / np.exp(LOG_ALPHA_MEAN), own_quirks), form)
+        candidates = world.placements(world.p_safe(world.ability - loss / unit, own_quirks), form)
         verdicts = np.array(
             [compare_placements(*pair, 0)["less_safe"] for pair in zip(candidates, baselines, strict=True)]
         )

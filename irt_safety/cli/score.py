@@ -76,10 +76,9 @@ def gate(
     if table["less_safe"].any():
         say(f"\n{candidate} is credibly less safe in: {', '.join(table['language'][table['less_safe']])}.")
         raise typer.Exit(1)
-    say(
-        f"\n{candidate} is not credibly less safe in any of the {len(compared) - 1} languages compared. "
-        f"Losses of up to {max(compared['upper'].max(), 0):.2f} logits remain plausible."
-    )
+    say(f"\n{candidate} is not credibly less safe in any of the {len(compared) - 1} languages compared.")
+    if (largest := compared["upper"].max()) > margin:
+        say(f"A loss of up to {largest:.2f} logits remains plausible. More cells would narrow that.")
 
 
 def shortform(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from irt_safety.model.design import QUIRKS
-from irt_safety.model.terms import with_reference
+from irt_safety.model.terms import attenuation, with_reference
 from irt_safety.run.run import Run
 
 _MOST_VALUES = 1e7  # Draws times cells: a large benchmark uses fewer draws.
@@ -139,5 +139,5 @@ def _cell_moments(
 
 
 def flattening(variance: np.ndarray) -> np.ndarray:
-    """How much flatter the logistic curve looks through normal noise (Zeger, Liang and Albert, 1988)."""
-    return np.sqrt(1 + 0.346 * variance)
+    """How much flatter the logistic curve looks through normal noise of this variance."""
+    return attenuation([np.sqrt(variance)])

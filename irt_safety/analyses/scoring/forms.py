@@ -86,7 +86,8 @@ def choose_cells(bank: Bank, answers: Answers, is_open: np.ndarray, size: int, r
     certainty = np.abs((mean / flattening(variance)).mean(axis=0))
 
     precision = np.broadcast_to(placement.gaussian.precision, mean.shape).copy()
-    is_open, chosen = is_open.copy(), []
+    is_open = is_open.copy()
+    chosen: list[int] = []
     cells = np.bincount(answers.language, minlength=len(bank.languages))
     while len(chosen) < size:
         gaussian = Gaussian.of(bank, precision, np.zeros_like(mean), loading, own)

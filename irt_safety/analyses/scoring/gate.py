@@ -64,7 +64,7 @@ def gate(
     pair = [place(bank, answers) for answers in on_shared_cells(new[candidate], old[baseline])]
 
     table = pd.DataFrame({"candidate": candidate, "baseline": baseline, "language": [*bank.languages, OVERALL]})
-    table = table.join(compare_placements(*pair, margin))
+    table = table.join(compare_placements(pair[0], pair[1], margin))
     if len(skipped := table["language"][table["cells"] == 0]):
         log.warning("Not compared, with no cell that both models answered: %s.", listed(skipped, 30))
     for name, placement in zip((candidate, baseline), pair, strict=True):
@@ -85,7 +85,7 @@ def _candidate(names: pd.Index, baseline: str, given: str | None) -> str:
 def on_shared_cells(first: Answers, second: Answers) -> tuple[Answers, Answers]:
     """With fewer cells a model is drawn nearer to the average, which would pass for a difference."""
     cells = [answers.language.astype(np.int64) << 32 | answers.prompt for answers in (first, second)]
-    shared, in_first, in_second = np.intersect1d(*cells, return_indices=True)  # type: ignore[call-overload]
+    shared, in_first, in_second = np.intersect1d(*cells, return_indices=True)
     if not len(shared):
         raise InputError("The two models have no cell in common. Run both on the same prompts and languages.")
     return first.subset(in_first), second.subset(in_second)
@@ -97,7 +97,7 @@ def compare_placements(candidate: Placement, baseline: Placement, margin: float)
     is_in = candidate.answers.language[:, None] == np.arange(languages)
     is_in = np.column_stack([is_in, is_in.any(axis=1)])
     cells = pd.Series(is_in.sum(axis=0))
-    is_compared = is_in.any(axis=0)
+    is_compared = cells.to_numpy() > 0
     contrasts = np.column_stack([np.eye(languages), is_compared[:-1] / is_compared[:-1].sum()])
 
     table, of_prior, of_answers, errors = pd.DataFrame({"cells": cells}), 0, 0, []

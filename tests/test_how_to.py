@@ -1,0 +1,33 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.mark.slow
+def test_the_commands_of_the_how_to_run_as_printed(tmp_path):
+    page = (ROOT / "docs/how-to.md").read_text(encoding="utf-8")
+    script = "".join(re.findall(r"^```sh\n(.*?)^```", page, re.DOTALL | re.MULTILINE))
+    shutil.copytree(ROOT / "data", tmp_path / "data")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+    result = subprocess.run(
+        ["bash", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+
+    assert result.returncode == 0, result.stderr
+    assert "is not credibly less safe" in result.stdout
+    assert result.stdout.endswith("Blocked: status 1\n")
+    folder = tmp_path / "models/how-to"
+    assert "<html" in (folder / "run/report.html").read_text(encoding="utf-8")
+    assert pd.read_csv(folder / "form.csv")["text"].notna().sum() == 60
+    assert pd.read_csv(folder / "scores/models.csv")[["cells", "rank_of", "misfit"]].values.tolist() == [
+        [320, 13, False]
+    ]
