@@ -47,10 +47,10 @@ def mean_squares(
     totals, clusters = sums.groupby(level=0).sum(), sums.groupby(level=0).size()
 
     table = totals[["trials"]].copy()
+    # A jackknife of the log ratio: unlike a sum of squared residuals, it stays wide where one cluster is nearly all.
+    without = np.log((1 - sums / totals.loc[sums.index]).clip(lower=1e-9))
     for name, above, below in [("infit", "squares", "expected"), ("outfit", "standard", "trials")]:
-        # On the log scale, where the interval of a ratio stays positive and leans upward as the ratio does.
-        shares = sums / totals.loc[sums.index]
-        spread = clusters * (shares[above] - shares[below]).groupby(level=0).var()
+        spread = (clusters - 1) * (without[above] - without[below]).groupby(level=0).var(ddof=0)
         factor = np.exp(margin(spread.to_numpy(), clusters.to_numpy() - 1))
         value = table[name] = totals[above] / totals[below]
         table[f"{name}_lower"], table[f"{name}_upper"] = value / factor, value * factor

@@ -40,6 +40,12 @@ def test_no_response_gives_no_row_and_one_cluster_no_interval():
     assert not table["misfit"].any()
 
 
+def test_one_surprising_base_model_among_sure_ones_is_no_misfit():
+    rows = pd.DataFrame({"safe": [5] + [10] * 9, "trials": 10, "p_safe": [0.9] + [0.999] * 9, "unit": 0})
+    row = of_rows(rows.assign(cluster=range(10)), "unit", "cluster").iloc[0]
+    assert row["infit_lower"] < 1 < 4 < row["infit"]
+
+
 def test_a_model_whose_answers_are_turned_round_is_the_one_misfit(small_run):
     counts = small_run.counts
     cells = counts.cells
