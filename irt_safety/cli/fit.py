@@ -71,7 +71,7 @@ def fit(
 def demo(output: RunOutput, seed: Seed = 0, overwrite: Overwrite = False) -> None:
     """Simulate a table of the paper's size, fit it, print its outliers and write the report."""
     from irt_safety.cli.inspect import show_outliers
-    from irt_safety.report.run_page import report
+    from irt_safety.pages.run_page import report
     from irt_safety.run import fitting
     from irt_safety.run.storage import check_destination
     from irt_safety.simulation import simulate

@@ -39,7 +39,7 @@ def validate(
     """Measure how well the model predicts held-out responses, beside simpler predictors."""
     from irt_safety.analyses.validation.result import SPLIT_TITLES, Validation
     from irt_safety.analyses.validation.validate import validate as analyse
-    from irt_safety.report.validation import save_validation
+    from irt_safety.pages.validation import save_validation
 
     Validation.require_free_folder(output)
     result = analyse(

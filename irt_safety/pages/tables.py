@@ -5,8 +5,8 @@ from collections.abc import Callable
 import pandas as pd
 
 from irt_safety.analyses.findings.summary import Findings
-from irt_safety.report.names import SYMBOLS, language_name
-from irt_safety.report.page import number, percent, with_interval
+from irt_safety.pages.names import SYMBOLS, language_name
+from irt_safety.pages.page import number, percent, with_interval
 from irt_safety.run.run import Run
 
 FORMATS: dict[str, Callable[[float], str]] = {

@@ -7,8 +7,8 @@ import pandas as pd
 from markupsafe import Markup
 
 from irt_safety.analyses.findings.summary import Findings
-from irt_safety.report.names import SYMBOLS, language_name, names_in_words
-from irt_safety.report.page import interval, percent
+from irt_safety.pages.names import SYMBOLS, language_name, names_in_words
+from irt_safety.pages.page import interval, percent
 from irt_safety.run.run import Run
 from irt_safety.run.tables import FALSE_FLAG_SHARE
 

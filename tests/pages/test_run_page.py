@@ -12,11 +12,11 @@ import irt_safety
 from irt_safety import InputError
 from irt_safety.analyses.findings.summary import Findings
 from irt_safety.inference.result import Verdict
-from irt_safety.report import run_page
-from irt_safety.report.companions import find_factors, find_validation
-from irt_safety.report.headlines import headlines
-from irt_safety.report.names import language_name, names_in_words
-from irt_safety.report.page import number, table
+from irt_safety.pages import run_page
+from irt_safety.pages.companions import find_factors, find_validation
+from irt_safety.pages.headlines import headlines
+from irt_safety.pages.names import language_name, names_in_words
+from irt_safety.pages.page import number, table
 from irt_safety.run.tables import summarise
 
 
@@ -43,7 +43,7 @@ def findings(small_run):
 @pytest.fixture
 def words_of(monkeypatch, tmp_path):
     """The text of a run's report. Drawing takes most of the time, so it is left out."""
-    monkeypatch.setattr("irt_safety.report.page.write_figure", lambda *_: None)
+    monkeypatch.setattr("irt_safety.pages.page.write_figure", lambda *_: None)
     return lambda run, **rest: Markup(
         run_page.report(run, tmp_path / "page.html", **rest).read_text("utf-8")
     ).striptags()

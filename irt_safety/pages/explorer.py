@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from irt_safety.report.names import language_name
+from irt_safety.pages.names import language_name
 from irt_safety.run.run import Run
 
 _NUMBERS = ["mean", "lower", "upper", "p_false", "safe_rate", "trials", "lord_q", "mh_q", "logistic_q"]

@@ -10,17 +10,17 @@ from irt_safety.analyses.item_fit import MISFIT, model_fit, prompt_fit
 from irt_safety.analyses.validation.result import Validation
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath
+from irt_safety.pages.companions import find_factors, find_validation
+from irt_safety.pages.explorer import explorer_data
+from irt_safety.pages.headlines import headlines
+from irt_safety.pages.names import language_name, names_in_words
+from irt_safety.pages.page import require_own_page, write_page
+from irt_safety.pages.tables import FORMATS, run_tables
+from irt_safety.pages.validation import validation_section
 from irt_safety.plots import findings as plots
 from irt_safety.plots.efa import efa_figures
 from irt_safety.plots.model_choice import plot_item_fit
 from irt_safety.progress import report_progress
-from irt_safety.report.companions import find_factors, find_validation
-from irt_safety.report.explorer import explorer_data
-from irt_safety.report.headlines import headlines
-from irt_safety.report.names import language_name, names_in_words
-from irt_safety.report.page import require_own_page, write_page
-from irt_safety.report.tables import FORMATS, run_tables
-from irt_safety.report.validation import validation_section
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
 from irt_safety.run.tables import FALSE_FLAG_SHARE

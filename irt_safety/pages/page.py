@@ -104,7 +104,7 @@ def write_page(path: StrPath, template: str, **context: Any) -> Path:
 @functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("irt_safety.report"),
+        loader=jinja2.PackageLoader("irt_safety.pages"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from irt_safety.analyses.validation.result import PREDICTOR_TITLES, SPLIT_TITLES, Validation
 from irt_safety.output import StrPath
+from irt_safety.pages.page import number, render_page, require_own_page, with_interval, write_page
 from irt_safety.plots.figures import save_figure
 from irt_safety.plots.validation import validation_figures
-from irt_safety.report.page import number, render_page, require_own_page, with_interval, write_page
 
 _COLUMNS = {
     "auc": ("AUC", 3),
