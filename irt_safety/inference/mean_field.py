@@ -1,7 +1,8 @@
 """NumPyro's SVI with a mean-field guide, as in the paper. Its intervals are too narrow to act on."""
 
+import functools
 from collections.abc import Callable
-from functools import partial
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -15,9 +16,8 @@ from numpyro.infer.svi import SVIState
 from irt_safety.errors import FitError
 from irt_safety.inference.compilation import compiled
 from irt_safety.inference.result import DRAWS, Posterior, Verdict
-from irt_safety.inference.sampled import Sites, posterior_of_sites
+from irt_safety.inference.sampled import BoundModel, Sites, posterior_of_sites
 from irt_safety.model.design import Design
-from irt_safety.model.numpyro_model import irt_model
 from irt_safety.model.spec import Spec
 from irt_safety.model.terms import Terms
 from irt_safety.progress import report_progress
@@ -27,23 +27,17 @@ _LEAST_ROUNDS, _MOST_ROUNDS = 10, 100
 _TOLERANCE = 0.002  # Nats per latent value per round.
 
 
+class _Programs(NamedTuple):
+    start: Callable[..., SVIState]
+    run_round: Callable[..., tuple[SVIState, jax.Array]]
+    draw: Callable[[SVIState], Sites]
+    latent_values: int
+
+
 def fit_mean_field(spec: Spec, terms: Terms, design: Design, seed: int) -> Posterior:
-    model, data = partial(irt_model, spec, terms, design), (design.outcomes, design.anchors)
-    guide = _independent_normals(partial(model, *data))
-    rate = optax.exponential_decay(0.08, transition_steps=350, decay_rate=0.5, end_value=0.004)
-    svi = SVI(model, guide, optax.adam(rate, b2=0.99), Trace_ELBO())
-
-    @compiled
-    def run_round(state: SVIState, *data: jax.Array) -> tuple[SVIState, jax.Array]:
-        return jax.lax.scan(lambda state, _: svi.update(state, *data), state, length=_STEPS_PER_ROUND)
-
-    @compiled
-    def draw(state: SVIState) -> Sites:
-        fitted = handlers.substitute(guide, svi.get_params(state))
-        return jax.vmap(lambda key: handlers.seed(fitted, key)())(jax.random.split(state.rng_key, DRAWS))
-
-    state = compiled(lambda seed, *data: svi.init(jax.random.key(seed), *data))(seed, *data)
-    latent_values = sum(array.size for array in jax.eval_shape(svi.get_params, state).values()) / 2
+    model, data = BoundModel(spec, terms, design), (design.outcomes, design.anchors)
+    start, run_round, draw, latent_values = _programs(model, *(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in data))
+    state = start(seed, *data)
     previous = np.inf
     for done in range(1, _MOST_ROUNDS + 1):
         state, losses = run_round(state, *data)
@@ -57,15 +51,35 @@ def fit_mean_field(spec: Spec, terms: Terms, design: Design, seed: int) -> Poste
     ending = f"Converged after {steps:,} steps." if converged else f"Not converged after {steps:,} steps."
     message = f"{ending} A mean-field guide gives intervals that are too narrow."
     verdict = Verdict(converged, message, {"steps": steps, "elbo": -loss})
-    return posterior_of_sites(model, terms, design, draw(state), verdict)
+    return posterior_of_sites(model, design, draw(state), verdict)
 
 
-def _independent_normals(model: Callable[[], None]) -> Callable[..., Sites]:
+@functools.lru_cache(maxsize=2)
+def _programs(model: BoundModel, *shapes: jax.ShapeDtypeStruct) -> _Programs:
+    guide = _independent_normals(model, *shapes)
+    rate = optax.exponential_decay(0.08, transition_steps=350, decay_rate=0.5, end_value=0.004)
+    svi = SVI(model, guide, optax.adam(rate, b2=0.99), Trace_ELBO())
+
+    def start(seed: jax.Array, *data: jax.Array) -> SVIState:
+        return svi.init(jax.random.key(seed), *data)
+
+    def run_round(state: SVIState, *data: jax.Array) -> tuple[SVIState, jax.Array]:
+        return jax.lax.scan(lambda state, _: svi.update(state, *data), state, length=_STEPS_PER_ROUND)
+
+    def draw(state: SVIState) -> Sites:
+        fitted = handlers.substitute(guide, svi.get_params(state))
+        return jax.vmap(lambda key: handlers.seed(fitted, key)())(jax.random.split(state.rng_key, DRAWS))
+
+    latent_values = sum(site.size for site in jax.eval_shape(lambda: handlers.seed(guide, 0)()).values())
+    return _Programs(compiled(start), compiled(run_round), compiled(draw), latent_values)
+
+
+def _independent_normals(model: BoundModel, *shapes: jax.ShapeDtypeStruct) -> Callable[..., Sites]:
     """The family of NumPyro's AutoNormal, whose own set-up runs the model uncompiled and outlasts the fit."""
     latent = {}
 
-    def find_latent_sites() -> None:
-        for name, site in handlers.trace(handlers.seed(model, 0)).get_trace().items():
+    def find_latent_sites(*data: jax.Array) -> None:
+        for name, site in handlers.trace(handlers.seed(model, 0)).get_trace(*data).items():
             if site["type"] == "sample" and not site["is_observed"]:
                 latent[name] = site["value"].shape, dist.biject_to(site["fn"].support)
 
@@ -81,5 +95,5 @@ def _independent_normals(model: Callable[[], None]) -> Callable[..., Sites]:
             )
         return values
 
-    jax.eval_shape(find_latent_sites)
+    jax.eval_shape(find_latent_sites, *shapes)
     return guide

@@ -11,9 +11,8 @@ from numpyro.infer import MCMC, NUTS, init_to_median
 from numpyro.infer.util import constrain_fn
 
 from irt_safety.inference.result import Posterior, Verdict
-from irt_safety.inference.sampled import posterior_of_sites
+from irt_safety.inference.sampled import BoundModel, posterior_of_sites
 from irt_safety.model.design import Design
-from irt_safety.model.numpyro_model import irt_model
 from irt_safety.model.spec import Spec
 from irt_safety.model.terms import Terms
 from irt_safety.progress import log
@@ -24,7 +23,7 @@ _MOST_R_HAT, _LEAST_ESS, _MOST_DIVERGENT_SHARE = 1.05, 100, 0.01
 
 
 def fit_nuts(spec: Spec, terms: Terms, design: Design, seed: int) -> Posterior:
-    model, data = partial(irt_model, spec, terms, design), (design.outcomes, design.anchors)
+    model, data = BoundModel(spec, terms, design), (design.outcomes, design.anchors)
     sampler = MCMC(
         NUTS(model, target_accept_prob=0.9, init_strategy=init_to_median),
         num_warmup=WARMUP,
@@ -36,7 +35,7 @@ def fit_nuts(spec: Spec, terms: Terms, design: Design, seed: int) -> Posterior:
         postprocess_fn=partial(constrain_fn, model, data, {}),
     )
     sampler.run(jax.random.key(seed), *data, extra_fields=("diverging",))
-    posterior = posterior_of_sites(model, terms, design, sampler.get_samples(), Verdict(False, ""), CHAINS)
+    posterior = posterior_of_sites(model, design, sampler.get_samples(), Verdict(False, ""), CHAINS)
     watched = terms.compose(posterior.values, posterior.values["attenuation"]) | {
         f"{name}_scale": draws for name, draws in posterior.scales.items()
     }
