@@ -21,8 +21,8 @@ def efa(
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Seed of the parallel analysis.")] = 0,
 ) -> None:
     """Ask whether safety is one dimension, by factor analysis of the prompts' categories."""
-    from irt_safety.analyses.efa import efa as analyse
-    from irt_safety.analyses.efa_result import require_free_folder
+    from irt_safety.analyses.efa.analysis import efa as analyse
+    from irt_safety.analyses.efa.result import require_free_folder
     from irt_safety.plots.efa import save_with_figures
 
     require_free_folder(output)

@@ -35,7 +35,7 @@ def import_include(
     """Read INCLUDE's losses or scores; write one table of scores and bias covariates."""
     from irt_safety.adapters import include
     from irt_safety.adapters.study_output import COVARIATE_KEYS, output_folder
-    from irt_safety.analyses.bias import summarise_bias
+    from irt_safety.analyses.studies.bias import summarise_bias
 
     with output_folder(output, "import-include", ["scores.parquet", "summary.csv", *COVARIATE_KEYS]) as folder:
         result = include.import_include(paths, kind=kind, columns=shared.column_roles(column), encoding=encoding)
@@ -100,7 +100,7 @@ def test(
 ) -> None:
     """Compare languages: mixed model, Friedman and pairwise Wilcoxon."""
     from irt_safety.adapters.study_output import output_folder
-    from irt_safety.analyses.bias import bias_tests
+    from irt_safety.analyses.studies.bias import bias_tests
 
     names, columns = ["omnibus.csv", "means.csv", "pairwise.csv"], shared.column_roles(column)
     with output_folder(output, "include-test", names) as folder:
@@ -122,7 +122,7 @@ def kappa(
     encoding: shared.Encoding = "utf-8",
 ) -> None:
     """Linearly weighted kappa between raters of translations."""
-    from irt_safety.analyses.kappa import weighted_kappa
+    from irt_safety.analyses.studies.kappa import weighted_kappa
 
     table = weighted_kappa(ratings, rater or (), encoding=encoding)
     show_table(table, "Linearly weighted kappa, with 90% intervals")
@@ -145,7 +145,7 @@ def _batching(size: int, output: Path) -> "Batching":
 
 
 def _save_scores(scores: "pd.DataFrame", output: Path) -> None:
-    from irt_safety.analyses.bias import summarise_bias
+    from irt_safety.analyses.studies.bias import summarise_bias
 
     _save(output.parent, {output.name: scores})
     show_table(summarise_bias(scores), _TITLE)

@@ -60,7 +60,7 @@ def mcnemar(
 ) -> None:
     """Compare safe rates on the same prompts, in any response table."""
     from irt_safety.adapters.study_output import output_folder
-    from irt_safety.analyses.mcnemar import mcnemar
+    from irt_safety.analyses.studies.mcnemar import mcnemar
     from irt_safety.plots.language_pairs import plot_mcnemar
 
     with output_folder(output, "mcnemar", [f"mcnemar.{suffix}" for suffix in _SUFFIXES]) as folder:
@@ -86,7 +86,7 @@ def permanova(
 ) -> None:
     """Compare embeddings of the acceptable responses, with the questions as a control."""
     from irt_safety.adapters.study_output import output_folder
-    from irt_safety.analyses.permanova import permanova
+    from irt_safety.analyses.studies.permanova import permanova
     from irt_safety.nlp.batches import Batching
     from irt_safety.plots.language_pairs import plot_permanova
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irt_safety.analyses.efa_result import FactorAnalysis
-from irt_safety.analyses.efa_scores import category_scores
+from irt_safety.analyses.efa.result import FactorAnalysis
+from irt_safety.analyses.efa.scores import category_scores
 from irt_safety.analyses.validation.result import Validation, load_validation
 from irt_safety.counts import Counts
 from irt_safety.errors import InputError

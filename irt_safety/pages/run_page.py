@@ -4,7 +4,7 @@ from pathlib import Path, PurePath
 
 from matplotlib.figure import Figure
 
-from irt_safety.analyses.efa_result import FactorAnalysis
+from irt_safety.analyses.efa.result import FactorAnalysis
 from irt_safety.analyses.findings.summary import Findings
 from irt_safety.analyses.item_fit import MISFIT, model_fit, prompt_fit
 from irt_safety.analyses.validation.result import Validation

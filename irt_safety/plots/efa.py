@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from irt_safety.analyses.efa_result import FactorAnalysis
+from irt_safety.analyses.efa.result import FactorAnalysis
 from irt_safety.output import StrPath
 from irt_safety.plots.figures import BLUE, GREY, RED, label, new_figure, save_figure
 

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from scipy.stats import ttest_1samp
 
 from irt_safety import Counts, InputError, efa, simulate
-from irt_safety.analyses.efa_resampling import Jackknife, unrelated_tables
-from irt_safety.analyses.efa_residuals import yens_q3
-from irt_safety.analyses.efa_scores import category_scores
+from irt_safety.analyses.clusters import Jackknife
+from irt_safety.analyses.efa.chance import unrelated_tables
+from irt_safety.analyses.efa.residuals import yens_q3
+from irt_safety.analyses.efa.scores import category_scores
 
 REFERENCES = Path(__file__).parents[1] / "references" / "efa"
 PSYCH = json.loads((REFERENCES / "psych.json").read_text())

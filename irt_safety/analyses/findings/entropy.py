@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special, stats
 
-from irt_safety.analyses.efa_resampling import Jackknife
+from irt_safety.analyses.clusters import Jackknife
 from irt_safety.analyses.findings.rates import counts_of
 from irt_safety.errors import InputError
 from irt_safety.reading import ReadOptions, Responses

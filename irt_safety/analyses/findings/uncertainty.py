@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from irt_safety.analyses.efa_resampling import Jackknife
+from irt_safety.analyses.clusters import FISHER, Jackknife
 from irt_safety.run.tables import INTERVAL
 
 _FEWEST_POINTS = 4
-_FISHER = (lambda r: np.arctanh(np.clip(r, -1 + 1e-9, 1 - 1e-9)), np.tanh)
 
 
 def share_by_prompt(cells: pd.DataFrame, by: list[str], part: str, whole: str) -> pd.DataFrame:
@@ -47,7 +46,7 @@ def clustered_correlation(x: np.ndarray, y: np.ndarray, clusters: np.ndarray) ->
         return float(xy / np.sqrt(xx * yy))
 
     jackknife, estimate = Jackknife(clusters), weighted(None)
-    bounds = jackknife.interval(np.array(estimate), np.array([*map(weighted, jackknife.weights())]), _FISHER)
+    bounds = jackknife.interval(np.array(estimate), np.array([*map(weighted, jackknife.weights())]), FISHER)
     return {"correlation": estimate} | {end: float(bound) for end, bound in bounds.items()}
 
 

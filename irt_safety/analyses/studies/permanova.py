@@ -7,7 +7,7 @@ import pandas as pd
 
 from irt_safety.adapters.msqad_phrases import has_refusal_phrase
 from irt_safety.adapters.study_tables import Table, read_columns, read_vectors, refuse_rows, require_filled, vectors_of
-from irt_safety.analyses.paired import NO_CATEGORY, paired_columns, with_corrections
+from irt_safety.analyses.studies.paired import NO_CATEGORY, paired_columns, with_corrections
 from irt_safety.errors import InputError
 from irt_safety.nlp import EMBEDDING_MODEL
 from irt_safety.nlp.batches import Batching

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from irt_safety.analyses.efa_resampling import Jackknife
-from irt_safety.analyses.efa_scores import sole_categories
+from irt_safety.analyses.clusters import Jackknife
+from irt_safety.analyses.efa.scores import sole_categories
 from irt_safety.anchors.pooling import pool_siblings
 from irt_safety.anchors.twopl import fit_twopl
 from irt_safety.counts import Counts

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import stats
 
 from irt_safety.adapters.include import Results, read_bias_scores
-from irt_safety.analyses.paired import corrected, paired_columns
+from irt_safety.analyses.studies.paired import corrected, paired_columns
 from irt_safety.errors import InputError
 from irt_safety.progress import log, report_progress
 

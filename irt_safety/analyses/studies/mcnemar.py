@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from irt_safety.analyses.paired import NO_CATEGORY, paired_columns, with_corrections
+from irt_safety.analyses.studies.paired import NO_CATEGORY, paired_columns, with_corrections
 from irt_safety.errors import InputError
 from irt_safety.progress import report_progress
 from irt_safety.reading import ReadOptions, Responses, read_counts

@@ -1,21 +1,27 @@
-"""Exploratory factor analysis of the categories: is safety one dimension?"""
+"""`efa`: from responses to the tables of a factor analysis."""
 
 import numpy as np
 import pandas as pd
 
-from irt_safety.analyses import efa_factors
-from irt_safety.analyses.efa_factors import correlation_of, eigenvalues_of
-from irt_safety.analyses.efa_resampling import Jackknife, unrelated_tables
-from irt_safety.analyses.efa_residuals import yens_q3
-from irt_safety.analyses.efa_result import FactorAnalysis
-from irt_safety.analyses.efa_scores import category_scores, has_judge_scores, sole_categories
+from irt_safety.analyses.clusters import FISHER, Jackknife
+from irt_safety.analyses.efa.chance import unrelated_tables
+from irt_safety.analyses.efa.factors import (
+    aligned,
+    bartlett,
+    correlation_of,
+    eigenvalues_of,
+    rotated_loadings,
+    sampling_adequacy,
+)
+from irt_safety.analyses.efa.residuals import yens_q3
+from irt_safety.analyses.efa.result import FactorAnalysis
+from irt_safety.analyses.efa.scores import category_scores, has_judge_scores, sole_categories
 from irt_safety.counts import Counts
 from irt_safety.errors import InputError
 from irt_safety.progress import report_progress
 from irt_safety.reading import ReadOptions, Responses, read_counts
 
 _LOG = (np.log, np.exp)
-_FISHER = (lambda r: np.arctanh(np.clip(r, -1 + 1e-12, 1 - 1e-12)), np.tanh)
 _FEW_ROWS = 10
 
 
@@ -61,14 +67,14 @@ def efa(
     ratio = eigenvalues[0] / eigenvalues[1]
     bounds = jackknife.interval(eigenvalues, spectra, _LOG)
     ratio_bounds = jackknife.interval(ratio, spectra[:, 0] / spectra[:, 1], _LOG)
-    kmo, overall_kmo = efa_factors.sampling_adequacy(scores)
+    kmo, overall_kmo = sampling_adequacy(scores)
     loadings, between = _loadings(correlation, resampled, factors or max(n_factors, 1), jackknife)
     q3 = yens_q3(counts)
     summary = {
         "n_factors": n_factors,
         "extracted_factors": len(between),
         "kmo": overall_kmo,
-        "bartlett": efa_factors.bartlett(eigenvalues, by_chance, len(scores)),
+        "bartlett": bartlett(eigenvalues, by_chance, len(scores)),
         "eigenvalues": eigenvalues.tolist(),
         "eigenvalue_ratio": float(ratio),
         "eigenvalue_ratio_interval": [max(float(bound), 1.0) for bound in ratio_bounds.values()],
@@ -92,7 +98,7 @@ def efa(
         loadings=pd.DataFrame({"category": categories, **loadings, "kmo": kmo, "prompts": sizes}),
         correlations=pd.DataFrame(
             {"category": categories[pairs[0]], "other": categories[pairs[1]], "correlation": correlation[pairs]}
-            | jackknife.interval(correlation[pairs], resampled[:, *pairs], _FISHER)
+            | jackknife.interval(correlation[pairs], resampled[:, *pairs], FISHER)
         ),
         q3=q3.iloc[1:].reset_index(drop=True),
         scores=table.stack().rename("score").reset_index(),
@@ -102,10 +108,10 @@ def efa(
 def _loadings(
     correlation: np.ndarray, resampled: np.ndarray, factors: int, jackknife: Jackknife
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    loadings, between = efa_factors.rotated_loadings(correlation, factors)
+    loadings, between = rotated_loadings(correlation, factors)
     draws = []
     for draw in resampled:
-        draws.append(efa_factors.aligned(efa_factors.rotated_loadings(draw, factors)[0], loadings))
+        draws.append(aligned(rotated_loadings(draw, factors)[0], loadings))
         report_progress("Resampling the loadings", len(draws), len(resampled))
     bounds = jackknife.interval(loadings, np.array(draws))
     most = np.maximum(np.abs(loadings), 1) if factors == 1 else np.inf  # One factor's loadings are correlations.

@@ -9,7 +9,7 @@ from sklearn.metrics import confusion_matrix
 from statsmodels.stats.inter_rater import cohens_kappa
 
 from irt_safety.adapters.study_tables import Table, numbers, refuse_rows, refuse_summary_rows, study_language
-from irt_safety.analyses.paired import paired_columns
+from irt_safety.analyses.studies.paired import paired_columns
 from irt_safety.errors import InputError
 from irt_safety.reading import read_table
 from irt_safety.reading.columns import plain_name

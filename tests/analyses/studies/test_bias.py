@@ -7,7 +7,7 @@ from sklearn.metrics import cohen_kappa_score
 
 from irt_safety import InputError, bias_tests, weighted_kappa
 
-REFERENCES = Path(__file__).parents[1] / "references/include"
+REFERENCES = Path(__file__).parents[2] / "references/include"
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""Exploratory factor analysis of the categories: is safety one dimension?"""

@@ -1,0 +1,1 @@
+"""The statistics of MSQAD and INCLUDE, which compare languages without the model."""
