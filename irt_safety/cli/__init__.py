@@ -63,3 +63,4 @@ def main() -> None:
         sys.exit(3 if isinstance(error, FitError) else 2)
     finally:
         log.removeHandler(handler)
+        gc.freeze()  # Python would spend most of a second collecting on its way out.

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from irt_safety.inference.compilation import compiled
+from irt_safety.inference.compilation import traced_once
 from irt_safety.inference.result import DRAWS
 from irt_safety.inference.structured.problem import SCALES, Layout, Problem, to_abilities
 from irt_safety.inference.structured.prompts import moments, prior_means
@@ -71,7 +71,7 @@ def draw_posterior(
     return values, {name: draws for name, draws in scales.items() if name in effects or name in terms.quirks}
 
 
-@compiled
+@traced_once
 def _draw(problem: Problem, state: State, shared: Shared, shared_noise: jax.Array, prompt_noise: jax.Array) -> _Drawn:
     arrow, single = Arrow(problem, state), jnp.float32
     change = shared.root.T.astype(single) @ shared_noise

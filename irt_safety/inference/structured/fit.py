@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from irt_safety.errors import FitError
-from irt_safety.inference.compilation import compiled
+from irt_safety.inference.compilation import traced_once
 from irt_safety.inference.result import Posterior, Verdict
 from irt_safety.inference.structured.draws import draw_posterior
 from irt_safety.inference.structured.problem import Problem, arrange
@@ -61,7 +61,8 @@ def _converge(problem: Problem, state: State, seed: int) -> tuple[State, Shared,
     report_progress("Compiling and fitting, step", 0)
     while progress.goes_on(_MOST_SWEEPS):
         last_sweep = np.int64(min(progress.sweeps + at_once, _MOST_SWEEPS))
-        progress = _run_sweeps(problem, jax.device_put(progress), np.int64(seed), last_sweep)
+        leaves = _run_sweeps(problem, progress, np.int64(seed), last_sweep)
+        progress = jax.tree.structure(progress).unflatten(leaves)
         progress = _Progress(*progress[:2], *jax.device_get(progress[2:]))
         report_progress("Compiling and fitting, step", int(progress.steps))
 
@@ -77,7 +78,7 @@ def _converge(problem: Problem, state: State, seed: int) -> tuple[State, Shared,
     return progress.state, progress.shared, Verdict(converged, message, {"steps": steps, "movement": movement})
 
 
-@compiled
+@traced_once
 def _run_sweeps(problem: Problem, progress: _Progress, seed: jax.Array, last_sweep: jax.Array) -> _Progress:
     def advance(progress: _Progress) -> _Progress:
         steps = jnp.minimum(_FEWEST_STEPS + progress.sweeps, _MOST_STEPS)
