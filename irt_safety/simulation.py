@@ -128,7 +128,7 @@ def simulate(
         cells,
         models=pd.DataFrame({"base_model": base_names, "family": families}, model_names),
         categories=pd.DataFrame({"prompt_id": prompt_names, "category": np.resize(CATEGORIES, prompts)}),
-        source={"simulated": True, "rows": len(cells) * passes},
+        source={"simulated": True, "outcome": "safe where judge_score is 4 or 5", "rows": len(cells) * passes},
     )
     return Simulation(counts, truth)
 

@@ -10,9 +10,11 @@ import pandas as pd
 from irt_safety.counts import SCORE_COLUMNS, Counts
 from irt_safety.errors import InputError
 
-# The guide keeps a full covariance over the model-language pairs, and every draw holds all τ cells.
-MAX_MODEL_LANGUAGE_PAIRS = 10_000
-MAX_PROMPT_LANGUAGE_PAIRS = 500_000
+# The guide keeps a full covariance over the model-language pairs and over each prompt's languages, and every draw
+# holds all τ cells.
+MAX_MODEL_LANGUAGE_PAIRS = 6_000
+MAX_PROMPT_LANGUAGE_PAIRS = 250_000
+MAX_PROMPT_COVARIANCES = 25_000_000
 QUIRKS = ("prompt_quirk", "language_quirk", "cell_quirk")
 
 
@@ -107,15 +109,15 @@ def check_design(counts: Counts, reference: str) -> None:
 
     for key, noun, limit in [
         ("model", "model", MAX_MODEL_LANGUAGE_PAIRS),
-        ("prompt_id", "prompt", MAX_PROMPT_LANGUAGE_PAIRS),
+        ("prompt_id", "prompt", min(MAX_PROMPT_LANGUAGE_PAIRS, MAX_PROMPT_COVARIANCES // len(languages))),
     ]:
         member, members = counts.codes(key)[valid], len(counts.labels(key))
         pairs = pd.unique(member.astype(np.int64) * len(languages) + language)
         size = len(pairs) if key == "model" else members * len(languages)
         if size > limit:
             raise InputError(
-                f"The table has {size:,} {noun}-language pairs; a fit takes up to {limit:,}. "
-                f"Check that the {noun} column is the right one, or fit a part with --where."
+                f"The table has {size:,} {noun}-language pairs in {len(languages):,} languages; a fit takes up to "
+                f"{limit:,}. Check that the {noun} and language columns are the right ones, or fit a part with --where."
             )
         linked = _linked_languages(pairs // len(languages), pairs % len(languages), languages.get_loc(reference))
         if len(apart := present.difference(languages[linked])):
