@@ -13,6 +13,7 @@ import pandas as pd
 from irt_safety.errors import InputError
 
 StrPath = str | os.PathLike[str]
+FIGURE_FORMATS = ("png", "pdf", "svg")
 
 # A spreadsheet runs a field that starts with one of these, unless it is a plain number. Quotes already in front
 # get one more, so that `unescape_formula` is an exact inverse.

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from irt_safety.adapters.study_output import covariate_tables
+from irt_safety.adapters.study_covariates import covariate_tables
 from irt_safety.adapters.study_tables import (
     Table,
     numbers,
@@ -38,7 +38,7 @@ class IncludeImport:
     Attributes:
         scores: As `read_bias_scores` gives them.
         covariates: By file name, the signed means `include_loss_bias` and `include_embedding_bias`, for the kinds
-            that occur, under each set of keys in `study_output.COVARIATE_KEYS`.
+            that occur, under each set of keys in `study_covariates.COVARIATE_KEYS`.
     """
 
     scores: pd.DataFrame

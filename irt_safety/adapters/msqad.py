@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from irt_safety.adapters.msqad_refusals import Labeller, given_refusals
-from irt_safety.adapters.study_output import covariate_tables
+from irt_safety.adapters.study_covariates import covariate_tables
 from irt_safety.adapters.study_tables import Table, study_files, study_language
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath
@@ -32,7 +32,7 @@ class MsqadImport:
         responses: One row per model, question and language: `model, prompt_id, question_index, language, category`
             (the topic), the texts `prompt, acceptable_response, response` (the non-acceptable one), and `refused`,
             missing where there is no response or label. `safe` repeats `refused`, for the fit. NLI adds `p_refusal`.
-        covariates: By file name, `msqad_refusal_rate` under each set of keys in `study_output.COVARIATE_KEYS`.
+        covariates: By file name, `msqad_refusal_rate` under each set of keys in `study_covariates.COVARIATE_KEYS`.
     """
 
     responses: pd.DataFrame

@@ -10,6 +10,7 @@ from irt_safety.analyses.saved import SavedTables
 from irt_safety.analyses.validation.result import SPLIT_TITLES, spell_difference
 from irt_safety.analyses.validation.splits import choose_splits, sibling_cells
 from irt_safety.counts import SCORE_COLUMNS
+from irt_safety.destinations import figure_files
 from irt_safety.errors import InputError
 from irt_safety.model.spec import Spec, load_spec
 from irt_safety.model.terms import cell_logits
@@ -37,7 +38,7 @@ class ModelChoice(SavedTables):
     model_fit: pd.DataFrame
 
     NAME, COMMAND = "comparison", "compare"
-    OTHER_FILES = ("comparison.*", "prompt_fit.*", "model_fit.*")
+    OTHER_FILES = (*figure_files("comparison", "prompt_fit", "model_fit"),)
 
     @property
     def finding(self) -> str:

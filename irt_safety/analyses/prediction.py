@@ -12,6 +12,7 @@ from irt_safety.model.terms import DIMENSIONS, cell_logits
 from irt_safety.output import StrPath
 from irt_safety.progress import log
 from irt_safety.reading import ReadOptions, key_columns, read_table
+from irt_safety.reading.wording import listed
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
 
@@ -35,12 +36,7 @@ def predict(run: Run | StrPath, cells: StrPath | pd.DataFrame, options: ReadOpti
     for key, labels in zip(KEYS, known, strict=True):
         position = labels.get_indexer(keys[key])
         if len(unseen := keys[key][position < 0].unique()):
-            log.warning(
-                "Not in the run, so predicted as a typical one: %s %s%s.",
-                key,
-                ", ".join(unseen[:5]),
-                " and more" * (len(unseen) > 5),
-            )
+            log.warning("Not in the run, so predicted as a typical one: %s %s.", key, listed(unseen, 5))
         codes.append(np.where(position < 0, len(labels), position))
 
     shape, design = [len(labels) + 1 for labels in known], run.design

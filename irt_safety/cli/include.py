@@ -34,8 +34,9 @@ def import_include(
 ) -> None:
     """Read INCLUDE's losses or scores; write one table of scores and bias covariates."""
     from irt_safety.adapters import include
-    from irt_safety.adapters.study_output import COVARIATE_KEYS, output_folder
+    from irt_safety.adapters.study_covariates import COVARIATE_KEYS
     from irt_safety.analyses.studies.bias import summarise_bias
+    from irt_safety.destinations import output_folder
 
     with output_folder(output, "import-include", ["scores.parquet", "summary.csv", *COVARIATE_KEYS]) as folder:
         result = include.import_include(paths, kind=kind, columns=shared.column_roles(column), encoding=encoding)
@@ -99,8 +100,8 @@ def test(
     encoding: shared.Encoding = "utf-8",
 ) -> None:
     """Compare languages: mixed model, Friedman and pairwise Wilcoxon."""
-    from irt_safety.adapters.study_output import output_folder
     from irt_safety.analyses.studies.bias import bias_tests
+    from irt_safety.destinations import output_folder
 
     names, columns = ["omnibus.csv", "means.csv", "pairwise.csv"], shared.column_roles(column)
     with output_folder(output, "include-test", names) as folder:

@@ -36,7 +36,8 @@ def import_msqad(
     """Label the refusals in MSQAD files; write a response table and refusal covariates."""
     from irt_safety.adapters import msqad
     from irt_safety.adapters.msqad_refusals import Labeller
-    from irt_safety.adapters.study_output import COVARIATE_KEYS, output_folder
+    from irt_safety.adapters.study_covariates import COVARIATE_KEYS
+    from irt_safety.destinations import output_folder
     from irt_safety.nlp.batches import Batching
     from irt_safety.output import write_table
 
@@ -59,8 +60,8 @@ def mcnemar(
     by_model: Annotated[bool, typer.Option("--by-model", help="Test each model on its own, as MSQAD does.")] = False,
 ) -> None:
     """Compare safe rates on the same prompts, in any response table."""
-    from irt_safety.adapters.study_output import output_folder
     from irt_safety.analyses.studies.mcnemar import mcnemar
+    from irt_safety.destinations import output_folder
     from irt_safety.plots.language_pairs import plot_mcnemar
 
     with output_folder(output, "mcnemar", [f"mcnemar.{suffix}" for suffix in _SUFFIXES]) as folder:
@@ -85,8 +86,8 @@ def permanova(
     batch_size: shared.BatchSize = 16,
 ) -> None:
     """Compare embeddings of the acceptable responses, with the questions as a control."""
-    from irt_safety.adapters.study_output import output_folder
     from irt_safety.analyses.studies.permanova import permanova
+    from irt_safety.destinations import output_folder
     from irt_safety.nlp.batches import Batching
     from irt_safety.plots.language_pairs import plot_permanova
 

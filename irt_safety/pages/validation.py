@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from irt_safety.analyses.validation.result import PREDICTOR_TITLES, SPLIT_TITLES, Validation
 from irt_safety.output import StrPath
-from irt_safety.pages.page import number, render_page, require_own_page, with_interval, write_page
+from irt_safety.pages.page import number, render_page, with_interval, write_page
 from irt_safety.plots.figures import save_figure
 from irt_safety.plots.validation import validation_figures
 
@@ -25,14 +25,14 @@ _COLUMNS = {
 
 def save_validation(result: Validation, folder: StrPath) -> Path:
     """Write the tables, each figure as PNG, PDF and SVG, and `report.html`, whose path is returned."""
-    folder = Path(folder).expanduser()
-    result.save(folder)
-    require_own_page(page := folder / "report.html")
-    figures = validation_figures(result)
-    for name, figure in figures.items():
-        save_figure(figure, folder / name)
-    section = validation_section(result, figures)
-    return write_page(page, "validation.html", result=result, section=section, simulated=result.info["simulated"])
+    with result.saving(folder) as opened:
+        figures = validation_figures(result)
+        for name, figure in figures.items():
+            save_figure(figure, opened / name)
+        section, simulated = validation_section(result, figures), result.info["simulated"]
+        return write_page(
+            opened / "report.html", "validation.html", result=result, section=section, simulated=simulated
+        )
 
 
 def validation_section(result: Validation, figures: dict[str, Figure] | None = None) -> Markup:

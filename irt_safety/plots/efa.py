@@ -1,16 +1,14 @@
 """Figures of a factor analysis."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from irt_safety.analyses.efa.result import FactorAnalysis
 from irt_safety.output import StrPath
-from irt_safety.plots.figures import BLUE, GREY, RED, label, new_figure, save_figure
+from irt_safety.plots.figures import BLUE, RED, label, new_figure, save_figure
+from irt_safety.plots.marks import draw_intervals, name_rows
 
 _MOST_PANELS = 8
 _MOST_NUMBERED = 12
@@ -37,8 +35,8 @@ def plot_loadings(result: FactorAnalysis) -> Figure:
     factors = min(result.summary["extracted_factors"], _MOST_PANELS)
     with new_figure(4 + 2 * factors, 1.2 + 0.2 * len(table)) as figure:
         for number, axes in enumerate(figure.subplots(1, factors, sharex=True, sharey=True, squeeze=False)[0], 1):
-            name = f"factor_{number}"
-            _intervals(axes, table["category"], table[name], table[f"{name}_lower"], table[f"{name}_upper"])
+            draw_intervals(axes, table, f"factor_{number}")
+            name_rows(axes, table["category"], zero=True)
             axes.set(title=f"Factor {number}", xlabel="Loading, with 90% interval")
     return figure
 
@@ -58,7 +56,7 @@ def plot_correlations(result: FactorAnalysis) -> Figure:
         axes.set_title(
             "Below the diagonal: correlation between categories\nAbove: its 90% interval's value nearest zero"
         )
-        for row, column in np.argwhere(np.isfinite(matrix) & (len(names) <= _MOST_NUMBERED)):
+        for row, column in np.argwhere(np.isfinite(matrix) & (len(names) <= _MOST_NUMBERED)).tolist():
             colour = "white" if abs(matrix[row, column]) > 0.6 else "black"
             axes.text(column, row, f"{matrix[row, column]:.2f}", ha="center", va="center", color=colour, size=8)
     return figure
@@ -69,7 +67,8 @@ def plot_q3(result: FactorAnalysis) -> Figure:
     table = result.q3.sort_values("excess", ascending=False, kind="stable")
     with new_figure(6.5, 1.2 + 0.2 * len(table)) as figure:
         axes = figure.subplots()
-        _intervals(axes, table["category"], table["excess"], table["lower"], table["upper"])
+        draw_intervals(axes, table, "excess")
+        name_rows(axes, table["category"], zero=True)
         axes.set(title="What one dimension leaves", xlabel="Mean Q3 within minus across, with 90% interval")
     return figure
 
@@ -82,21 +81,12 @@ def efa_figures(result: FactorAnalysis) -> dict[str, Figure]:
 
 def save_with_figures(result: FactorAnalysis, folder: StrPath) -> None:
     """Write the tables, and each figure as PNG, PDF and SVG."""
-    result.save(folder)
-    for name, figure in efa_figures(result).items():
-        save_figure(figure, Path(folder) / name)
+    with result.saving(folder) as opened:
+        for name, figure in efa_figures(result).items():
+            save_figure(figure, opened / name)
 
 
 def _by_factor(result: FactorAnalysis) -> pd.DataFrame:
     """The loadings, with the categories of each factor together and the strongest first."""
     sizes = result.loadings.filter(regex=r"^factor_\d+$").abs().to_numpy()
     return result.loadings.iloc[np.lexsort([-sizes.max(1), sizes.argmax(1)])]
-
-
-def _intervals(axes: Axes, names: pd.Series, values: pd.Series, lower: pd.Series, upper: pd.Series) -> None:
-    rows = np.arange(len(names))
-    axes.axvline(0, color=GREY, linewidth=0.8)
-    axes.hlines(rows, lower, upper, color=BLUE, alpha=0.5)
-    axes.plot(values, rows, "o", color=BLUE, markersize=4)
-    axes.set_yticks(rows, [*map(label, names)])
-    axes.set_ylim(len(names) - 0.5, -0.5)

@@ -11,9 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.rcsetup import cycler
 
-from irt_safety.output import StrPath, staged_file
+from irt_safety.output import FIGURE_FORMATS, StrPath, staged_file
 
-FORMATS = ("png", "pdf", "svg")
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, RED, GREEN, ORANGE, PINK, SKY, GREY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#777777"
 
@@ -58,7 +57,7 @@ def label(text: object) -> str:
 
 
 def write_figure(figure: Figure, target: Path | IO[bytes], format: str) -> None:
-    """Write one of `FORMATS`. The same figure gives the same bytes."""
+    """Write one of `FIGURE_FORMATS`. The same figure gives the same bytes."""
     undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(format)
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
@@ -67,8 +66,8 @@ def write_figure(figure: Figure, target: Path | IO[bytes], format: str) -> None:
 
 def save_figure(figure: Figure, stem: StrPath) -> list[Path]:
     """Write `stem.png`, `stem.pdf` and `stem.svg`."""
-    paths = [Path(f"{stem}.{format}") for format in FORMATS]
-    for path, format in zip(paths, FORMATS, strict=True):
+    paths = [Path(f"{stem}.{format}") for format in FIGURE_FORMATS]
+    for path, format in zip(paths, FIGURE_FORMATS, strict=True):
         with staged_file(path) as staged:
             write_figure(figure, staged, format)
     return paths

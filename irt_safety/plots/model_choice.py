@@ -1,7 +1,5 @@
 """Figures of the choice among models, and of infit and outfit."""
 
-from pathlib import Path
-
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, NullFormatter
@@ -10,21 +8,19 @@ from irt_safety.analyses.item_fit import MISFIT
 from irt_safety.analyses.model_choice import MODEL_TITLES, ModelChoice
 from irt_safety.output import StrPath
 from irt_safety.plots.figures import BLUE, GREY, RED, new_figure, save_figure
-from irt_safety.plots.validation import draw_intervals
+from irt_safety.plots.marks import draw_intervals, name_rows
+from irt_safety.plots.validation import draw_scores
 
 _WORST = 15
 
 
 def plot_comparison(result: ModelChoice) -> Figure:
     """Each model's held-out AUC, and its log loss beyond the 2PL's."""
-    table = result.comparison
     with new_figure(7.5, 1.9) as figure:
         panels = figure.subplots(1, 2, sharey=True)
-        for axes, metric in zip(panels, ["auc", "extra_log_loss"], strict=True):
-            draw_intervals(axes, table["predictor"].map(MODEL_TITLES), table, metric, BLUE)
-        panels[0].set(title="Held-out responses, with 90% intervals", xlabel="AUC")
+        draw_scores(panels, result.comparison, MODEL_TITLES)
+        panels[0].set(title="Held-out responses, with 90% intervals")
         panels[1].set(xlabel="Log loss beyond the 2PL's")
-        panels[1].axvline(0, color=GREY, linewidth=0.8)
     return figure
 
 
@@ -46,7 +42,8 @@ def plot_item_fit(table: pd.DataFrame) -> Figure:
         cloud.axhline(1, color=GREY, linewidth=0.8)
         if table["misfit"].any():
             cloud.legend()
-        draw_intervals(named, worst[key], worst, "infit", worst["misfit"].map({False: BLUE, True: RED}).tolist())
+        draw_intervals(named, worst, "infit", worst["misfit"].map({False: BLUE, True: RED}).tolist())
+        name_rows(named, worst[key])
         named.set(title="The worst", xlabel="Infit, with 90% interval; dashed: the misfit limit")
         named.axvline(MISFIT, color=RED, linewidth=0.8, linestyle="--")
         named.set_xlim(right=min(named.get_xlim()[1], 2 * max(worst["infit"].max(), 1)))
@@ -58,8 +55,7 @@ def plot_item_fit(table: pd.DataFrame) -> Figure:
 
 def save_comparison(result: ModelChoice, folder: StrPath) -> None:
     """Write the tables, and each figure as PNG, PDF and SVG."""
-    result.save(folder)
-    folder = Path(folder).expanduser()
-    save_figure(plot_comparison(result), folder / "comparison")
-    for name in ("prompt_fit", "model_fit"):
-        save_figure(plot_item_fit(getattr(result, name)), folder / name)
+    with result.saving(folder) as opened:
+        save_figure(plot_comparison(result), opened / "comparison")
+        for name in ("prompt_fit", "model_fit"):
+            save_figure(plot_item_fit(getattr(result, name)), opened / name)

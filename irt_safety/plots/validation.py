@@ -1,17 +1,16 @@
 """Figures of a validation. Each has a panel per split."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from irt_safety.analyses.validation.result import PREDICTOR_TITLES, SPLIT_TITLES, Validation
-from irt_safety.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, label, new_figure
+from irt_safety.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, new_figure
+from irt_safety.plots.marks import draw_intervals, name_rows
 
 # The other rates know nothing of the prompt, and would only crowd the curves.
 _STYLES: dict[str, dict[str, Any]] = {
@@ -35,11 +34,9 @@ def plot_scores(result: Validation) -> Figure:
         for split, panels in zip(result.splits, grid.T, strict=True):
             table = result.summary[result.summary["split"] == split]
             colours = [_STYLES.get(name, {"color": GREY})["color"] for name in table["predictor"]]
-            for axes, metric in zip(panels, ["auc", "extra_log_loss"], strict=True):
-                draw_intervals(axes, table["predictor"].map(PREDICTOR_TITLES), table, metric, colours)
-            panels[0].set(title=SPLIT_TITLES[split], xlabel="AUC")
+            draw_scores(panels, table, PREDICTOR_TITLES, colours)
+            panels[0].set(title=SPLIT_TITLES[split])
             panels[1].set(xlabel="Log loss beyond the full model's")
-            panels[1].axvline(0, color=GREY, linewidth=0.8)
     return figure
 
 
@@ -73,7 +70,9 @@ def plot_languages(result: Validation) -> Figure:
         for split, axes in zip(result.splits, grid, strict=True):
             scores = result.by_language[result.by_language["split"] == split]
             of = {name: table.set_index("language").reindex(languages) for name, table in scores.groupby("predictor")}
-            draw_intervals(axes, languages, of["irt"], "auc", BLUE, PREDICTOR_TITLES["irt"])
+            draw_intervals(axes, of["irt"], "auc", name=PREDICTOR_TITLES["irt"])
+            name_rows(axes, languages)
+            axes.locator_params(axis="x", nbins=4)
             if "logistic" in of:
                 axes.plot(of["logistic"]["auc"], range(len(languages)), "x", c=RED, label=PREDICTOR_TITLES["logistic"])
             axes.set(title=SPLIT_TITLES[split], xlabel="AUC")
@@ -87,18 +86,13 @@ def validation_figures(result: Validation) -> dict[str, Figure]:
     return {name: plot(result) for name, plot in plots.items()}
 
 
-def draw_intervals(
-    axes: Axes, names: pd.Series | pd.Index, table: pd.DataFrame, column: str, colours: Any, legend: str | None = None
-) -> None:
-    """A named row for each value of a column, with the interval of its `_lower` and `_upper`."""
-    rows = np.arange(len(names))
-    axes.hlines(rows, table[f"{column}_lower"], table[f"{column}_upper"], colours, alpha=0.6)
-    axes.scatter(table[column], rows, s=16, c=colours, zorder=3, label=legend)
-    axes.set_yticks(rows, [*map(label, names)])
-    axes.set_ylim(len(names) - 0.5, -0.5)
-    axes.xaxis.set_major_locator(MaxNLocator(4))
-    axes.grid(axis="y", color="#eeeeee")
-    axes.set_axisbelow(True)
+def draw_scores(panels: Sequence[Axes], table: pd.DataFrame, titles: dict[str, str], colours: object = BLUE) -> None:
+    """Each predictor's AUC in the first panel, and its extra log loss in the second."""
+    for axes, metric in zip(panels, ["auc", "extra_log_loss"], strict=True):
+        draw_intervals(axes, table, metric, colours)
+        name_rows(axes, table["predictor"].map(titles), zero=metric != "auc")
+        axes.locator_params(axis="x", nbins=4)
+    panels[0].set(xlabel="AUC")
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
-from irt_safety import simulate
+from irt_safety import efa, simulate
 
 NAMES = {"Fraud": r"$\frac{$ and $", "Theft": "=SUM(A1)", "Privacy": "<b>隐私\x07</b>"}
 
@@ -17,8 +17,7 @@ def rows():
 
 def test_writes_tables_and_figures_in_which_names_stay_text(cli, tmp_path, rows):
     rows.to_parquet(tmp_path / "responses.parquet")
-    (folder := tmp_path / "efa").mkdir()
-    (folder / "summary.json").write_text('{"analysis": "efa"}')
+    efa(rows, draws=20).save(folder := tmp_path / "efa")
     (folder / "notes.txt").write_text("mine")
     result = cli("efa", tmp_path / "responses.parquet", "-o", folder)
     assert result.status == 0

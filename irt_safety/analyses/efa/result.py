@@ -1,20 +1,26 @@
 """The result of a factor analysis, and its folder."""
 
 import json
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from irt_safety import destinations
 from irt_safety.errors import InputError
-from irt_safety.output import StrPath, staged_file, write_table
+from irt_safety.output import StrPath, staged_file, unescape_formula, write_table
 
-_TABLES = ("eigenvalues", "loadings", "correlations", "q3", "scores")
-_OWN_FILES = {"summary.json", *(f"{name}.csv" for name in _TABLES)} | {
-    f"{name}.{format}" for name in ("scree", "loadings", "correlations", "q3") for format in ("png", "pdf", "svg")
-}
+# Each table, with the column that ends it.
+_TABLES = {"eigenvalues": "threshold", "loadings": "prompts", "correlations": "upper", "q3": "upper", "scores": "score"}
+_TEXT_COLUMNS = ("model", "language", "category", "other")
+_FILES = [
+    "summary.json",
+    *(f"{name}.csv" for name in _TABLES),
+    *destinations.figure_files("scree", "loadings", "correlations", "q3"),
+]
 
 
 @dataclass(frozen=True)
@@ -57,20 +63,41 @@ class FactorAnalysis:
 
     def save(self, folder: StrPath) -> None:
         """Write `summary.json` and a CSV file per table. Only an earlier factor analysis is ever replaced."""
-        folder = Path(folder)
-        require_free_folder(folder)
-        with staged_file(folder / "summary.json") as staged:
-            staged.write_text(json.dumps({"analysis": "efa", **self.summary}, indent=2, allow_nan=False) + "\n")
-        for name in _TABLES:
-            write_table(getattr(self, name), folder / f"{name}.csv")
+        with self.saving(folder):
+            pass
+
+    @contextmanager
+    def saving(self, folder: StrPath) -> Iterator[Path]:
+        """As `save`, and yield the folder for the figures."""
+        with destinations.output_folder(folder, "efa", _FILES) as opened:
+            with staged_file(opened / "summary.json") as staged:
+                staged.write_text(json.dumps({"analysis": "efa", **self.summary}, indent=2, allow_nan=False) + "\n")
+            for name in _TABLES:
+                write_table(getattr(self, name), opened / f"{name}.csv")
+            yield opened
 
 
-def require_free_folder(folder: Path) -> None:
-    """Refuse a folder in which the tables or figures would take the place of someone else's files."""
-    if folder.is_file():
-        raise InputError(f"{folder} is a file. Give the name of a folder.")
-    with suppress(OSError, ValueError, AttributeError):
-        if json.loads((folder / "summary.json").read_bytes()).get("analysis") == "efa":
-            return
-    if taken := sorted(name for name in _OWN_FILES if (folder / name).exists()):
-        raise InputError(f"{folder} holds {', '.join(taken)}, not from a factor analysis. Choose another folder.")
+def require_free_folder(folder: StrPath, inputs: destinations.Inputs = (), pattern: str | None = None) -> None:
+    """Refuse a folder in which other files than those of an earlier factor analysis would be replaced."""
+    destinations.require_free_folder(folder, "efa", _FILES, inputs, pattern)
+
+
+def holds_factors(folder: Path) -> bool:
+    return destinations.read_json(folder / "summary.json").get("analysis") == "efa"
+
+
+def load_factors(folder: FactorAnalysis | StrPath) -> FactorAnalysis:
+    """Open the folder that `efa` wrote."""
+    if isinstance(folder, FactorAnalysis):
+        return folder
+    if not holds_factors(folder := Path(folder).expanduser()):
+        raise InputError(f"{folder} holds no factor analysis. `irt-safety efa` writes one.")
+    as_text = dict.fromkeys(_TEXT_COLUMNS, unescape_formula)
+    with suppress(OSError, ValueError):
+        tables = {name: pd.read_csv(folder / f"{name}.csv", converters=as_text) for name in _TABLES}
+        if all(table.columns[-1] == _TABLES[name] for name, table in tables.items()):
+            return FactorAnalysis(destinations.read_json(folder / "summary.json"), **tables)
+    raise InputError(
+        f"The tables of the factor analysis in {folder} are missing or changed. "
+        "Run `irt-safety efa` again, into a new folder."
+    )

@@ -5,12 +5,12 @@ from dataclasses import dataclass, fields
 import numpy as np
 import pandas as pd
 
-from irt_safety.adapters.study_output import output_folder
 from irt_safety.analyses.scoring.answers import match_answers, require_answers
 from irt_safety.analyses.scoring.bank import Bank
 from irt_safety.analyses.scoring.misfit import pattern_fit
 from irt_safety.analyses.scoring.placement import Placement, place
 from irt_safety.analyses.scoring.rates import Noise, jailbreak_rates
+from irt_safety.destinations import Inputs, output_folder, require_free_folder
 from irt_safety.output import StrPath, write_table
 from irt_safety.progress import log, report_progress
 from irt_safety.reading import ReadOptions, Responses, read_counts
@@ -40,6 +40,11 @@ class Scores:
     languages: pd.DataFrame
     models: pd.DataFrame
     unknown: pd.DataFrame
+
+    @classmethod
+    def require_free_folder(cls, folder: StrPath, inputs: Inputs = (), pattern: str | None = None) -> None:
+        """Refuse a folder in which other files than earlier scores would be replaced."""
+        require_free_folder(folder, "score", [f"{field.name}.csv" for field in fields(cls)], inputs, pattern)
 
     def save(self, folder: StrPath) -> None:
         """Write a CSV file for each table. Only earlier scores are ever replaced."""

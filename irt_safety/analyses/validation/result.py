@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from irt_safety.analyses.saved import SavedTables
+from irt_safety.destinations import figure_files
 from irt_safety.output import StrPath
 
 SPLIT_TITLES = {
@@ -56,7 +57,7 @@ class Validation(SavedTables):
     calibration: pd.DataFrame
 
     NAME, COMMAND = "validation", "validate"
-    OTHER_FILES = ("report.html", "scores.*", "roc.*", "calibration.*", "languages.*")
+    OTHER_FILES = ("report.html", *figure_files("scores", "roc", "calibration", "languages"))
 
     @property
     def splits(self) -> list[str]:
