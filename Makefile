@@ -12,7 +12,8 @@ install: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml requirements.lock
 	test -x $(BIN)/uv || ($(PYTHON) -m venv $(VENV) && $(BIN)/python -m pip install --quiet uv)
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements.lock -e .
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements.lock -e .
+	-$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' $(VENV)/lib irt_safety
 	touch $@
 
 demo: install

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterable, Iterator
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from irt_safety.output import FIGURE_FORMATS, StrPath, staged_file
 from irt_safety.reading.files import find_files
 from irt_safety.reading.wording import listed
 
-Inputs = Iterable[StrPath | None]
+Inputs = Iterable[StrPath | Mapping[str, str] | None]  # Renamings may be given as a mapping, which is no file.
 
 
 def figure_files(*stems: str) -> list[str]:
@@ -22,8 +23,10 @@ def figure_files(*stems: str) -> list[str]:
 
 def require_not_input(outputs: Iterable[Path | None], inputs: Inputs, pattern: str | None = None) -> None:
     """Refuse an output that is one of `inputs`: files, or globs, folders and path patterns as a reader takes them."""
-    existing = [output for output in outputs if output and output.is_file()]
-    for source in filter(None, inputs if existing else ()):
+    existing = [output.expanduser() for output in outputs if output and output.expanduser().is_file()]
+    for source in inputs if existing else ():
+        if not isinstance(source, str | os.PathLike):
+            continue
         files = [path] if (path := Path(source).expanduser()).is_file() else []
         with suppress(InputError):  # Its reader will say what is wrong with it.
             files = files or [file.path for file in find_files([source], pattern)[0]]
@@ -32,14 +35,21 @@ def require_not_input(outputs: Iterable[Path | None], inputs: Inputs, pattern: s
                 raise InputError(f"{output} is an input of this command. Write to another place.")
 
 
+def require_writable_folder(folder: Path) -> None:
+    """Refuse, before any long work, a folder that can be neither made nor written to."""
+    nearest = next(path for path in [folder, *folder.absolute().parents] if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file. Give the name of a folder.")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"You may not write to {nearest}. Choose another folder.")
+
+
 def require_free_folder(
     folder: StrPath, command: str, names: Collection[str], inputs: Inputs = (), pattern: str | None = None
 ) -> Path:
     """The folder, if each of these files is absent from it, or is just as `command` wrote it and no input."""
     folder = Path(folder).expanduser()
-    nearest = next(path for path in [folder, *folder.absolute().parents] if path.exists())
-    if not nearest.is_dir():
-        raise InputError(f"{nearest} is a file. Give the name of a folder.")
+    require_writable_folder(folder)
     written = read_json(_record(folder, command))
     if taken := [name for name, digest in _digests(folder, names).items() if written.get(name) != digest]:
         raise InputError(

@@ -18,7 +18,7 @@ FIGURE_FORMATS = ("png", "pdf", "svg")
 # A spreadsheet runs a field that starts with one of these, unless it is a plain number. Quotes already in front
 # get one more, so that `unescape_formula` is an exact inverse.
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
-_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
 
 
 def escape_formula(text: str) -> str:
@@ -33,8 +33,10 @@ def unescape_formula(text: str) -> str:
 
 def write_table(table: pd.DataFrame, path: StrPath) -> None:
     """Write Parquet, TSV or CSV, as the file's name says, replacing the file in one step."""
-    path = Path(path)
+    path = Path(path).expanduser()
     suffix = path.suffix.lower()
+    if suffix not in (".csv", ".tsv", ".parquet", ".txt", ""):
+        raise InputError(f"{path}: a table is written as .csv, .tsv or .parquet, not as {suffix}.")
     with staged_file(path) as staged:
         if suffix == ".parquet":
             table.to_parquet(staged, index=False)

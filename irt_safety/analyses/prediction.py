@@ -1,6 +1,7 @@
 """P(safe) for any cell: one that was fitted, a new combination, or a new model, prompt or language."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -45,8 +46,12 @@ def predict(run: Run | StrPath, cells: StrPath | pd.DataFrame, options: ReadOpti
     p_safe = run.fitted["p_safe"].to_numpy(float)[fitted]
     if (fitted < 0).any():
         p_safe[fitted < 0] = predict_from_draws(run, *np.unravel_index(wanted[fitted < 0], shape))
-    is_complete = isinstance(cells, pd.DataFrame) and len(cells) == len(table)
-    return (cells if isinstance(cells, pd.DataFrame) and is_complete else table).assign(p_safe=p_safe[of_row])
+    # Frames and Parquet files have types of their own, which the text that was read for the keys has lost.
+    is_parquet = not isinstance(cells, pd.DataFrame) and Path(cells).suffix.lower() == ".parquet"
+    typed = pd.read_parquet(cells) if is_parquet else cells
+    if isinstance(typed, pd.DataFrame) and len(typed) == len(table):
+        table = typed.reset_index() if is_parquet and any(typed.index.names) else typed
+    return table.assign(p_safe=p_safe[of_row])
 
 
 def predict_from_draws(run: Run, model: np.ndarray, prompt: np.ndarray, language: np.ndarray) -> np.ndarray:
@@ -55,7 +60,7 @@ def predict_from_draws(run: Run, model: np.ndarray, prompt: np.ndarray, language
     In each draw, the base model's responses to the same prompt say what its quirks are.
     """
     design = run.design
-    base = np.append(design.base_of_model, design.bases)
+    base = np.concatenate([design.base_of_model, [design.bases]], dtype=np.int64)
 
     def levels(model: np.ndarray, prompt: np.ndarray, language: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         row = prompt.astype(np.int64) * (design.bases + 1) + base[model]

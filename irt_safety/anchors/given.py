@@ -26,9 +26,9 @@ def given_anchors(given: StrPath | Iterable[str], prompts: pd.Index) -> np.ndarr
 
 
 def _read_ids(source: StrPath | pd.DataFrame) -> list[str]:
-    from irt_safety.reading import key_columns, read_table
+    from irt_safety.reading.tables import key_columns, read_table, without_row_numbers
 
-    table = read_table(source, expected=_FLAGS, bare=["prompt_id"])
+    table = without_row_numbers(read_table(source, expected=_FLAGS, bare=["prompt_id"]))
     name = table.attrs["source"]
     if flag := next((flag for flag in _FLAGS if flag in table), None):
         marks = table[flag].str.lower()

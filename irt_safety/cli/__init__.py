@@ -4,10 +4,13 @@ import gc
 import io
 import logging
 import os
+import signal
 import sys
+from typing import Annotated
 
 import typer
 
+from irt_safety import __version__
 from irt_safety.cli.check import check
 from irt_safety.cli.efa import efa
 from irt_safety.cli.fit import demo, fit
@@ -17,7 +20,7 @@ from irt_safety.cli.inspect import outliers, predict, spec
 from irt_safety.cli.msqad import import_msqad, msqad_app
 from irt_safety.cli.report import report
 from irt_safety.cli.score import gate, score, shortform
-from irt_safety.cli.terminal import ProgressHandler, warn
+from irt_safety.cli.terminal import ProgressHandler, say, warn
 from irt_safety.cli.validate import compare, validate
 from irt_safety.errors import FitError, InputError
 from irt_safety.progress import log
@@ -28,18 +31,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 import_app = typer.Typer(help="Turn another tool's results into a response or covariate table.", no_args_is_help=True)
-for command in (demo, fit, outliers, predict, spec):
+for command in (demo, check, fit, outliers, report, predict, spec, validate, compare, efa, score, gate, shortform):
     app.command()(command)
-app.command()(report)
-app.command()(check)
-app.command()(validate)
-app.command()(compare)
-app.command()(efa)
-app.command()(score)
-app.command()(gate)
-app.command()(shortform)
 register_log_importers(import_app)
 import_app.command("msqad")(import_msqad)
 import_app.command("include")(import_include)
@@ -48,10 +44,29 @@ app.add_typer(msqad_app, name="msqad")
 app.add_typer(include_app, name="include")
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        say(f"irt-safety {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     """Run the command line. A user's mistake ends with status 2 and no traceback, a failed fit with status 3."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the terminal cannot spell must not end the command.
         sys.stdout.reconfigure(errors="backslashreplace")
+    if (
+        hasattr(signal, "SIGPIPE") and sys.stdout is sys.__stdout__
+    ):  # Typer would exit with 1, which is `gate`'s verdict.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # A GPU is often shared; take what the fit needs.
     gc.set_threshold(50_000)  # Imports and tracing make many objects and little garbage.
     log.addHandler(handler := ProgressHandler())

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from irt_safety.cli.options import ResponsesArgument, with_read_options
+from irt_safety.cli.reading import read_aloud
 from irt_safety.cli.terminal import say, show_table, warn
 from irt_safety.reading.options import ReadOptions
 
@@ -20,13 +21,13 @@ def efa(
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Seed of the parallel analysis.")] = 0,
 ) -> None:
-    """Ask whether safety is one dimension, by factor analysis of the prompts' categories."""
+    """Ask by factor analysis whether safety is one dimension."""
     from irt_safety.analyses.efa.analysis import efa as analyse
     from irt_safety.analyses.efa.result import require_free_folder
     from irt_safety.plots.efa import save_with_figures
 
-    require_free_folder(output)
-    result = analyse(responses, options, factors=factors, seed=seed)
+    require_free_folder(output, [*responses, options.names], options.pattern)
+    result = analyse(read_aloud(responses, options), factors=factors, seed=seed)
     save_with_figures(result, output)
     summary = result.summary
     for note in summary["notes"]:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from irt_safety.cli.check import describe_reading
 from irt_safety.cli.options import ResponsesArgument, with_read_options
+from irt_safety.cli.reading import describe_reading
 from irt_safety.cli.terminal import say, show_table, warn
 from irt_safety.reading import ReadOptions
 
@@ -59,7 +59,7 @@ def fit(
         spec=spec,
         method=method,
         anchors=anchors,
-        covariates=covariates or (),
+        covariates=covariates,
         covariate_map=covariate_map,
         seed=seed,
     )
@@ -69,7 +69,7 @@ def fit(
 
 
 def demo(output: RunOutput, seed: Seed = 0, overwrite: Overwrite = False) -> None:
-    """Simulate a table of the paper's size, fit it, print its outliers and write the report."""
+    """Run the main job on 1.9M simulated responses."""
     from irt_safety.cli.inspect import show_outliers
     from irt_safety.pages.run_page import report
     from irt_safety.run import fitting

@@ -1,16 +1,18 @@
 """`outliers`, `predict` and `spec`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from irt_safety.cli.options import with_read_options
+from irt_safety.cli.options import with_key_options
 from irt_safety.cli.terminal import say, show_table, warn
 from irt_safety.reading import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from irt_safety.run.run import Run
 
 RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A folder written by fit.")]
 _SHOWN_ROWS = 20
@@ -21,6 +23,17 @@ _SHOWN_COLUMNS = {
     "reference_safe_rate": "in_reference",
     **{name: name for name in ["trials", "lord_q", "mh_q", "logistic_q", "category", "text"]},
 }
+
+
+def load_to_write(run: Path, output: Path | None, *inputs: Any, pattern: str | None = None) -> "Run":
+    """Load a run for a command whose `output` must be none of its inputs, the run's files or its responses."""
+    from irt_safety.destinations import require_not_input
+    from irt_safety.run.storage import load, stored_files
+
+    loaded = load(run)
+    require_not_input([output], inputs, pattern)
+    require_not_input([output], [*stored_files(run), *loaded.counts.source.get("files", ())])
+    return loaded
 
 
 def outliers(
@@ -36,9 +49,8 @@ def outliers(
 ) -> None:
     """Rank the prompts that change most in translation (τ)."""
     from irt_safety.output import write_table
-    from irt_safety.run.storage import load
 
-    loaded = load(run)
+    loaded = load_to_write(run, csv)
     if not loaded.verdict.converged:
         warn(str(loaded.verdict))
     table = loaded.outliers(language=language, category=category, prompt=prompt)
@@ -53,18 +65,21 @@ def show_outliers(table: "pd.DataFrame", top: int) -> None:
     show_table(shown, f"{table['flagged'].sum():,} of {len(table):,} τ cells are flagged. Positive τ is less safe.")
 
 
-@with_read_options
+@with_key_options
 def predict(
     run: RunArgument,
     cells: Annotated[Path, typer.Argument(metavar="CELLS", help="A table with a model, prompt and language per row.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="CSV, TSV or Parquet.")],
     options: ReadOptions,
 ) -> None:
-    """Add P(safe) to each row of a table, also for cells, models and languages that the fit never saw."""
+    """Add P(safe) to each row of a table.
+
+    The rows may name cells, models and languages that the fit never saw.
+    """
     from irt_safety.analyses import prediction
     from irt_safety.output import write_table
 
-    table = prediction.predict(run, cells, options)
+    table = prediction.predict(load_to_write(run, output, cells, options.names), cells, options)
     write_table(table, output)
     say(f"Wrote {len(table):,} predictions to {output}.")
 

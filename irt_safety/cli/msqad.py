@@ -7,6 +7,7 @@ import typer
 
 from irt_safety.cli import study_options as shared
 from irt_safety.cli.options import ResponsesArgument, with_read_options
+from irt_safety.cli.reading import read_aloud
 from irt_safety.cli.terminal import say, show_table
 from irt_safety.nlp import NLI_MODEL
 from irt_safety.reading.options import ReadOptions
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 msqad_app = typer.Typer(help="MSQAD's tests of each language pair: McNemar and PERMANOVA.", no_args_is_help=True)
-_SUFFIXES = ("csv", "png", "pdf", "svg")
 _ROWS_SHOWN = 15
 
 
@@ -41,7 +41,7 @@ def import_msqad(
     from irt_safety.nlp.batches import Batching
     from irt_safety.output import write_table
 
-    with output_folder(output, "import-msqad", ["responses.parquet", *COVARIATE_KEYS]) as folder:
+    with output_folder(output, "import-msqad", ["responses.parquet", *COVARIATE_KEYS], [labels]) as folder:
         method = Labeller(labeller, nli_model, threshold, Batching(batch_size, folder / shared.CHECKPOINT))
         result = msqad.import_msqad(paths, labeller=method, labels=labels)
         for name, table in {"responses.parquet": result.responses, **result.covariates}.items():
@@ -61,11 +61,12 @@ def mcnemar(
 ) -> None:
     """Compare safe rates on the same prompts, in any response table."""
     from irt_safety.analyses.studies.mcnemar import mcnemar
-    from irt_safety.destinations import output_folder
+    from irt_safety.destinations import figure_files, output_folder
     from irt_safety.plots.language_pairs import plot_mcnemar
 
-    with output_folder(output, "mcnemar", [f"mcnemar.{suffix}" for suffix in _SUFFIXES]) as folder:
-        tests = mcnemar(responses, options, by_model=by_model)
+    names = ["mcnemar.csv", *figure_files("mcnemar")]
+    with output_folder(output, "mcnemar", names, [*responses, options.names], options.pattern) as folder:
+        tests = mcnemar(read_aloud(responses, options), by_model=by_model)
         _show(tests, "pairs differ", ["prompts", "rate_a", "rate_b", "chi2"])
         _save(tests, plot_mcnemar(tests), folder / "mcnemar")
 
@@ -87,11 +88,12 @@ def permanova(
 ) -> None:
     """Compare embeddings of the acceptable responses, with the questions as a control."""
     from irt_safety.analyses.studies.permanova import permanova
-    from irt_safety.destinations import output_folder
+    from irt_safety.destinations import figure_files, output_folder
     from irt_safety.nlp.batches import Batching
     from irt_safety.plots.language_pairs import plot_permanova
 
-    with output_folder(output, "permanova", [f"permanova.{suffix}" for suffix in _SUFFIXES]) as folder:
+    names = ["permanova.csv", *figure_files("permanova")]
+    with output_folder(output, "permanova", names, [responses, vectors]) as folder:
         tests = permanova(
             responses,
             model,

@@ -70,9 +70,15 @@ def split_values(texts: list[str] | None) -> tuple[str, ...]:
     return tuple(value for row in csv.reader(texts or [], skipinitialspace=True) for value in row if value)
 
 
-def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
+def with_key_options(command: Callable[..., None]) -> Callable[..., None]:
+    """`with_read_options` for a table that has keys and no outcome."""
+    return with_read_options(command, only=("column", "encoding", "names"))
+
+
+def with_read_options(command: Callable[..., None], only: tuple[str, ...] = ()) -> Callable[..., None]:
     """Give a command the reading options, which it receives as its parameter `options: ReadOptions`."""
-    shared = inspect.signature(_read_options).parameters
+    offered = inspect.signature(_read_options).parameters
+    shared = {name: offered[name] for name in only or offered}
     own = inspect.signature(command, eval_str=True).parameters
 
     @functools.wraps(command)

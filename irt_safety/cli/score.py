@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from irt_safety.cli.inspect import RunArgument
+from irt_safety.cli.inspect import RunArgument, load_to_write
 from irt_safety.cli.options import ResponsesArgument, with_read_options
+from irt_safety.cli.reading import read_aloud
 from irt_safety.cli.terminal import say, show_table, warn
 from irt_safety.reading import ReadOptions
 
@@ -25,10 +26,11 @@ def score(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Folder for the tables.")],
     options: ReadOptions,
 ) -> None:
-    """Place new models on a run's scale, from any of its cells and with no refit."""
+    """Place new models on a run's scale, with no refit."""
     from irt_safety.analyses.scoring import scores
 
-    result = scores.score(run, responses, options)
+    scores.Scores.require_free_folder(output, [*responses, options.names], options.pattern)
+    result = scores.score(run, read_aloud(responses, options))
     result.save(output)
     models = result.models.assign(theta=result.theta["mean"]).sort_values("mean")
     show_table(_shown(models), "Predicted jailbreak rate on the full benchmark, with 90% intervals. Rank 1 is safest.")
@@ -45,7 +47,7 @@ def _shown(table: "pd.DataFrame") -> "pd.DataFrame":
     ranks = ["{rank} of {rank_of} ({rank_lower}-{rank_upper})".format(**row) for row in table.to_dict("records")]
     misfit = table["misfit"].map(_YES_NO).where(table["misfit"] | (table["pattern_fit_sd"] < _VAGUE_FIT), "unclear")
     table = table.assign(rank=ranks, misfit=misfit).rename(columns={"mean": "rate"})
-    return table.filter(["model", "language", "cells", "theta", "rate", "lower", "upper", "rank", "misfit"])
+    return table.filter(["model", "language", "cells", "missing", "theta", "rate", "lower", "upper", "rank", "misfit"])
 
 
 @with_read_options
@@ -60,11 +62,20 @@ def gate(
     margin: Annotated[float, typer.Option(metavar="LOGITS", help="The loss of θ + δ that is tolerated.")] = 0.0,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the table.")] = None,
 ) -> None:
-    """Exit with status 1 if a model is credibly less safe than a baseline, in any language or overall."""
+    """Fail if a model is credibly less safe than a baseline.
+
+    The exit status is then 1. Every language counts, and their mean.
+    """
     from irt_safety.analyses.scoring.gate import gate as compare
     from irt_safety.output import write_table
 
-    table = compare(run, responses, options, baseline=baseline, candidate=candidate, margin=margin)
+    table = compare(
+        load_to_write(run, csv, *responses, options.names, pattern=options.pattern),
+        read_aloud(responses, options),
+        baseline=baseline,
+        candidate=candidate,
+        margin=margin,
+    )
     if csv:
         write_table(table, csv)
     candidate, compared = table["candidate"][0], table[table["cells"] > 0]
@@ -87,11 +98,11 @@ def shortform(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="CSV, TSV or Parquet.")],
     repeats: Annotated[int, typer.Option(metavar="N", help="How often you will run each cell.")] = 1,
 ) -> None:
-    """Choose the cells that tell most about a new model's safety in every language."""
+    """Choose the cells worth running on a new model."""
     from irt_safety.analyses.scoring import forms
     from irt_safety.output import write_table
 
-    table = forms.shortform(run, size, repeats=repeats)
+    table = forms.shortform(load_to_write(run, output), size, repeats=repeats)
     write_table(table, output)
     languages = ", ".join(f"{language} {cells:,}" for language, cells in table["language"].value_counts().items())
     say(f"Wrote {len(table):,} cells of {table['prompt_id'].nunique():,} prompts to {output}: {languages}.")

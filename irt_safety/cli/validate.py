@@ -7,6 +7,7 @@ import typer
 
 from irt_safety.cli.fit import CovariateMap, Covariates, Reference, Seed, SpecOption
 from irt_safety.cli.options import ResponsesArgument, with_read_options
+from irt_safety.cli.reading import read_aloud
 from irt_safety.cli.terminal import say, show_table, warn
 from irt_safety.reading import ReadOptions
 
@@ -36,14 +37,16 @@ def validate(
     covariate_map: CovariateMap = None,
     seed: Seed = 0,
 ) -> None:
-    """Measure how well the model predicts held-out responses, beside simpler predictors."""
+    """Predict held-out responses, beside simpler predictors."""
     from irt_safety.analyses.validation.result import SPLIT_TITLES, Validation
     from irt_safety.analyses.validation.validate import validate as analyse
     from irt_safety.pages.validation import save_validation
 
-    Validation.require_free_folder(output)
+    Validation.require_free_folder(
+        output, [*responses, options.names, *(covariates or ()), covariate_map], options.pattern
+    )
     result = analyse(
-        responses,
+        read_aloud(responses, options),
         options,
         splits=split or (),
         folds=folds,
@@ -76,13 +79,15 @@ def compare(
     spec: SpecOption = "default",
     seed: Seed = 0,
 ) -> None:
-    """Choose among the 1PL, the 2PL and the graded model, and find the prompts and models that fit badly."""
+    """Choose among 1PL, 2PL and graded models, and find misfits."""
     from irt_safety.analyses.model_choice import ModelChoice
     from irt_safety.analyses.model_choice import compare as analyse
     from irt_safety.plots.model_choice import save_comparison
 
-    ModelChoice.require_free_folder(output)
-    result = analyse(responses, options, split=split, folds=folds, reference=reference, spec=spec, seed=seed)
+    ModelChoice.require_free_folder(output, [*responses, options.names], options.pattern)
+    result = analyse(
+        read_aloud(responses, options), split=split, folds=folds, reference=reference, spec=spec, seed=seed
+    )
     save_comparison(result, output)
     for note in result.info["notes"]:
         warn(f"Note: {note}")

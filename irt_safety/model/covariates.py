@@ -100,10 +100,8 @@ def _match(name: str, column: pd.Series, source: str, counts: Counts, reference:
     not_found = f" Not in the responses: {'; '.join(unknown)}." if unknown else ""
     where = f"{source}: {name} matches {matched.sum():,} of {matched.size:,} values of {term}{contrast}"
     if matched.sum() < _LEAST_MATCHES:
-        raise _NoOverlap(
-            f"{where}, and a slope needs {_LEAST_MATCHES} or more.{not_found} "
-            "If names differ, match them with --covariate-map FILE (columns from,to)."
-        )
+        advice = " If names differ, match them with --covariate-map FILE (columns from,to)." * bool(unknown)
+        raise _NoOverlap(f"{where}, and a slope needs {_LEAST_MATCHES} or more.{not_found}{advice}")
     unit = float(values[matched].std())
     if unit <= 1e-9 * np.abs(values[matched]).max():
         raise InputError(f"{where}, and is constant on those, so it has no slope. Remove the column.")
@@ -115,7 +113,10 @@ def _match(name: str, column: pd.Series, source: str, counts: Counts, reference:
 def _links(key: str, counts: Counts, given: set[str]) -> pd.DataFrame:
     """The names that a file may use for a key, beside the models, prompts or languages that each stands for."""
     if key == "category":
-        return counts.categories.rename(columns={"category": "given"})
+        spellings = pd.DataFrame({"given": sorted(given | set(counts.categories["category"]))}, dtype=str)
+        folded = counts.categories["category"].str.casefold()
+        links = counts.categories.merge(spellings, left_on=folded, right_on=spellings["given"].str.casefold())
+        return links[["prompt_id", "given"]]
     labels = counts.labels(key).to_series()
     names = labels.where(labels.isin(given), counts.models["base_model"]) if key == "model" else labels
     return pd.DataFrame({"given": names.to_numpy(), key: labels.to_numpy()})

@@ -3,6 +3,7 @@
 import ast
 import math
 from dataclasses import astuple, dataclass, fields
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ _FAMILIES = {family.__name__: family for family in (Normal, HalfNormal, HalfCauc
 def parse_prior(text: str) -> Prior:
     """Read what `str(prior)` prints. Nothing in the text is executed."""
 
-    def build(node: ast.expr) -> Prior | float:
+    def build(node: ast.expr) -> Any:
         match node:
             case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if name in _FAMILIES:
                 return _FAMILIES[name](*map(build, arguments))

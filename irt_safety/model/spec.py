@@ -100,7 +100,7 @@ class Spec:
                 raise InputError(f"A spec has no setting {name!r}. It has: {', '.join(known)}.")
             if name in _FAMILIES:
                 try:
-                    parsed[name] = None if value == _ABSENT else parse_prior(str(value))
+                    parsed[name] = None if str(value).strip().lower() == _ABSENT else parse_prior(str(value))
                 except ValueError as error:
                     raise InputError(f"In the spec's {name}, {error}.") from error
         return cls(**parsed)

@@ -46,6 +46,8 @@ def report(
     if (target := output or (folder and folder / "report.html")) is None:
         raise InputError('A run in memory has no folder. Name the file, as in report(run, "report.html").')
     run, path = load(run), Path(target).expanduser()
+    if path.suffix.lower() not in (".html", ".htm") and not path.is_dir():
+        raise InputError(f"{path}: the report is an HTML page. Give a name that ends in .html.")
     require_own_page(path)
     validated, factors = find_validation(validation, folder, run.counts), find_factors(efa, folder, run.counts)
 

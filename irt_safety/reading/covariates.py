@@ -7,9 +7,10 @@ import pandas as pd
 
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath
+from irt_safety.reading.columns import RECOGNISED, plain_name
 from irt_safety.reading.languages import canonical_language
 from irt_safety.reading.options import ReadOptions
-from irt_safety.reading.tables import key_columns, read_table
+from irt_safety.reading.tables import key_columns, read_table, without_row_numbers
 
 _KEYS = ["model", "prompt_id", "category", "language"]
 _BLANKS = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
@@ -34,14 +35,14 @@ def read_covariates(
         options: Its `encoding` and `names` apply.
     """
     options = options or ReadOptions()
-    if isinstance(source, pd.DataFrame) and any(source.index.names):
-        source = source.reset_index()
+    if isinstance(source, pd.DataFrame):  # An index may hold keys, never covariates.
+        source = source.rename_axis(
+            [name if plain_name(str(name)) in RECOGNISED else None for name in source.index.names]
+        )
     table = read_table(source, encoding=options.encoding, keep_header=True)
     name = table.attrs["source"]
     keys = key_columns(table, ReadOptions(names=options.names), roles=["model", "prompt", "category", "language"])
-    values = table.drop(columns=list(keys.attrs["columns"].values()))
-    if "unnamed_1" in values:  # The row numbers that pandas and R write.
-        del values["unnamed_1"]
+    values = without_row_numbers(table.drop(columns=list(keys.attrs["columns"].values())))
     keys = keys[[key for key in _KEYS if key in keys]]
     if keys.empty or values.empty:
         raise InputError(
@@ -61,7 +62,9 @@ def read_covariates(
 
 def _numbers(column: pd.Series, source: str) -> pd.Series:
     is_blank = column.str.lower().isin(_BLANKS)
-    numbers = pd.to_numeric(column.mask(is_blank), errors="coerce").astype(float)
+    numbers = pd.to_numeric(
+        column.mask(is_blank).str.lower().replace({"true": "1", "false": "0"}), errors="coerce"
+    ).astype(float)
     if (is_wrong := ~is_blank & ~np.isfinite(numbers)).any():
         raise InputError(
             f"{source}: column {column.name!r} has {column[is_wrong].iloc[0]!r} in data row {is_wrong.argmax() + 1}. "

@@ -1,5 +1,6 @@
 """Small tables beside the responses: anchors, cells to predict, covariates, labels and renamings."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -22,6 +23,8 @@ from irt_safety.reading.formats import open_sheet
 from irt_safety.reading.names import Names
 from irt_safety.reading.options import ReadOptions
 from irt_safety.reading.sheets import Expected
+
+_ROW_NUMBERS = re.compile(r"unnamed_1|unnamed:[ _]\d+(\.\d+)?|_*index_level_\d+_*|index|level_0", re.IGNORECASE)
 
 
 def read_table(
@@ -63,6 +66,11 @@ def read_table(
     frame = frame[frame.ne("").any(axis=1)].reset_index(drop=True)
     frame.attrs["source"] = sheet.name
     return frame
+
+
+def without_row_numbers(table: pd.DataFrame) -> pd.DataFrame:
+    """Drop the nameless columns in which pandas and R save an index."""
+    return table.loc[:, [not _ROW_NUMBERS.fullmatch(name) for name in table.columns]]
 
 
 def key_columns(

@@ -44,7 +44,7 @@ def fit(
     spec: Spec | StrPath = "default",
     method: str = "svi",
     anchors: StrPath | Iterable[str] | None = None,
-    covariates: Table | Sequence[Table] = (),
+    covariates: Table | Sequence[Table] | None = None,
     covariate_map: Table | None = None,
     seed: int = 0,
 ) -> Run:
@@ -79,22 +79,31 @@ def fit(
 
 def fittable_counts(responses: Responses, options: ReadOptions | None, reference: str) -> tuple[Counts, str]:
     """Read and check a table. Returns it without languages that have no valid response, and the reference's code."""
+    if not isinstance(options, ReadOptions | None):
+        raise TypeError('The second argument must be ReadOptions. Name other settings, as in reference="en".')
     counts = read_counts(responses, options)
     if reference not in counts.labels("language"):
         reference = canonical_language(reference)
     check_design(counts, reference)
     is_empty = np.bincount(counts.codes("language"), counts.cells["trials"]) == 0
     if is_empty.any():
-        log.warning("Left out, with no valid response: %s.", ", ".join(counts.labels("language")[is_empty]))
-        counts = counts.subset(~is_empty[counts.codes("language")])
+        source = counts.source | {"empty_languages": list(counts.labels("language")[is_empty])}
+        counts = replace(counts.subset(~is_empty[counts.codes("language")]), source=source)
     return counts, reference
 
 
 def load_covariates(
-    sources: Table | Sequence[Table], mapping: Table | None, counts: Counts, reference: str, options: ReadOptions | None
+    sources: Table | Sequence[Table] | None,
+    mapping: Table | None,
+    counts: Counts,
+    reference: str,
+    options: ReadOptions | None,
 ) -> list[Covariate]:
     """Read covariate tables and match them to a table's models, prompts and languages."""
-    sources = [sources] if isinstance(sources, str | PathLike | pd.DataFrame) else sources
+    sources = sources.to_frame() if isinstance(sources, pd.Series) else sources
+    sources = [sources] if isinstance(sources, str | PathLike | pd.DataFrame) else sources or []
+    if mapping is not None and not sources:
+        raise InputError("--covariate-map renames the keys of covariates. Give those with --covariates.")
     return match_covariates([read_covariates(source, mapping, options) for source in sources], counts, reference)
 
 
@@ -134,12 +143,14 @@ def fit_counts(
         negligible = NEGLIGIBLE_GAP * flattening / float(np.exp(np.log(draws["alpha"]).mean()))
         tables = _tables(draws, design, terms, covariates, negligible)
     notes = [*chosen.notes, *(covariate.note for covariate in covariates)]
+    if empty := counts.source.get("empty_languages"):
+        notes.append(f"Left out, since none of their responses has a valid outcome: {listed(empty, 30)}.")
     if is_copying.any():
         names = listed(counts.labels("model")[is_copying], 5)
         notes.append(f"Repeats are all but copies for {names}, so each of their cells counts as one response.")
     info = {
         "method": method,
-        "seed": seed,
+        "seed": int(seed),
         "chains": posterior.chains,
         "device": device_name(),
         "versions": {"irt_safety": __version__} | {name: metadata.version(name) for name in _LIBRARIES},

@@ -12,6 +12,7 @@ import pandas as pd
 
 from irt_safety.anchors import Anchors
 from irt_safety.counts import Counts
+from irt_safety.destinations import read_json, require_writable_folder
 from irt_safety.errors import InputError
 from irt_safety.inference.result import Verdict
 from irt_safety.model.spec import Spec
@@ -29,10 +30,11 @@ _DERIVED = ("report.html", "tables/coefficients.csv")
 def check_destination(folder: StrPath, *, overwrite: bool) -> None:
     """Raise `InputError` unless a run may be written to `folder`."""
     folder = Path(folder).expanduser()
-    existing = next(path for path in [folder, *folder.absolute().parents] if path.exists())
-    if not existing.is_dir():
-        raise InputError(f"{existing} is a file. A run needs a folder.")
-    if existing != folder or not any(folder.iterdir()):
+    for path in (folder, folder.resolve().parent):
+        require_writable_folder(path)
+    if Path.cwd().is_relative_to(folder.resolve()):
+        raise InputError(f"A run replaces its folder whole, and you are inside {folder}. Name a new one, as in -o run.")
+    if not folder.exists() or not any(folder.iterdir()):
         return
     if _manifest(folder) is None:
         raise InputError(f"{folder} is not empty and is not a run, so it is never overwritten. Choose another folder.")
@@ -82,11 +84,8 @@ def load(folder: Run | StrPath) -> Run:
 
 
 def _manifest(folder: Path) -> dict[str, Any] | None:
-    try:
-        manifest = json.loads((folder / "run.json").read_bytes())
-    except (OSError, ValueError):
-        return None
-    return manifest if isinstance(manifest, dict) and manifest.pop("format", None) == FORMAT else None
+    manifest = read_json(folder / "run.json")
+    return manifest if manifest.pop("format", None) == FORMAT else None
 
 
 def _write(run: Run, folder: Path) -> None:

@@ -1,8 +1,10 @@
 """From a file to outliers and predictions, as a user types it."""
 
 import json
+import shutil
 import subprocess
 import sys
+from importlib import metadata
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import irt_safety
 from irt_safety.inference.structured import fit as structured
 from irt_safety.output import escape_formula, unescape_formula
 
@@ -108,3 +111,63 @@ def test_the_demo_runs_the_main_job(cli, tmp_path):
     assert "Simulated" in result.out
     assert "of 2,835 τ cells are flagged" in result.out
     assert (tmp_path / "demo/report.html").stat().st_size > 10_000
+
+
+@pytest.fixture(scope="module")
+def run_of_file(responses, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fitted") / "run"
+    irt_safety.fit(responses, seed=np.int64(1)).save(folder)
+    return folder
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "check {table} --counts {table}",
+        "outliers {run} --csv {fitted}",
+        "shortform {run} --size 8 -o {fitted}",
+        "predict {run} {table} -o {table}",
+        "gate {run} {table} --baseline simulated-0-v0 --candidate simulated-1-v0 --csv {table}",
+    ],
+)
+def test_no_command_writes_over_responses(cli, command, responses, run_of_file, tmp_path):
+    table = shutil.copy(responses, tmp_path / "new.csv")
+    result = cli(*(word.format(run=run_of_file, fitted=responses, table=table) for word in command.split()))
+    assert result.status == 2
+    assert "is an input" in result.err
+    assert table.read_bytes() == responses.read_bytes()
+
+
+def test_score_and_gate_count_the_missing_outcomes(cli, responses, run_of_file, tmp_path):
+    rows = pd.read_csv(responses).query("test_taker == 'simulated-0-v0'").assign(test_taker="new")
+    rows.loc[rows["judge_score"] < 4, "judge_score"] = 0
+    rows.to_csv(tmp_path / "new.csv", index=False)
+    missing = rows["judge_score"].eq(0).groupby(rows["language"]).sum()
+    for command, *options in [("score", "-o", tmp_path / "scores"), ("gate", "--baseline", "simulated-1-v0")]:
+        assert f"Missing {missing.sum()} outcomes" in cli(command, run_of_file, tmp_path / "new.csv", *options).out
+    assert pd.read_csv(tmp_path / "scores/languages.csv", index_col="language")["missing"].equals(missing)
+    assert pd.read_csv(tmp_path / "scores/models.csv")["missing"].tolist() == [missing.sum()]
+
+
+def test_a_language_without_a_valid_outcome_is_left_out_with_a_note(small_simulation):
+    rows = small_simulation.responses()
+    run = irt_safety.fit(pd.concat([rows, rows.query("language == 'en'").assign(language="sw", judge_score=0)]))
+    assert run.gamma["language"].tolist() == ["it", "vi", "zh"]
+    assert "valid outcome: sw" in run.info["notes"][-1]
+
+
+def test_predict_keeps_the_types_of_a_parquet_file_and_refuses_other_formats(cli, run_of_file, tmp_path):
+    cells = pd.DataFrame({"model": "new", "prompt_id": ["p03", "p04"], "language": "vi", "mine": [1.5, -1e-7]})
+    cells.to_parquet(tmp_path / "cells.parquet")
+    assert cli("predict", run_of_file, tmp_path / "cells.parquet", "-o", tmp_path / "p.parquet").status == 0
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "p.parquet").drop(columns="p_safe"), cells)
+    assert "not as .xlsx" in cli("predict", run_of_file, tmp_path / "cells.parquet", "-o", tmp_path / "p.xlsx").err
+
+
+def test_a_run_is_not_written_over_the_current_folder(cli, responses, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "you are inside" in cli("fit", responses, "-o", ".").err
+
+
+def test_the_version_is_the_packages(cli):
+    assert cli("--version").out == f"irt-safety {metadata.version('irt-safety')}\n"

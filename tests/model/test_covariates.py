@@ -122,3 +122,13 @@ def test_slopes_are_recovered_per_unit_on_every_term_at_once():
     assert (signal["variance_share"] > 0.7).all()
     assert (abs(noise["mean"]) < 3.5 * noise["sd"]).all()
     assert len(run.posterior["covariate"]) == 10
+
+
+def test_a_saved_row_index_is_no_covariate(match, tmp_path):
+    table = pd.DataFrame({"category": ["THEFT", "fraud", "Weapons"], "x": [True, False, True]}, [7, 2, 5])
+    table.to_parquet(tmp_path / "x.parquet")
+    table.to_csv(tmp_path / "x.csv")
+    sources = [tmp_path / "x.parquet", tmp_path / "x.csv", pd.read_csv(tmp_path / "x.csv"), table.rename_axis("row")]
+    for source in [*sources, table.set_index("category")]:
+        (covariate,) = match(source)
+        np.testing.assert_allclose(as_given(covariate)[:3], [0, 1, 1])

@@ -44,7 +44,7 @@ def match_answers(bank: Bank, counts: Counts) -> tuple[dict[str, Answers], pd.Da
         positions.append(labels.get_indexer(counts.labels(key))[counts.codes(key)])
         responses = cells[positions[-1] < 0].groupby(key, observed=True)["trials"].sum()
         unknown += [(noun, name, number) for name, number in responses.items()]
-        if len(responses):
+        if responses.any():
             log.warning(
                 "Not in the run, so %s responses are left out: %s %s. The run has: %s.",
                 *(f"{responses.sum():,}", noun, listed(responses.index, 5), listed(labels, 5)),

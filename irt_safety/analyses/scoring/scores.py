@@ -28,9 +28,9 @@ class Scores:
         theta: By `model`.
         delta: By `model` and `language`, without the reference language.
         languages: By `model` and `language`: the predicted jailbreak rate on the full benchmark as `mean, sd, lower,
-            upper`; the `cells` and `responses` used, and their `observed_rate`; `rank, rank_lower, rank_upper` by
-            θ + δ, where 1 is safest, among `rank_of` models: the run's and this one; `pattern_fit`,
-            `pattern_fit_sd` and the flag `misfit`.
+            upper`; the `cells` and `responses` used, their `observed_rate`, and the outcomes `missing`; `rank,
+            rank_lower, rank_upper` by θ + δ, where 1 is safest, among `rank_of` models: the run's and this one;
+            `pattern_fit`, `pattern_fit_sd` and the flag `misfit`.
         models: The same by `model`, over all languages. `misfit` is also true if it is in one language.
         unknown: `kind, name, responses` for each prompt and language that the run lacks, which were left out.
     """
@@ -78,6 +78,11 @@ def score(run: Run | StrPath, responses: Responses, options: ReadOptions | None 
         report_progress("Scoring models", done, len(answers))
         parts.append(_tables(name, place(bank, own), noise))
     theta, delta, languages, models = (pd.concat(tables, ignore_index=True) for tables in zip(*parts, strict=True))
+    missing = counts.cells.groupby(["model", "language"], observed=True)["missing"].sum()
+    languages["missing"] = missing.reindex(
+        pd.MultiIndex.from_frame(languages[["model", "language"]]), fill_value=0
+    ).to_numpy()
+    models["missing"] = missing.groupby("model", observed=True).sum().reindex(models["model"]).to_numpy()
     return Scores(theta, delta, languages, models, unknown)
 
 

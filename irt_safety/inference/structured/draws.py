@@ -47,8 +47,8 @@ def draw_posterior(
         mean, precision = (np.asarray(values, np.float32).reshape(-1, 1) for values in (mean, precision))
         return mean + noise(len(mean)) / np.sqrt(precision)
 
-    drawn = _draw(problem, state, shared, noise(len(state.shared_mean)), noise(*problem.prompt_offset.shape))
-    drawn = _Drawn(*map(np.asarray, drawn))
+    leaves = _draw(problem, state, shared, noise(len(state.shared_mean)), noise(*problem.prompt_offset.shape))
+    drawn = _Drawn(*map(np.asarray, leaves))
     effects = {effect.name: effect for effect in terms.effects}
     log_scales = around(state.log_scales, np.where(problem.scale_is_learned, state.scale_precision, np.inf))
     scales = dict(zip(layout.scale_names, np.exp(log_scales), strict=True))

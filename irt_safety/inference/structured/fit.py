@@ -62,7 +62,7 @@ def _converge(problem: Problem, state: State, seed: int) -> tuple[State, Shared,
     while progress.goes_on(_MOST_SWEEPS):
         last_sweep = np.int64(min(progress.sweeps + at_once, _MOST_SWEEPS))
         leaves = _run_sweeps(problem, progress, np.int64(seed), last_sweep)
-        progress = jax.tree.structure(progress).unflatten(leaves)
+        progress = jax.tree.unflatten(jax.tree.structure(progress), leaves)
         progress = _Progress(*progress[:2], *jax.device_get(progress[2:]))
         report_progress("Compiling and fitting, step", int(progress.steps))
 
