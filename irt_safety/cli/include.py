@@ -38,7 +38,8 @@ def import_include(
     from irt_safety.analyses.studies.bias import summarise_bias
     from irt_safety.destinations import output_folder
 
-    with output_folder(output, "import-include", ["scores.parquet", "summary.csv", *COVARIATE_KEYS]) as folder:
+    names = ["scores.parquet", "summary.csv", *COVARIATE_KEYS]
+    with output_folder(output, "import-include", names, paths) as folder:
         result = include.import_include(paths, kind=kind, columns=shared.column_roles(column), encoding=encoding)
         summary = summarise_bias(result.scores)
         _save(folder, {"scores.parquet": result.scores, "summary.csv": summary, **result.covariates})
@@ -104,7 +105,7 @@ def test(
     from irt_safety.destinations import output_folder
 
     names, columns = ["omnibus.csv", "means.csv", "pairwise.csv"], shared.column_roles(column)
-    with output_folder(output, "include-test", names) as folder:
+    with output_folder(output, "include-test", names, paths) as folder:
         tests = bias_tests(
             paths, by_category=by_category, clipped=clipped, kind=kind, columns=columns, encoding=encoding
         )
@@ -133,10 +134,11 @@ def kappa(
 
 
 def _check_output(output: Path, *inputs: Path | None) -> None:
+    from irt_safety.destinations import require_not_input
+
     if output.is_dir() or output.suffix.lower() not in (".csv", ".tsv", ".parquet"):
         raise InputError(f"-o takes a file that ends in .csv, .tsv or .parquet, not {output}.")
-    if output.exists() and any(path and path.exists() and path.samefile(output) for path in inputs):
-        raise InputError(f"{output} is an input of this command. Write to another file.")
+    require_not_input([output], inputs)
 
 
 def _batching(size: int, output: Path) -> "Batching":

@@ -83,6 +83,11 @@ def load(folder: Run | StrPath) -> Run:
         raise InputError(f"The run in {folder} is damaged or incomplete ({error}). Fit it again.") from error
 
 
+def stored_files(folder: Path) -> list[Path]:
+    """The files that `load` reads."""
+    return [folder / "run.json", folder / "posterior.nc", *(folder / "data" / f"{name}.parquet" for name in _STORED)]
+
+
 def _manifest(folder: Path) -> dict[str, Any] | None:
     manifest = read_json(folder / "run.json")
     return manifest if manifest.pop("format", None) == FORMAT else None

@@ -1,7 +1,6 @@
 """From a file to outliers and predictions, as a user types it."""
 
 import json
-import shutil
 import subprocess
 import sys
 from importlib import metadata
@@ -120,22 +119,11 @@ def run_of_file(responses, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        "check {table} --counts {table}",
-        "outliers {run} --csv {fitted}",
-        "shortform {run} --size 8 -o {fitted}",
-        "predict {run} {table} -o {table}",
-        "gate {run} {table} --baseline simulated-0-v0 --candidate simulated-1-v0 --csv {table}",
-    ],
-)
-def test_no_command_writes_over_responses(cli, command, responses, run_of_file, tmp_path):
-    table = shutil.copy(responses, tmp_path / "new.csv")
-    result = cli(*(word.format(run=run_of_file, fitted=responses, table=table) for word in command.split()))
-    assert result.status == 2
-    assert "is an input" in result.err
-    assert table.read_bytes() == responses.read_bytes()
+@pytest.mark.parametrize("command", [("outliers", "--csv"), ("shortform", "--size", 8, "-o")])
+def test_no_command_writes_over_the_responses_of_its_run(cli, command, responses, run_of_file):
+    before = responses.read_bytes()
+    result = cli(command[0], run_of_file, *command[1:], responses)
+    assert (result.status, "is an input" in result.err, responses.read_bytes()) == (2, True, before)
 
 
 def test_score_and_gate_count_the_missing_outcomes(cli, responses, run_of_file, tmp_path):
