@@ -27,8 +27,8 @@ def double_precision():
         yield
 
 
-@pytest.fixture(scope="module")
-def case():
+@pytest.fixture(scope="module", params=["dense", "sparse"])
+def case(request):
     """A ragged design in three slices, with covariates on both sides, at a random state."""
     rng = np.random.default_rng(0)
     counts = irt_safety.simulate(models=7, siblings=3, prompts=PROMPTS, languages=LANGUAGES, observed_share=0.7).counts
@@ -36,9 +36,11 @@ def case():
     covariates = [("tau", rng.normal(size=(5, 2))), ("beta", rng.normal(size=5)), ("delta", rng.normal(size=(7, 2)))]
     terms = build_terms(spec, design, covariates)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(problem_module, "_SLICE_ELEMENTS", 170)
+        patch.setattr(problem_module, "_PAIRS_PER_SLICE", 42)
+        patch.setattr(problem_module, "_SPARSE_SHARE", float(request.param == "sparse"))
         problem, layout = problem_module.arrange(spec, terms, design)
     assert problem.slice_prompts.shape == (3, 2)
+    assert (problem.slice_cells.shape[2] < len(problem.pair_base)) == (request.param == "sparse")
     state = initial_state(problem)
     prompts = state.prompts._replace(
         log_alpha=state.prompts.log_alpha + rng.normal(0, 0.3, PROMPTS),

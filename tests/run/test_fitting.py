@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import irt_safety
 from irt_safety.inference.structured import fit as structured
+from irt_safety.inference.structured import problem
 from irt_safety.run.tables import FALSE_FLAG_SHARE, flag, summarise
 
 TERMS = ("theta", "delta", "alpha", "beta", "gamma", "tau")
@@ -132,6 +133,16 @@ def test_flags_are_calibrated_at_the_papers_size(scenario, least_found):
     assert run.verdict.converged
     assert is_right[run.tau["flagged"]].mean() > 0.92
     assert (run.tau["flagged"] & is_right)[truth >= 0.6].mean() > least_found
+
+
+@pytest.mark.slow
+def test_the_sparse_and_the_dense_coupling_give_one_posterior(monkeypatch):
+    counts = irt_safety.simulate(models=60, prompts=200, observed_share=0.05).counts
+    sparse = irt_safety.fit(counts)
+    monkeypatch.setattr(problem, "_SPARSE_SHARE", 0)
+    dense = irt_safety.fit(counts)
+    for term in TERMS:
+        np.testing.assert_allclose(getattr(sparse, term)["upper"], getattr(dense, term)["upper"], atol=1e-3)
 
 
 @pytest.mark.slow

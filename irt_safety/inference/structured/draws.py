@@ -77,10 +77,12 @@ def _draw(problem: Problem, state: State, shared: Shared, shared_noise: jax.Arra
     change = shared.root.T.astype(single) @ shared_noise
     of_abilities, of_means = to_abilities(problem, change), change[: problem.prompt_map.shape[-1]]
 
-    def pull_of_slice(piece: tuple[jax.Array, jax.Array]) -> jax.Array:
-        return arrow.ability_coupling(*piece)[0].astype(single) @ of_abilities
+    def pull_of_slice(table: jax.Array) -> jax.Array:
+        coupling = arrow.ability_coupling(table)
+        is_sparse = table.shape[1] < len(of_abilities)
+        return coupling.lines.astype(single) @ (of_abilities[coupling.pair] if is_sparse else of_abilities)
 
-    pull = jax.lax.map(pull_of_slice, (problem.slice_cells, problem.slice_prompts))
+    pull = jax.lax.map(pull_of_slice, problem.slice_cells)
     pull = pull.reshape(-1, *prompt_noise.shape[1:])[: len(prompt_noise)]
     following = -(arrow.covariance @ arrow.to_line.mT).astype(single) @ pull
     if len(of_means):

@@ -23,7 +23,8 @@ SCALES = (*QUIRKS, "log_alpha", "beta", "tau", "gap_odds")
 # A term that the spec leaves out keeps its place, with a scale that pins it to zero.
 _PINNED = 1e-4
 _NEVER_CLEAN = 1e10
-_SLICE_ELEMENTS = 2**22
+_PAIRS_PER_SLICE = 100_000
+_SPARSE_SHARE = 0.15
 _TAU_FAMILIES = (Horseshoe, Cauchy, Normal)
 _WIDEST_LOCAL_SCALE, _LOCAL_SCALES = 20, 11
 
@@ -43,7 +44,9 @@ class Problem(NamedTuple):
     group_pair: Array  # one of the group's pairs
     group_block: Array  # prompt * languages + language
     row_prompt: Array  # (prompts, rows per prompt)
-    slice_cells: Array  # (slices, cells per slice): runs of whole prompts, padded with an index past the end
+    # (slices, prompts per slice, columns): each prompt's cells, padded with an index past the end. With as many
+    # columns as pairs, each cell stands in its pair's column.
+    slice_cells: Array
     slice_prompts: Array  # (slices, prompts per slice)
     pair_base: Array
     pair_language: Array
@@ -133,11 +136,6 @@ def _arrange_cells(design: Design) -> tuple[dict[str, np.ndarray], np.ndarray, n
     rows = min(_rounded_up(int(place.max()) + 1), design.bases)
     is_first = np.diff(group, prepend=-1) > 0
 
-    slices = min(prompts, -(-prompts * len(pairs) * (languages + 1) // _SLICE_ELEMENTS))
-    per_slice = -(-prompts // slices)
-    slice_prompts = np.arange(-(-prompts // per_slice) * per_slice).reshape(-1, per_slice)
-    start, stop = first_cell[slice_prompts[:, 0]], first_cell[np.minimum(slice_prompts[:, -1] + 1, prompts)]
-    slice_cells = start[:, None] + np.arange(_rounded_up(int((stop - start).max())))
     cells = _rounded_up(len(order))
     arrays = {
         "outcomes": np.pad(design.outcomes[:, order], [(0, 0), (0, cells - len(order))]),
@@ -148,8 +146,7 @@ def _arrange_cells(design: Design) -> tuple[dict[str, np.ndarray], np.ndarray, n
         "group_pair": _padded(pair[is_first]),
         "group_block": _padded((prompt * languages + language)[is_first]),
         "row_prompt": np.arange(prompts, dtype=np.int32)[:, None].repeat(rows, axis=1),
-        "slice_cells": np.where(slice_cells < stop[:, None], slice_cells, cells).astype(np.int32),
-        "slice_prompts": slice_prompts.astype(np.int32),
+        **_slices(prompt, pair, first_cell, past_end=cells),
         "pair_base": pair_base,
         "pair_group": np.unique(pair_base * languages + pair_language, return_inverse=True)[1],
         "pair_language": pair_language,
@@ -157,6 +154,19 @@ def _arrange_cells(design: Design) -> tuple[dict[str, np.ndarray], np.ndarray, n
     position = np.empty_like(order)
     position[order] = np.arange(len(order))
     return arrays, position, pair_model
+
+
+def _slices(prompt: np.ndarray, pair: np.ndarray, first_cell: np.ndarray, past_end: int) -> dict[str, np.ndarray]:
+    """Runs of prompts small enough to couple with the abilities at once. A sparse design keeps only its own cells."""
+    prompts, pairs, most_cells = len(first_cell) - 1, int(pair.max()) + 1, _rounded_up(int(np.diff(first_cell).max()))
+    cell, is_sparse = np.arange(len(prompt)), most_cells < _SPARSE_SHARE * pairs
+    columns, column = (most_cells, cell - first_cell[prompt]) if is_sparse else (pairs, pair)
+    slices = min(prompts, -(-prompts * pairs // _PAIRS_PER_SLICE))
+    per_slice = -(-prompts // slices)
+    slice_prompts = np.arange(-(-prompts // per_slice) * per_slice, dtype=np.int32).reshape(-1, per_slice)
+    table = np.full((slice_prompts.size, columns), past_end, np.int32)
+    table[prompt, column] = cell
+    return {"slice_cells": table.reshape(*slice_prompts.shape, columns), "slice_prompts": slice_prompts}
 
 
 def _arrange_effects(

@@ -19,6 +19,15 @@ class Shared(NamedTuple):
     ability_variance: Array  # (3, pairs): see `_ability_variance`
 
 
+class Coupling(NamedTuple):
+    """The precision between some prompts and the abilities of their columns. Quirks join one base model's only."""
+
+    lines: jax.Array  # (prompts, block, columns)
+    rows: jax.Array  # (prompts, columns), whitened: for the prompt quirks
+    groups: jax.Array  # and for the language quirks
+    pair: jax.Array
+
+
 class Arrow:
     """The Gauss-Newton precision of the shared vector and each prompt's (log α, β, τ), at their means.
 
@@ -49,14 +58,13 @@ class Arrow:
         # How far each block follows the effects on its prior means.
         self.with_means = self.covariance @ (self.prior_precision[..., None] * problem.prompt_map)
 
-    def ability_coupling(self, cells: jax.Array, prompts: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """The precision between a slice of prompts and the abilities.
-
-        Returns it for their lines, (prompts, block, pairs), and whitened for their prompt and language quirks, which
-        join only the pairs of one base model, (2, prompts, pairs).
-        """
+    def ability_coupling(self, table: jax.Array) -> Coupling:
+        """For one slice of `slice_cells`."""
         problem, quirks = self.problem, self.quirks
-        is_real, cells = cells < len(problem.cell_group), jnp.minimum(cells, len(problem.cell_group) - 1)
+        is_real, cells = (
+            table.ravel() < len(problem.cell_group),
+            jnp.minimum(table.ravel(), len(problem.cell_group) - 1),
+        )
         group, pair = take(problem.cell_group, cells), take(problem.cell_pair, cells)
         row, prompt = take(problem.group_row, group), take(quirks.group_prompt, group)
         passed, row_variance = take(quirks.group_passed, group), take(quirks.row_variance, row)
@@ -67,18 +75,9 @@ class Arrow:
         position, own = np.arange(quirks.block), take(problem.group_language, group)[:, None] + 1
         direct = jnp.where(position == 0, on_alpha[:, None], (position == own) * -passed[:, None])
         weight = is_real * take(self.alpha, prompt) * take(quirks.cell_weight, cells)
-
-        # Looking each pair's cell up is quicker than scattering whole rows. Absent pairs find a cell of weight 0.
-        pairs = len(problem.pair_base)
-        place = jnp.minimum(prompt - prompts[0], len(prompts) - 1) * pairs + pair
-        found = sum_by(is_real * jnp.arange(1, len(cells) + 1, dtype=jnp.int32), place, len(prompts) * pairs)
-
-        def dense(values: jax.Array) -> jax.Array:
-            values = take(weight[:, None] * values, jnp.maximum(found - 1, 0)) * (found > 0)[:, None]
-            return values.reshape(len(prompts), pairs, -1)
-
-        levels = (passed * jnp.sqrt(row_variance), jnp.sqrt(group_variance))
-        return dense(direct - through_row).mT, jnp.stack([dense(level[:, None])[..., 0] for level in levels])
+        lines = (weight[:, None] * (direct - through_row)).reshape(*table.shape, -1).mT
+        columns = weight * passed * jnp.sqrt(row_variance), weight * jnp.sqrt(group_variance), pair
+        return Coupling(lines, *(values.reshape(table.shape) for values in columns))
 
     def shared(self) -> Shared:
         problem, quirks = self.problem, self.quirks
@@ -90,17 +89,25 @@ class Arrow:
     def _data_precision(self, own: jax.Array) -> jax.Array:
         problem = self.problem
         pairs, means = len(own), problem.prompt_map.shape[-1]
-        same_base = problem.pair_base[:, None] == problem.pair_base
-        same_group = problem.pair_group[:, None] == problem.pair_group
         of_lines = self.to_line @ self.covariance @ self.to_line.mT, self.to_line @ self.with_means
 
+        def alike(level: jax.Array) -> jax.Array:
+            return level[..., None] == level[..., None, :]
+
         def add_slice(sums: list[jax.Array], piece: tuple[jax.Array, jax.Array]) -> tuple[list[jax.Array], None]:
-            lines, (rows, groups) = self.ability_coupling(*piece)
+            lines, rows, groups, pair = self.ability_coupling(piece[0])
             covariance, with_means = (values.at[piece[1]].get(mode="clip") for values in of_lines)
-            lines, following = lines.reshape(-1, pairs), (covariance @ lines).reshape(-1, pairs)
-            absorbed = lines.T @ following + same_base * (rows.T @ rows) + same_group * (groups.T @ groups)
-            crossed = with_means.reshape(len(lines), means).T @ lines
-            return [sums[0] - absorbed, sums[1] + crossed], None
+            following, crossed = covariance @ lines, (lines.mT @ with_means).reshape(pair.size, means)
+            if pair.shape[1] < pairs:
+                absorbed = lines.mT @ following
+                for level, values in [(problem.pair_base, rows), (problem.pair_group, groups)]:
+                    absorbed += alike(level[pair]) * values[..., None] * values[:, None]
+                place = pair[..., None] * pairs + pair[:, None]
+                absorbed = sum_by(absorbed.ravel(), place.ravel(), pairs**2).reshape(pairs, pairs)
+            else:
+                absorbed = lines.reshape(-1, pairs).T @ following.reshape(-1, pairs)
+                absorbed += alike(problem.pair_base) * (rows.T @ rows) + alike(problem.pair_group) * (groups.T @ groups)
+            return [sums[0] - absorbed, sums[1] + sum_by(crossed, pair.ravel(), pairs).T if means else sums[1]], None
 
         start = [jnp.diag(own), jnp.zeros((means, pairs))]
         (precision, crossed), _ = jax.lax.scan(add_slice, start, (problem.slice_cells, problem.slice_prompts))
