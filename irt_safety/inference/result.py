@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from irt_safety.errors import FitError
+
 DRAWS = 1000
 
 
@@ -40,3 +42,8 @@ class Posterior:
     shift: np.ndarray
     verdict: Verdict
     chains: int = 1
+
+    def __post_init__(self) -> None:
+        arrays = [*self.values.values(), *self.scales.values(), self.p_safe, self.precision, self.shift]
+        if not all(np.isfinite(array).all() for array in arrays):
+            raise FitError("The fit diverged: its draws are not finite. Nothing was saved.")

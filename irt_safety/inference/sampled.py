@@ -9,7 +9,6 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
 
-from irt_safety.errors import FitError
 from irt_safety.inference.compilation import compiled
 from irt_safety.inference.result import Posterior, Verdict
 from irt_safety.model.design import Design
@@ -47,8 +46,6 @@ class BoundModel:
 def posterior_of_sites(model: BoundModel, design: Design, sites: Sites, verdict: Verdict, chains: int = 1) -> Posterior:
     """From draws of the model's latent sites."""
     cells, values = jax.device_get(_compiled_replay(model)(sites, design.outcomes, design.anchors))
-    if not all(np.isfinite(array).all() for array in [cells, *values.values()]):
-        raise FitError("The fit diverged: its draws are not finite. Nothing was saved.")
     draws = len(values["theta"])
     scales = {
         name: values.pop(f"{name}_scale") if f"{name}_scale" in values else np.full(draws, prior.scale, np.float32)

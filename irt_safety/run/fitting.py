@@ -1,10 +1,10 @@
 """From responses to a run."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from importlib import import_module, metadata
+from importlib import metadata
 from os import PathLike
 from typing import Any, TypeAlias
 
@@ -18,10 +18,9 @@ from irt_safety.errors import InputError
 from irt_safety.inference.result import Posterior
 from irt_safety.model.covariates import Covariate, match_covariates
 from irt_safety.model.design import Design, check_design
-from irt_safety.model.priors import HalfNormal
 from irt_safety.model.repeats import repeats_itself, weigh_repeats
 from irt_safety.model.spec import Spec, load_spec
-from irt_safety.model.terms import DIMENSIONS, Terms, build_terms
+from irt_safety.model.terms import Terms, build_terms
 from irt_safety.output import StrPath
 from irt_safety.progress import log
 from irt_safety.reading import ReadOptions, Responses, read_counts
@@ -29,7 +28,7 @@ from irt_safety.reading.covariates import read_covariates
 from irt_safety.reading.languages import canonical_language
 from irt_safety.reading.wording import listed
 from irt_safety.run.run import Run
-from irt_safety.run.tables import NEGLIGIBLE_GAP, coefficient_table, summarise, tau_table
+from irt_safety.run.tables import NEGLIGIBLE_GAP, named_draws, parameter_tables
 
 Table: TypeAlias = StrPath | pd.DataFrame
 METHODS = ("svi", "nuts")
@@ -128,20 +127,19 @@ def fit_counts(
     with _timed(seconds, "load JAX"):
         from irt_safety.inference.compilation import device_name
 
-        engine = "nuts" if method == "nuts" else spec.guide.replace("-", "_")
-        module = import_module(f"irt_safety.inference.{'structured.fit' if engine == 'structured' else engine}")
+        engine = _engine(method, spec)
     with _timed(seconds, "fit"):
         design = Design.of(counts, reference, chosen.table["anchor"].to_numpy(), spec.response == "graded")
         is_copying = repeats_itself(design) & spec.weigh_repeats
         if spec.weigh_repeats:
             design = replace(design, outcomes=weigh_repeats(design, is_copying))
         terms = build_terms(spec, design, [(covariate.term, covariate.values) for covariate in covariates])
-        posterior = getattr(module, f"fit_{engine}")(spec, terms, design, seed)
+        posterior = engine(spec, terms, design, seed)
     with _timed(seconds, "tables"):
-        draws = _named_draws(posterior, terms, covariates)
+        draws = named_draws(posterior, terms, covariates)
         flattening = float(posterior.values["attenuation"].mean())
         negligible = NEGLIGIBLE_GAP * flattening / float(np.exp(np.log(draws["alpha"]).mean()))
-        tables = _tables(draws, design, terms, covariates, negligible)
+        tables = parameter_tables(draws, design, terms, covariates, negligible)
     notes = [*chosen.notes, *(covariate.note for covariate in covariates)]
     if empty := counts.source.get("empty_languages"):
         notes.append(f"Left out, since none of their responses has a valid outcome: {listed(empty, 30)}.")
@@ -164,38 +162,19 @@ def fit_counts(
     return Run(counts, spec, reference, posterior.verdict, chosen, **tables, draws=draws, fitted=fitted, info=info)
 
 
-def _named_draws(posterior: Posterior, terms: Terms, covariates: Sequence[Covariate]) -> dict[str, np.ndarray]:
-    values = posterior.values
-    draws = {name: np.asarray(term, np.float32) for name, term in terms.compose(values, values["attenuation"]).items()}
-    draws["alpha"] = np.exp(draws.pop("log_alpha"))
-    for name, scale in posterior.scales.items():
-        if name.endswith("_mean"):
-            draws[name] = values[name][:, 0] + terms.offsets[name.removesuffix("_mean")].flat[0]
-        elif not name.startswith("slope_"):
-            draws[f"{name}_scale"] = scale
-    if covariates:
-        draws["slope"] = np.hstack([values[f"slope_{n}"] / covariate.unit for n, covariate in enumerate(covariates)])
-    if "gap_share" in values:
-        draws["gap_share"] = values["gap_share"]
-    if "log_steps" in values:
-        draws["steps"] = np.exp(values["log_steps"]).reshape(*draws["beta"].shape, -1)
-    return draws
+def _engine(method: str, spec: Spec) -> Callable[[Spec, Terms, Design, int], Posterior]:
+    """Imports only the one that is needed: the default fit does not wait for NumPyro to load."""
+    if method == "nuts":
+        from irt_safety.inference.nuts import fit_nuts
 
+        return fit_nuts
+    if spec.guide == "mean-field":
+        from irt_safety.inference.mean_field import fit_mean_field
 
-def _tables(
-    draws: dict[str, np.ndarray], design: Design, terms: Terms, covariates: Sequence[Covariate], negligible: float
-) -> dict[str, pd.DataFrame]:
-    tables = {"tau": tau_table(draws["tau"], design, negligible), "coefficients": coefficient_table(draws, covariates)}
-    for term, dimensions in DIMENSIONS.items():
-        if (name := term.removeprefix("log_")) not in tables:
-            tables[name] = summarise(draws[name], *(design.coordinates[dimension] for dimension in dimensions))
-    priors = {effect.name: effect.prior for effect in terms.effects} | terms.quirks
-    names = [name for name in priors if f"{name}_scale" in draws]
-    tables["scales"] = summarise(
-        np.column_stack([draws[f"{name}_scale"] for name in names]), pd.Index(names, name="term")
-    )
-    tables["scales"]["learned"] = [isinstance(priors[name].scale, HalfNormal) for name in names]
-    return tables
+        return fit_mean_field
+    from irt_safety.inference.structured.fit import fit_structured
+
+    return fit_structured
 
 
 def _describe_input(counts: Counts) -> dict[str, Any]:

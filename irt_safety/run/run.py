@@ -12,23 +12,14 @@ from irt_safety.inference.result import Verdict
 from irt_safety.model.design import Design
 from irt_safety.model.links import sigmoid
 from irt_safety.model.spec import Spec
-from irt_safety.model.terms import cell_logits
+from irt_safety.model.terms import DIMENSIONS, cell_logits
 from irt_safety.output import StrPath
 from irt_safety.reading import ReadOptions
 
 if TYPE_CHECKING:
     import xarray
 
-_DIMENSIONS = {
-    "theta": ("model",),
-    "delta": ("model", "language"),
-    "alpha": ("prompt_id",),
-    "beta": ("prompt_id",),
-    "gamma": ("language",),
-    "tau": ("prompt_id", "language"),
-    "steps": ("prompt_id", "step"),
-    "slope": ("covariate",),
-}
+_DIMENSIONS = DIMENSIONS | {"alpha": ("prompt_id",), "steps": ("prompt_id", "step"), "slope": ("covariate",)}
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,8 +32,8 @@ class Run:
         scales: The standard deviation of each term's prior and of each quirk, by `term`.
         coefficients: By `covariate` and `term`, per unit as given; also the `variance_share` that it explains.
         draws: Arrays with the draws first, then the axes of `coordinates`: the six terms, and each `<term>_scale`
-            and learned `<term>_mean`. Siblings add `theta_sibling_scale` and `delta_sibling_scale`, covariates
-            `slope`, and the graded model `steps`.
+            and learned `<term>_mean`, and the `gap_share`. Siblings add `theta_sibling_scale` and
+            `delta_sibling_scale`, covariates `slope`, and the graded model `steps`.
         fitted: For each row of `counts.cells`, `p_safe`, and the `precision` and `shift` of `Posterior`.
         info: What `run.json` records besides: seed, method, versions, device, input, timings and notes.
     """

@@ -5,8 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from irt_safety.inference.result import Posterior
 from irt_safety.model.covariates import Covariate
 from irt_safety.model.design import Design
+from irt_safety.model.priors import HalfNormal
+from irt_safety.model.terms import DIMENSIONS, Terms
 
 INTERVAL = (0.05, 0.95)
 FALSE_FLAG_SHARE = 0.05
@@ -15,6 +18,42 @@ NEGLIGIBLE_GAP = 0.3
 # Sure flags leave room in the average for doubtful ones; this keeps those out.
 _MOST_DOUBT = 0.25
 _COLUMNS_AT_ONCE = 4096
+
+
+def named_draws(posterior: Posterior, terms: Terms, covariates: Sequence[Covariate]) -> dict[str, np.ndarray]:
+    """From the effects that were fitted to the `draws` of a `Run`."""
+    values = posterior.values
+    draws = {name: np.asarray(term, np.float32) for name, term in terms.compose(values, values["attenuation"]).items()}
+    draws["alpha"] = np.exp(draws.pop("log_alpha"))
+    for name, scale in posterior.scales.items():
+        if name.endswith("_mean"):
+            draws[name] = values[name][:, 0] + terms.offsets[name.removesuffix("_mean")].flat[0]
+        elif not name.startswith("slope_"):
+            draws[f"{name}_scale"] = scale
+    if covariates:
+        draws["slope"] = np.hstack([values[f"slope_{n}"] / covariate.unit for n, covariate in enumerate(covariates)])
+    if "gap_share" in values:
+        draws["gap_share"] = values["gap_share"]
+    if "log_steps" in values:
+        draws["steps"] = np.exp(values["log_steps"]).reshape(*draws["beta"].shape, -1)
+    return draws
+
+
+def parameter_tables(
+    draws: dict[str, np.ndarray], design: Design, terms: Terms, covariates: Sequence[Covariate], negligible: float
+) -> dict[str, pd.DataFrame]:
+    """The tables of a `Run`, by name."""
+    tables = {"tau": tau_table(draws["tau"], design, negligible), "coefficients": coefficient_table(draws, covariates)}
+    for term, dimensions in DIMENSIONS.items():
+        if (name := term.removeprefix("log_")) not in tables:
+            tables[name] = summarise(draws[name], *(design.coordinates[dimension] for dimension in dimensions))
+    priors = {effect.name: effect.prior for effect in terms.effects} | terms.quirks
+    names = [name for name in priors if f"{name}_scale" in draws]
+    tables["scales"] = summarise(
+        np.column_stack([draws[f"{name}_scale"] for name in names]), pd.Index(names, name="term")
+    )
+    tables["scales"]["learned"] = [isinstance(priors[name].scale, HalfNormal) for name in names]
+    return tables
 
 
 def summarise(draws: np.ndarray, *keys: pd.Index) -> pd.DataFrame:
