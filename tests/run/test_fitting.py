@@ -152,7 +152,7 @@ def test_the_sparse_and_the_dense_coupling_give_one_posterior(monkeypatch):
         {"models": 60, "prompts": 200, "observed_share": 0.05},
         {"models": 120, "prompts": 15, "passes": 5},
         {"models": 4, "siblings": 1, "prompts": 40, "languages": 30},
-        {"models": 1, "prompts": 40, "languages": 2},
+        {"scenario": "sparse", "models": 1, "prompts": 40, "languages": 6},  # One model's quirks would pass for β.
         {"models": 12, "siblings": 3, "prompts": 40, "languages": 4, "passes": 100_000},
     ],
     ids=["mostly unobserved", "many models", "many languages", "one model", "huge cells"],
