@@ -32,7 +32,7 @@ def predict(run: Run | StrPath, cells: StrPath | pd.DataFrame, options: ReadOpti
     run, options = load(run), options or ReadOptions()
     table = read_table(cells, encoding=options.encoding, keep_header=True)
     keys = key_columns(table, options, required=["model", "prompt", "language"])
-    known = [*run.coordinates.values()][:2] + [run.coordinates["language"].insert(0, run.reference)]
+    known = [run.coordinates["model"], run.coordinates["prompt_id"], run.languages]
     codes = []
     for key, labels in zip(KEYS, known, strict=True):
         position = labels.get_indexer(keys[key])

@@ -26,7 +26,7 @@ class BoundModel:
 
     def __init__(self, spec: Spec, terms: Terms, design: Design) -> None:
         self._arguments = spec, terms, design
-        self.priors = {effect.name: effect.prior for effect in terms.effects} | terms.quirks
+        self.priors = terms.priors
         self.effects = [effect.name for effect in terms.effects]
         cells = design.model, design.prompt, design.language
         layout = [*cells, design.base_of_model, *(effect.weight for effect in terms.effects)]

@@ -52,6 +52,11 @@ class Terms:
     effects: tuple[Effect, ...]
     quirks: dict[str, Normal]
 
+    @property
+    def priors(self) -> dict[str, Normal | Cauchy | Horseshoe]:
+        """Of every effect and quirk, by name."""
+        return {effect.name: effect.prior for effect in self.effects} | self.quirks
+
     def compose(self, values: Mapping[str, Array], steepness: Array) -> dict[str, Array]:
         """The terms, from each effect's values and the `attenuation`. Leading axes, such as draws, carry through."""
         leading = values["theta"].shape[:-1]

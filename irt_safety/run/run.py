@@ -1,6 +1,7 @@
 """The result of a fit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -55,7 +56,7 @@ class Run:
     fitted: pd.DataFrame
     info: dict[str, Any]
 
-    @property
+    @cached_property
     def design(self) -> Design:
         """The cells as positions on the axes of `draws`."""
         return Design.of(self.counts, self.reference)
@@ -64,6 +65,11 @@ class Run:
     def coordinates(self) -> dict[str, pd.Index]:
         """The labels of `model`, `prompt_id` and `language` in `draws`. The reference language is left out."""
         return self.design.coordinates
+
+    @property
+    def languages(self) -> pd.Index:
+        """The reference language, then the others as in `coordinates`."""
+        return self.coordinates["language"].insert(0, self.reference)
 
     @property
     def posterior(self) -> "xarray.Dataset":

@@ -47,7 +47,7 @@ def parameter_tables(
     for term, dimensions in DIMENSIONS.items():
         if (name := term.removeprefix("log_")) not in tables:
             tables[name] = summarise(draws[name], *(design.coordinates[dimension] for dimension in dimensions))
-    priors = {effect.name: effect.prior for effect in terms.effects} | terms.quirks
+    priors = terms.priors
     names = [name for name in priors if f"{name}_scale" in draws]
     tables["scales"] = summarise(
         np.column_stack([draws[f"{name}_scale"] for name in names]), pd.Index(names, name="term")

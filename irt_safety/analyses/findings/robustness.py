@@ -124,7 +124,7 @@ def gamma_tau_correlation(run: Run | StrPath) -> pd.DataFrame:
 
 def rebased_draws(run: Run, reference: str) -> dict[str, np.ndarray]:
     """The run's draws as they would be with another reference language. Every cell keeps its logit."""
-    languages = run.coordinates["language"].insert(0, run.reference)
+    languages = run.languages
     home, others = languages.get_loc(reference), languages.get_indexer(run.counts.labels("language").drop(reference))
     delta, gamma, tau = (with_reference(run.draws[term]) for term in ("delta", "gamma", "tau"))
     shifts = {"delta": delta, "gamma": gamma, "tau": tau}

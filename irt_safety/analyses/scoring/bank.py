@@ -71,7 +71,7 @@ class Bank:
         difficulties = draws["beta"][..., None] + with_reference(draws["gamma"][:, None] + draws["tau"])
         return cls(
             design.coordinates["prompt_id"],
-            design.coordinates["language"].insert(0, run.reference),
+            run.languages,
             is_in_benchmark,
             slopes,
             slopes[..., None] * difficulties,

@@ -68,7 +68,7 @@ def draw_posterior(
         values["gap_share"] = 1 / (1 + scales["gap_odds"] ** -2)
     if state.log_steps.size:
         values["log_steps"] = around(state.log_steps, state.step_precision).T
-    return values, {name: draws for name, draws in scales.items() if name in effects or name in terms.quirks}
+    return values, {name: draws for name, draws in scales.items() if name in terms.priors}
 
 
 @traced_once

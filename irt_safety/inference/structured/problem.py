@@ -221,7 +221,6 @@ def _starting_scale(name: str, prior: Scale) -> float:
 
 
 def _scales(spec: Spec, terms: Terms, shared: list[str]) -> dict[str, Scale]:
-    given = {effect.name: effect.prior.scale for effect in terms.effects}
-    given |= {name: prior.scale for name, prior in terms.quirks.items()}
+    given = {name: prior.scale for name, prior in terms.priors.items()}
     given["gap_odds"] = HalfCauchy(1) if spec.clean_cells and spec.tau else _NEVER_CLEAN
     return {name: given.get(name, _PINNED) for name in (*SCALES, *shared)}
