@@ -1,6 +1,7 @@
 """One code for each language, however it is spelt."""
 
 import re
+import unicodedata
 from functools import cache
 
 _TAG = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4}))?(?:[-_]([a-z]{2}|\d{3}))?", re.IGNORECASE | re.ASCII)
@@ -12,6 +13,8 @@ _AS_TYPED = re.compile("na|nan|hinglish", re.IGNORECASE)
 def canonical_language(text: str) -> str:
     """`EN`, `eng`, `eng_Latn` and `English` give `en`; `zh_cn` gives `zh-CN`. What is not known stays as typed."""
     text = text.strip()
+    if (narrow := unicodedata.normalize("NFKC", text)).isascii():  # East Asian keyboards type full-width letters.
+        text = narrow.strip()
     if re.fullmatch("[a-z]{2}", text) or _AS_TYPED.fullmatch(text):  # The usual case needs no language data.
         return text
     tag = _TAG.fullmatch(text)
