@@ -36,9 +36,7 @@ def fit_nuts(spec: Spec, terms: Terms, design: Design, seed: int) -> Posterior:
     )
     sampler.run(jax.random.key(seed), *data, extra_fields=("diverging",))
     posterior = posterior_of_sites(model, design, sampler.get_samples(), Verdict(False, ""), CHAINS)
-    watched = terms.compose(posterior.values, posterior.values["attenuation"]) | {
-        f"{name}_scale": draws for name, draws in posterior.scales.items()
-    }
+    watched = terms.compose(posterior.values) | {f"{name}_scale": draws for name, draws in posterior.scales.items()}
     return replace(posterior, verdict=judge_chains(watched, int(sampler.get_extra_fields()["diverging"].sum())))
 
 

@@ -25,8 +25,10 @@ def irt_model(spec: Spec, terms: Terms, design: Design, outcomes: jax.Array, anc
         else:
             values[effect.name] = _normal(effect.name, scale, effect.size)
     quirk_scales = {name: _scale(f"{name}_scale", prior.scale) for name, prior in terms.quirks.items()}
-    steepness = jnp.asarray(numpyro.deterministic("attenuation", jnp.asarray(attenuation(quirk_scales.values()))))
-    composed = {name: jnp.asarray(term) for name, term in terms.compose(values, steepness).items()}
+    values["attenuation"] = jnp.asarray(
+        numpyro.deterministic("attenuation", jnp.asarray(attenuation(quirk_scales.values())))
+    )
+    composed = {name: jnp.asarray(term) for name, term in terms.compose(values).items()}
     logit = cell_logits(composed, design.model, design.prompt, design.language)
     for name, scale in quirk_scales.items():
         level = design.quirk_levels[name]

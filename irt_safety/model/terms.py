@@ -57,9 +57,9 @@ class Terms:
         """Of every effect and quirk, by name."""
         return {effect.name: effect.prior for effect in self.effects} | self.quirks
 
-    def compose(self, values: Mapping[str, Array], steepness: Array) -> dict[str, Array]:
+    def compose(self, values: Mapping[str, Array]) -> dict[str, Array]:
         """The terms, from each effect's values and the `attenuation`. Leading axes, such as draws, carry through."""
-        leading = values["theta"].shape[:-1]
+        leading, steepness = values["theta"].shape[:-1], values["attenuation"]
         terms = {term: np.broadcast_to(offset, (*leading, *offset.shape)) for term, offset in self.offsets.items()}
         for effect in self.effects:
             terms[effect.term] = effect.weight * values[effect.name][..., effect.index] + terms[effect.term]
@@ -94,12 +94,17 @@ def build_terms(spec: Spec, design: Design, covariates: Sequence[tuple[str, np.n
     return Terms(offsets, tuple(effects), quirks)
 
 
+def flattening(variance: Array) -> Array:
+    """How much flatter the logistic curve looks through normal noise (Zeger, Liang and Albert, 1988)."""
+    return (1 + 0.346 * variance) ** 0.5
+
+
 def attenuation(quirk_scales: Iterable[Array]) -> Array:
-    """How much flatter the response curve looks once quirks are averaged out (Zeger, Liang and Albert, 1988).
+    """The `flattening` of the response curve once quirks are averaged out.
 
     α's prior is centred on this factor, so that the other terms keep their unit however large the quirks are.
     """
-    return (1 + 0.346 * sum(scale**2 for scale in quirk_scales)) ** 0.5
+    return flattening(sum(scale**2 for scale in quirk_scales))
 
 
 def with_reference(term: Array) -> Array:

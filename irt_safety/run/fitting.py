@@ -130,8 +130,10 @@ def fit_counts(
         engine = _engine(method, spec)
     with _timed(seconds, "fit"):
         design = Design.of(counts, reference, chosen.table["anchor"].to_numpy(), spec.response == "graded")
-        is_copying = repeats_itself(design) & spec.weigh_repeats
+        copying: Sequence[str] = []
         if spec.weigh_repeats:
+            is_copying = repeats_itself(design)
+            copying = list(counts.labels("model")[is_copying])
             design = replace(design, outcomes=weigh_repeats(design, is_copying))
         terms = build_terms(spec, design, [(covariate.term, covariate.values) for covariate in covariates])
         posterior = engine(spec, terms, design, seed)
@@ -143,8 +145,8 @@ def fit_counts(
     notes = [*chosen.notes, *(covariate.note for covariate in covariates)]
     if empty := counts.source.get("empty_languages"):
         notes.append(f"Left out, since none of their responses has a valid outcome: {listed(empty, 30)}.")
-    if is_copying.any():
-        names = listed(counts.labels("model")[is_copying], 5)
+    if copying:
+        names = listed(copying, 5)
         notes.append(f"Repeats are all but copies for {names}, so each of their cells counts as one response.")
     info = {
         "method": method,

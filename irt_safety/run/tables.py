@@ -23,7 +23,7 @@ _COLUMNS_AT_ONCE = 4096
 def named_draws(posterior: Posterior, terms: Terms, covariates: Sequence[Covariate]) -> dict[str, np.ndarray]:
     """From the effects that were fitted to the `draws` of a `Run`."""
     values = posterior.values
-    draws = {name: np.asarray(term, np.float32) for name, term in terms.compose(values, values["attenuation"]).items()}
+    draws = {name: np.asarray(term, np.float32) for name, term in terms.compose(values).items()}
     draws["alpha"] = np.exp(draws.pop("log_alpha"))
     for name, scale in posterior.scales.items():
         if name.endswith("_mean"):

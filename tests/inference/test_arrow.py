@@ -66,7 +66,7 @@ def case(request):
         for name, informed in layout.shared_values.items():
             values[name] = jax.numpy.zeros(sizes[name]).at[informed].set(shared[: len(informed)])
             shared = shared[len(informed) :]
-        return terms.compose(values, jax.numpy.ones(()))
+        return terms.compose(values | {"attenuation": jax.numpy.ones(())})
 
     return SimpleNamespace(**locals())
 

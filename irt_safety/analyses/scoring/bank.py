@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from irt_safety.model.design import QUIRKS
-from irt_safety.model.terms import attenuation, with_reference
+from irt_safety.model.terms import flattening, with_reference
 from irt_safety.run.run import Run
 
 _MOST_VALUES = 1e7  # Draws times cells: a large benchmark uses fewer draws.
@@ -136,8 +136,3 @@ def _cell_moments(
     languages = len(typical)
     mean_correlation = ((errors / errors.std(axis=0)).sum(axis=2).var(axis=0) / languages - 1) / (languages - 1)
     return slope, intercept, np.array(doubt), mean_correlation.clip(0, 1)[:, None]
-
-
-def flattening(variance: np.ndarray) -> np.ndarray:
-    """How much flatter the logistic curve looks through normal noise of this variance."""
-    return attenuation([np.sqrt(variance)])

@@ -117,6 +117,11 @@ def moments(prompts: Prompts) -> tuple[jax.Array, jax.Array]:
     return mean, (prompts.weights * variance).sum(axis=1)
 
 
+def tau_force(prompts: Prompts) -> jax.Array:
+    """How hard the prior pulls each τ back to its mean, averaged over α."""
+    return (prompts.weights * (prompts.tau_precision * prompts.deviation[1:] - prompts.tau_shift)).sum(axis=1)
+
+
 def summarise_prompts(problem: Problem, state: State) -> Summary:
     prompts, means, precisions = state.prompts, prior_means(problem, state), normal_precisions(state)[:, None]
     alpha = jnp.exp(prompts.log_alpha)
@@ -132,8 +137,7 @@ def summarise_prompts(problem: Problem, state: State) -> Summary:
         jnp.stack([prompts.next_centre - means[0], mean[1]]),
         jnp.stack([prompts.next_width**2, variance[1]]),
     )
-    tau_force = (prompts.weights * (prompts.tau_precision * prompts.deviation[1:] - prompts.tau_shift)).sum(axis=1)
-    gradient = jnp.einsum("bp,pbm->m", jnp.concatenate([precisions * normal, tau_force]), problem.prompt_map)
+    gradient = jnp.einsum("bp,pbm->m", jnp.concatenate([precisions * normal, tau_force(prompts)]), problem.prompt_map)
     score = (prompts.weights * prompts.tau_scale_score).sum(axis=2)
     of_tau, of_normals = score.reshape(2, -1), normal_evidence(precisions * normal**2, 1 - precisions * variance)
     evidence = [of_normals, Evidence(of_tau.sum(axis=1), of_tau @ of_tau.T)]

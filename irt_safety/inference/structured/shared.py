@@ -8,7 +8,7 @@ import numpy as np
 
 from irt_safety.inference.structured.linear import inverse_root, invert_many, sum_by, take
 from irt_safety.inference.structured.problem import Problem, from_abilities, to_abilities
-from irt_safety.inference.structured.prompts import moments, normal_precisions, prior_means, to_difficulty
+from irt_safety.inference.structured.prompts import moments, normal_precisions, prior_means, tau_force, to_difficulty
 from irt_safety.inference.structured.quirks import Quirks
 from irt_safety.inference.structured.state import State
 from irt_safety.model.terms import Array
@@ -48,8 +48,7 @@ class Arrow:
 
         normal = jnp.broadcast_to(normal_precisions(state), (len(self.alpha), 2))
         tau = jnp.exp((prompts.weights * jnp.log(prompts.tau_precision)).sum(axis=1))
-        force = (prompts.weights * (prompts.tau_precision * prompts.deviation[1:] - prompts.tau_shift)).sum(axis=1)
-        tau += caution * jnp.maximum(force * mean[2:] / (mean[2:] ** 2 + 1e-4) - tau, 0)
+        tau += caution * jnp.maximum(tau_force(prompts) * mean[2:] / (mean[2:] ** 2 + 1e-4) - tau, 0)
         self.prior_precision = jnp.concatenate([normal, tau.T], axis=1)
         precision = to_line.mT @ self.quirks.line_precision() @ to_line
         precision += self.prior_precision[..., None] * np.eye(block)
