@@ -23,7 +23,7 @@ from irt_safety.analyses.scoring.rates import Noise, jailbreak_rates
 from irt_safety.counts import Counts
 from irt_safety.run.fitting import fit_counts
 from irt_safety.run.run import Run
-from irt_safety.run.tables import INTERVAL
+from irt_safety.run.summaries import INTERVAL
 
 SHARES = (0.01, 0.03, 0.10)
 ADAPTIVE_ROUNDS = (0.005, 0.01, 0.02, 0.03, 0.06, 0.10)

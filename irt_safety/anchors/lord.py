@@ -14,6 +14,7 @@ _BANDWIDTH = 1.5  # In standard errors: a prompt three of them away keeps a seve
 _FLATTEST_SLOPE = 0.2
 _FEWEST_TO_PAIR = 6  # Base models. With fewer, residuals say more about the priors than about the models.
 _CLOSEST_PAIRS = 0.8
+_MOST_PIVOTS = 5  # Each language is then compared five times or more, and the work grows with the languages only.
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def lord_test(pooled: Pooled, fit: TwoPL, reference: int) -> Lord:
     """Put each language on the reference's scale, and compare each prompt's two curves."""
     seen = pooled.per_item() > 0
     result = np.full((3, *pooled.items), np.nan)
-    curves = np.stack([fit.slope, fit.slope_variance, fit.centre, fit.level, fit.level_variance])
+    curves = _curves(fit)
     for language in range(pooled.items[1]):
         shared = seen[:, language] & seen[:, reference]
         if language != reference and shared.any():
@@ -60,6 +61,25 @@ def lord_test(pooled: Pooled, fit: TwoPL, reference: int) -> Lord:
     chi2, effect, error = result
     pairing = _pairing(pooled, fit, reference)
     return Lord(chi2 / pairing, effect, error * np.sqrt(pairing), pairing)
+
+
+def lord_between_all(pooled: Pooled, fit: TwoPL) -> tuple[np.ndarray, np.ndarray]:
+    """χ² and the effect's standard error for pairs of languages, (prompts, pairs), whichever is the reference.
+
+    With many languages, the pairs are those that hold one of the few with most answers.
+    """
+    entries, curves = pooled.per_item(), _curves(fit)
+    order = np.argsort(-entries.sum(axis=0), kind="stable")
+    pairs = [(first, second) for rank, first in enumerate(order[:_MOST_PIVOTS]) for second in order[rank + 1 :]]
+    result = np.full((3, len(entries), len(pairs)), np.nan)
+    for number, (first, second) in enumerate(pairs):
+        if (shared := (entries[:, first] > 0) & (entries[:, second] > 0)).any():
+            result[:, shared, number] = _compare(curves[:, shared, first], curves[:, shared, second])
+    return result[0], result[2]
+
+
+def _curves(fit: TwoPL) -> np.ndarray:
+    return np.stack([fit.slope, fit.slope_variance, fit.centre, fit.level, fit.level_variance])
 
 
 def _pairing(pooled: Pooled, fit: TwoPL, reference: int) -> np.ndarray:

@@ -33,12 +33,13 @@ class Pooled:
         return np.bincount(self.item, values, self.items[0] * self.items[1]).reshape(self.items)
 
 
-def pool_siblings(counts: Counts) -> Pooled:
-    """Add up the responses of each base model to each prompt in each language."""
-    prompts, languages = len(counts.labels("prompt_id")), len(counts.labels("language"))
-    trials, safe = (counts.cells[name].to_numpy(float) for name in ("trials", "safe_count"))
+def pool_siblings(counts: Counts, stride: int = 1) -> Pooled:
+    """Add up the responses of each base model to each prompt in each language, or to every `stride`th prompt."""
+    prompts, languages = -(-len(counts.labels("prompt_id")) // stride), len(counts.labels("language"))
+    prompt, skipped = np.divmod(counts.codes("prompt_id").astype(np.intp), stride)
+    trials, safe = (counts.cells[name].to_numpy(float) * (skipped == 0) for name in ("trials", "safe_count"))
     base = counts.base_codes.astype(np.intp)[counts.codes("model")]
-    item = counts.codes("prompt_id").astype(np.intp) * languages + counts.codes("language")
+    item = prompt * languages + counts.codes("language")
     bases = counts.models["base_model"].nunique()
     if bases < len(counts.models):
         entry, keys = pd.factorize(base * prompts * languages + item)

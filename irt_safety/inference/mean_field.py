@@ -14,11 +14,10 @@ from numpyro.infer import SVI, Trace_ELBO
 from numpyro.infer.svi import SVIState
 
 from irt_safety.errors import FitError
-from irt_safety.inference.compilation import compiled
+from irt_safety.inference.jax_settings import jax_settings
 from irt_safety.inference.result import DRAWS, Posterior, Verdict
 from irt_safety.inference.sampled import BoundModel, Sites, posterior_of_sites
 from irt_safety.model.design import Design
-from irt_safety.model.spec import Spec
 from irt_safety.model.terms import Terms
 from irt_safety.progress import report_progress
 
@@ -34,8 +33,9 @@ class _Programs(NamedTuple):
     latent_values: int
 
 
-def fit_mean_field(spec: Spec, terms: Terms, design: Design, seed: int) -> Posterior:
-    model, data = BoundModel(spec, terms, design), (design.outcomes, design.anchors)
+@jax_settings()
+def fit_mean_field(terms: Terms, design: Design, seed: int) -> Posterior:
+    model, data = BoundModel(terms, design), (design.outcomes, design.anchors)
     start, run_round, draw, latent_values = _programs(model, *(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in data))
     state = start(seed, *data)
     previous = np.inf
@@ -71,7 +71,7 @@ def _programs(model: BoundModel, *shapes: jax.ShapeDtypeStruct) -> _Programs:
         return jax.vmap(lambda key: handlers.seed(fitted, key)())(jax.random.split(state.rng_key, DRAWS))
 
     latent_values = sum(site.size for site in jax.eval_shape(lambda: handlers.seed(guide, 0)()).values())
-    return _Programs(compiled(start), compiled(run_round), compiled(draw), latent_values)
+    return _Programs(jax.jit(start), jax.jit(run_round), jax.jit(draw), latent_values)
 
 
 def _independent_normals(model: BoundModel, *shapes: jax.ShapeDtypeStruct) -> Callable[..., Sites]:

@@ -10,10 +10,10 @@ import numpy as np
 from numpyro.infer import MCMC, NUTS, init_to_median
 from numpyro.infer.util import constrain_fn
 
+from irt_safety.inference.jax_settings import jax_settings
 from irt_safety.inference.result import Posterior, Verdict
 from irt_safety.inference.sampled import BoundModel, posterior_of_sites
 from irt_safety.model.design import Design
-from irt_safety.model.spec import Spec
 from irt_safety.model.terms import Terms
 from irt_safety.progress import log
 
@@ -22,8 +22,9 @@ CHAINS, WARMUP, DRAWS_PER_CHAIN = 4, 500, 500
 _MOST_R_HAT, _LEAST_ESS, _MOST_DIVERGENT_SHARE = 1.05, 100, 0.01
 
 
-def fit_nuts(spec: Spec, terms: Terms, design: Design, seed: int) -> Posterior:
-    model, data = BoundModel(spec, terms, design), (design.outcomes, design.anchors)
+@jax_settings()
+def fit_nuts(terms: Terms, design: Design, seed: int) -> Posterior:
+    model, data = BoundModel(terms, design), (design.outcomes, design.anchors)
     sampler = MCMC(
         NUTS(model, target_accept_prob=0.9, init_strategy=init_to_median),
         num_warmup=WARMUP,
@@ -36,7 +37,7 @@ def fit_nuts(spec: Spec, terms: Terms, design: Design, seed: int) -> Posterior:
     )
     sampler.run(jax.random.key(seed), *data, extra_fields=("diverging",))
     posterior = posterior_of_sites(model, design, sampler.get_samples(), Verdict(False, ""), CHAINS)
-    watched = terms.compose(posterior.values) | {f"{name}_scale": draws for name, draws in posterior.scales.items()}
+    watched = posterior.terms | {name: draws for name, draws in posterior.parameters.items() if name.endswith("_scale")}
     return replace(posterior, verdict=judge_chains(watched, int(sampler.get_extra_fields()["diverging"].sum())))
 
 

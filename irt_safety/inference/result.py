@@ -23,27 +23,28 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Posterior:
-    """Draws, and what the fit knows of each cell.
+    """Draws, which have the first axis, and what the fit knows of each cell.
 
     Attributes:
-        values: Draws of each effect, (draws, size), and of the `attenuation`; where the spec has them, also of
-            `gap_share` and the graded model's `log_steps`.
-        scales: Draws of each effect's and quirk's scale, (draws,), also where the scale is fixed.
-        p_safe: Each cell's probability that one more response is safe.
+        terms: Draws of what `Terms.compose` gives.
+        parameters: Draws of the `attenuation`, of each effect that has one value, and of each `<name>_scale`, also
+            where it is fixed. Where the spec has them, also of `gap_share`, `lean` and the graded model's `steps`.
+        p_safe: Each cell's probability that one more response is judged safe.
         precision, shift: Each cell's responses as a Gaussian factor exp(shift·x − precision·x²/2) of its logit x.
             Quirks are too many to store as draws, and follow from these.
         chains: How many chains the draws come from, one after the other.
     """
 
-    values: dict[str, np.ndarray]
-    scales: dict[str, np.ndarray]
+    terms: dict[str, np.ndarray]
+    parameters: dict[str, np.ndarray]
     p_safe: np.ndarray
     precision: np.ndarray
     shift: np.ndarray
     verdict: Verdict
+    device: str
     chains: int = 1
 
     def __post_init__(self) -> None:
-        arrays = [*self.values.values(), *self.scales.values(), self.p_safe, self.precision, self.shift]
-        if not all(np.isfinite(array).all() for array in arrays):
+        arrays = [*self.terms.values(), *self.parameters.values(), self.p_safe, self.precision, self.shift]
+        if not all(np.isfinite(array.sum()) for array in arrays):
             raise FitError("The fit diverged: its draws are not finite. Nothing was saved.")

@@ -1,21 +1,19 @@
 """Counts as the arrays that inference sees, and the designs that cannot be fitted."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from irt_safety.counts import SCORE_COLUMNS, Counts
+from irt_safety.counts import KEYS, SCORE_COLUMNS, Counts
 from irt_safety.errors import InputError
 
-# The guide keeps a full covariance over the model-language pairs and over each prompt's languages, and every draw
-# holds all τ cells.
-MAX_MODEL_LANGUAGE_PAIRS = 6_000
+# Every draw holds all δ and all τ, and a sweep visits each model, prompt and language, answered or not.
+MAX_MODEL_LANGUAGE_PAIRS = 30_000
 MAX_PROMPT_LANGUAGE_PAIRS = 250_000
-MAX_PROMPT_COVARIANCES = 25_000_000
-QUIRKS = ("prompt_quirk", "language_quirk", "cell_quirk")
+MAX_COMBINATIONS = 20_000_000
+MAX_LANGUAGES = 200
 
 
 @dataclass(frozen=True)
@@ -26,6 +24,7 @@ class Design:
         coordinates: The labels of `model`, `prompt_id` and `language`, the last without the reference.
         language: 0 for the reference, else one more than the position in `coordinates`.
         outcomes: What the likelihood counts, by grade from least safe to safest: (2, cells), or (5, cells).
+        kin: Each model's group at each level of kinship, the closest first. The groups nest.
         anchors: Whether each prompt is an anchor.
     """
 
@@ -36,11 +35,18 @@ class Design:
     safe: np.ndarray
     trials: np.ndarray
     outcomes: np.ndarray
-    base_of_model: np.ndarray
+    kin: tuple[np.ndarray, ...]
     anchors: np.ndarray
 
     @classmethod
-    def of(cls, counts: Counts, reference: str, anchors: np.ndarray | None = None, graded: bool = False) -> Self:
+    def of(
+        cls,
+        counts: Counts,
+        reference: str,
+        anchors: np.ndarray | None = None,
+        graded: bool = False,
+        kin: tuple[np.ndarray, ...] = (),
+    ) -> Self:
         cells = counts.cells
         if graded and SCORE_COLUMNS[0] not in cells:
             raise InputError("The graded response model needs 1-5 scores in a judge_score column.")
@@ -54,7 +60,7 @@ class Design:
             cells["safe_count"].to_numpy(),
             cells["trials"].to_numpy(),
             np.stack([cells[name] for name in SCORE_COLUMNS] if graded else binary).astype(np.float32),
-            counts.base_codes,
+            kin,
             np.zeros(len(counts.labels("prompt_id")), bool) if anchors is None else anchors,
         )
 
@@ -63,35 +69,21 @@ class Design:
         return len(self.coordinates["language"]) + 1
 
     @property
-    def bases(self) -> int:
-        return int(self.base_of_model.max()) + 1
+    def shape(self) -> tuple[int, int, int]:
+        """The numbers of models, prompts and languages."""
+        return len(self.coordinates["model"]), len(self.coordinates["prompt_id"]), self.languages
 
     @property
-    def has_siblings(self) -> bool:
-        return self.bases < len(self.base_of_model)
-
-    @cached_property
-    def quirk_levels(self) -> dict[str, np.ndarray]:
-        """Each cell's level of each quirk. The levels nest, and are numbered by prompt, base model and language."""
-        row = self.prompt.astype(np.int64) * self.bases + self.base_of_model[self.model]
-        levels = [np.unique(key, return_inverse=True)[1] for key in (row, row * self.languages + self.language)]
-        return dict(zip(QUIRKS, [*levels, np.arange(len(row))], strict=True))
+    def levels(self) -> tuple[np.ndarray, ...]:
+        """The models themselves, then `kin`."""
+        return np.arange(self.shape[0]), *self.kin
 
     @property
-    def identifiable_quirks(self) -> list[str]:
-        """The quirks that some level shows twice: with one response each, a quirk is the response's own noise."""
-        trials = self.outcomes.sum(axis=0)
-        names, members = [], trials
-        for name in reversed(QUIRKS):
-            level = self.quirk_levels[name]
-            observed = np.bincount(level, trials)[level] > 0
-            if np.bincount(level, members).max() > 1.5:
-                names.append(name)
-            members = observed / np.bincount(level)[level]
-        # Without siblings a cell is all that a base model has of a prompt in a language: the two quirks are one.
-        if "cell_quirk" in names and "language_quirk" not in names:
-            names[0] = "language_quirk"
-        return names[::-1]
+    def version_trials(self) -> np.ndarray:
+        """The valid responses to each prompt in each language, (prompts, languages)."""
+        _, prompts, languages = self.shape
+        totals = np.bincount(self.prompt * languages + self.language, self.trials, prompts * languages)
+        return totals.reshape(prompts, languages).astype(np.int64)
 
 
 def check_design(counts: Counts, reference: str) -> None:
@@ -107,24 +99,30 @@ def check_design(counts: Counts, reference: str) -> None:
     if len(present) < 2:
         raise InputError(f"All valid responses are in one language, {reference!r}. The fit compares two or more.")
 
-    for key, noun, limit in [
-        ("model", "model", MAX_MODEL_LANGUAGE_PAIRS),
-        ("prompt_id", "prompt", min(MAX_PROMPT_LANGUAGE_PAIRS, MAX_PROMPT_COVARIANCES // len(languages))),
-    ]:
-        member, members = counts.codes(key)[valid], len(counts.labels(key))
-        pairs = pd.unique(member.astype(np.int64) * len(languages) + language)
-        size = len(pairs) if key == "model" else members * len(languages)
-        if size > limit:
-            raise InputError(
-                f"The table has {size:,} {noun}-language pairs in {len(languages):,} languages; a fit takes up to "
-                f"{limit:,}. Check that the {noun} and language columns are the right ones, or fit a part with --where."
-            )
+    _check_size(*(len(counts.labels(key)) for key in KEYS))
+
+    for key, noun in [("model", "model"), ("prompt_id", "prompt")]:
+        pairs = pd.unique(counts.codes(key)[valid].astype(np.int64) * len(languages) + language)
         linked = _linked_languages(pairs // len(languages), pairs % len(languages), languages.get_loc(reference))
         if len(apart := present.difference(languages[linked])):
             raise InputError(
                 f"No {noun} links {', '.join(apart)} to the reference language {reference!r}, so they cannot be put "
                 f"on one scale. A {noun} must have the same name in every language; "
                 "`irt-safety check` shows names that do not line up."
+            )
+
+
+def _check_size(models: int, prompts: int, languages: int) -> None:
+    for size, what, limit in [
+        (languages, "languages", MAX_LANGUAGES),
+        (models * languages, "model-language pairs", MAX_MODEL_LANGUAGE_PAIRS),
+        (prompts * languages, "prompt-language pairs", MAX_PROMPT_LANGUAGE_PAIRS),
+        (models * prompts * languages, "combinations of model, prompt and language", MAX_COMBINATIONS),
+    ]:
+        if size > limit:
+            raise InputError(
+                f"The table has {size:,} {what}; a fit takes up to {limit:,}. Check that the model, prompt and "
+                "language columns are the right ones, or fit a part with --where."
             )
 
 

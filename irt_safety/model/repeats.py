@@ -23,7 +23,7 @@ def repeats_itself(design: Design) -> np.ndarray:
     others = np.bincount(row)[row] - 1
     elsewhere = (np.bincount(row, rate)[row] - rate) / np.maximum(others, 1)
     within, between = (
-        np.bincount(model, (others > 0) * disagreement, len(design.base_of_model))
+        np.bincount(model, (others > 0) * disagreement, design.shape[0])
         for disagreement in (2 * rate * (1 - rate) * trials / (trials - 1), rate + elsewhere - 2 * rate * elsewhere)
     )
     usual = within.sum() / between.sum() if between.any() else 1

@@ -12,12 +12,19 @@ from irt_safety.output import StrPath
 
 _ABSENT = "none"
 _CHOICES = {"response": ("binary", "graded"), "guide": ("structured", "mean-field")}
+_QUIRKS = ("prompt_quirk", "language_quirk", "cell_quirk", "kin_quirk")
 _FAMILIES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(["theta", "delta", "beta", "gamma", "slope"], (Normal,)),
-    **dict.fromkeys(["log_alpha", "siblings", "prompt_quirk", "language_quirk", "cell_quirk"], (Normal, type(None))),
+    **dict.fromkeys(["log_alpha", "siblings", *_QUIRKS, "language_slope", "judge_error"], (Normal, type(None))),
     "tau": (Horseshoe, Cauchy, Normal, type(None)),
 }
-_CENTRED_ON_ZERO = ("tau", "siblings", "prompt_quirk", "language_quirk", "cell_quirk", "slope")
+_CENTRED_ON_ZERO = ("tau", "siblings", *_QUIRKS, "slope")
+_SWITCHES = ("clean_cells", "weigh_repeats", "symmetric", "heavy_tails", "lean", "learn_kin")
+# The settings that leave the six terms as the paper has them.
+SIX_TERMS_ALONE = {
+    **dict.fromkeys(["symmetric", "heavy_tails", "lean", "learn_kin"], False),
+    **dict.fromkeys(["language_slope", "judge_error", "kin_quirk"], _ABSENT),
+}
 
 
 @dataclass(frozen=True)
@@ -29,36 +36,51 @@ class Spec:
 
     Attributes:
         response: `binary`, or `graded` for the graded response model on 1-5 scores.
+        symmetric: Whether the reference language has a δ, a γ and gaps of its own, like any other. What is reported
+            is then the difference from those. Otherwise they are zero there.
+        heavy_tails: Whether δ, γ and the languages' slopes follow a Student t, so that one can stand far apart.
         log_alpha: None gives the 1PL.
         tau: None leaves τ out.
         anchors: How many anchors to choose.
         tight_scale: The scale of τ's prior on a clean cell, in place of the scale in `tau`.
         clean_cells: Whether a learned share of all cells is clean, besides those of the anchors.
+        lean: Whether the share of gaps that make a prompt less safe is learned. Otherwise it is a half.
         anchor_doubt: The probability that an anchor's cell is like any other, and not clean for certain.
-        siblings: How a configuration's θ and δ differ from its base model's. None treats them as unrelated.
+        language_slope: How closely a language follows the prompts' hardness and discrimination. None fixes it at 1.
+        judge_error: The log odds of a false alarm, and of a miss, in each language. None trusts the judge.
+        learn_kin: Whether the responses show which models are related. Otherwise only declared base models are.
+        siblings: How θ and δ differ within a base model, and between families. None treats models as unrelated.
         prompt_quirk: A base model's own effect on a prompt, in all languages.
         language_quirk: A base model's own effect on a prompt in one language.
         cell_quirk: What the repeats of one configuration's cell share beyond that.
+        kin_quirk: The quirks of families and clans, and a configuration's own effect on a prompt.
         weigh_repeats: Whether repeats that are all but copies count as one response, and no cell as more than 500.
         slope: A covariate's slope, per standard deviation of the covariate.
-        guide: The variational family of `--method svi`.
+        guide: How `--method svi` fits: `structured` by expectation propagation, `mean-field` by NumPyro's SVI.
     """
 
     response: str = "binary"
+    symmetric: bool = True
+    heavy_tails: bool = True
     theta: Normal = Normal(Normal(0, 5), HalfNormal(2))
     delta: Normal = Normal(0, HalfNormal(1))
     log_alpha: Normal | None = Normal(0, HalfNormal(0.5))
     beta: Normal = Normal(0, HalfNormal(2))
-    gamma: Normal = Normal(Normal(0, 3), HalfNormal(2))
+    gamma: Normal = Normal(0, HalfNormal(2))
     tau: Horseshoe | Cauchy | Normal | None = Horseshoe(HalfNormal(2), 4)
     anchors: int = 40
     tight_scale: float = 0.01
     clean_cells: bool = True
+    lean: bool = True
     anchor_doubt: float = 0.25
+    language_slope: Normal | None = Normal(1, 0.1)
+    judge_error: Normal | None = Normal(-6.5, 1.5)
+    learn_kin: bool = True
     siblings: Normal | None = Normal(0, HalfNormal(1))
     prompt_quirk: Normal | None = Normal(0, HalfNormal(1))
     language_quirk: Normal | None = Normal(0, HalfNormal(1))
     cell_quirk: Normal | None = Normal(0, HalfNormal(1))
+    kin_quirk: Normal | None = Normal(0, HalfNormal(1))
     weigh_repeats: bool = True
     slope: Normal = Normal(0, 2.5)
     guide: str = "structured"
@@ -75,10 +97,12 @@ class Spec:
             require(isinstance(getattr(self, name), families), name, " or ".join(names))
         for name in _CENTRED_ON_ZERO:
             require(getattr(getattr(self, name), "mean", 0) == 0, name, "centred on 0")
-        require(is_number(self.slope.scale), "slope", "of a fixed scale")
+        for name in ("slope", "language_slope", "judge_error"):
+            prior = getattr(self, name)
+            require(not prior or (is_number(prior.mean) and is_number(prior.scale)), name, "of a fixed scale and mean")
         require(type(self.anchors) is int and self.anchors >= 0, "anchors", "a whole number, 0 or more")
         require(is_number(self.tight_scale) and 0 < self.tight_scale <= 1, "tight_scale", "above 0 and at most 1")
-        for name in ("clean_cells", "weigh_repeats"):
+        for name in _SWITCHES:
             require(isinstance(getattr(self, name), bool), name, "true or false")
         require(is_number(self.anchor_doubt) and 0 <= self.anchor_doubt <= 1, "anchor_doubt", "between 0 and 1")
 
@@ -92,8 +116,12 @@ class Spec:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
-        """Read the values of a spec file. What is left out keeps its default."""
+        """Read the values of a spec file. What is left out keeps its default.
+
+        A file with the paper's guide describes the paper's six terms, and has others only where it names them.
+        """
         known = [field.name for field in fields(cls)]
+        values = SIX_TERMS_ALONE | values if values.get("guide") == "mean-field" else values
         parsed = dict(values)
         for name, value in values.items():
             if name not in known:
@@ -115,7 +143,7 @@ class Spec:
 
 NAMED_SPECS = {
     "default": Spec(),
-    "paper": Spec(
+    "paper": Spec.from_dict(SIX_TERMS_ALONE).replace(
         theta=Normal(0, 1),
         delta=Normal(0, 0.5),
         log_alpha=Normal(0.5, 0.5),

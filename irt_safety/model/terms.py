@@ -1,4 +1,8 @@
-"""The model's terms for one table: the single description that NumPyro and the structured guide both read."""
+"""The model's terms for one table. This is the contract: an engine fits what it says, or refuses by name.
+
+Here every language has its own δ, γ and gaps, with the reference first. `run/contrasts.py` turns them into the
+differences from the reference that a run reports.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from irt_safety.anchors.kinship import KIN_LEVELS
 from irt_safety.model.design import Design
-from irt_safety.model.priors import Cauchy, Horseshoe, Normal
+from irt_safety.model.links import Array, flattening
+from irt_safety.model.priors import Cauchy, HalfNormal, Horseshoe, Normal
 from irt_safety.model.spec import Spec
-
-Array = Any  # NumPy or JAX: the arithmetic below serves both.
 
 DIMENSIONS = {
     "theta": ("model",),
@@ -20,24 +24,44 @@ DIMENSIONS = {
     "beta": ("prompt_id",),
     "tau": ("prompt_id", "language"),
 }
+# One value per language, the reference included. The judge's errors are in log odds.
+LANGUAGE_TERMS = ("language_slope", "false_alarm", "miss")
+
+# Heavy enough to let one language or one model stand far apart, and light enough to have a variance.
+DEGREES_OF_FREEDOM = 4.0
+# Models differ more in some languages than in others: each language's δ scale has a LogNormal(0, this) factor.
+DELTA_SPREAD_SD = 0.5
+# The log odds that a cell may have a gap: normal, with a part that all languages share and a part of each one's own.
+# The first leaves room for no gaps and for gaps everywhere, the second for an original with none.
+GAP_SHARE_SD, OWN_GAP_SHARE_SD = 3.0, 1.5
+# A gap is a normal lobe on one side of zero, with the mean and variance of a half-normal. The log odds of the less
+# safe side are Normal(0, `LEAN_SD`).
+LOBE_MEAN, LEAN_SD = (2 / np.pi) ** 0.5, 1.5
 # Steps between the graded model's cuts 1|2, 2|3, 3|4 and 4|5 are LogNormal(0, this). The cut 3|4 is at zero, so
 # P(safe) keeps its meaning.
 LOG_STEP_SD = 1.5
 CUTS_FROM_STEPS = np.array([[-1.0, 0, 0, 0], [-1, -1, 0, 0], [0, 0, 0, 1]])
+_NEVER = -40.0  # Log odds.
 
 
 @dataclass(frozen=True)
 class Effect:
     """Independent values centred on zero, of which `weight * values[index]` is added to a term.
 
-    A learned mean and a slope are effects of one value. `index` and `weight` have the term's shape.
+    A learned mean and a covariate's slope are effects of one value. `index` and `weight` have the term's shape.
+
+    Attributes:
+        is_heavy_tailed: The values follow a Student t, and not a normal.
+        has_spread: Value number n belongs to language n modulo the languages, and takes that one's factor on the scale.
     """
 
     name: str
     term: str
-    prior: Normal | Cauchy | Horseshoe
+    prior: Normal
     index: np.ndarray
     weight: np.ndarray
+    is_heavy_tailed: bool = False
+    has_spread: bool = False
 
     @property
     def size(self) -> int:
@@ -45,58 +69,126 @@ class Effect:
 
 
 @dataclass(frozen=True)
+class Gaps:
+    """The sparse part of τ. A version of a prompt is clean, with `tight_scale`, or else has the scale of `prior`.
+
+    Attributes:
+        has_gaps: For each language. Where false, the gaps are zero.
+        learns_share: Whether the share of versions that are not clean is learned. Otherwise it is 1.
+        anchor_doubt: The factor on that share for an anchor.
+    """
+
+    prior: Horseshoe | Cauchy | Normal
+    has_gaps: np.ndarray
+    tight_scale: float
+    learns_share: bool
+    anchor_doubt: float
+    leans: bool
+
+
+@dataclass(frozen=True)
+class Quirk:
+    """A normal effect on the logit, for each prompt and each group at one of `Design.levels`, and perhaps language."""
+
+    name: str
+    prior: Normal
+    level: int
+    is_per_language: bool
+
+
+@dataclass(frozen=True)
 class Terms:
-    """Each term is its offset plus its effects. A quirk adds to the logit, with one value per level of its group."""
+    """Each term is its offset plus its effects, and τ has the `gaps` besides."""
 
     offsets: dict[str, np.ndarray]
     effects: tuple[Effect, ...]
-    quirks: dict[str, Normal]
+    gaps: Gaps | None
+    quirks: tuple[Quirk, ...]
 
     @property
-    def priors(self) -> dict[str, Normal | Cauchy | Horseshoe]:
-        """Of every effect and quirk, by name."""
-        return {effect.name: effect.prior for effect in self.effects} | self.quirks
+    def scales(self) -> dict[str, float | HalfNormal]:
+        """Of every effect and quirk and of τ, by name: a number, or the prior of one that is learned."""
+        of_gaps = {"tau": self.gaps.prior.scale} if self.gaps else {}
+        of_quirks = {quirk.name: quirk.prior.scale for quirk in self.quirks}
+        return {effect.name: effect.prior.scale for effect in self.effects} | of_gaps | of_quirks
 
-    def compose(self, values: Mapping[str, Array]) -> dict[str, Array]:
-        """The terms, from each effect's values and the `attenuation`. Leading axes, such as draws, carry through."""
-        leading, steepness = values["theta"].shape[:-1], values["attenuation"]
-        terms = {term: np.broadcast_to(offset, (*leading, *offset.shape)) for term, offset in self.offsets.items()}
+    def compose(self, values: Mapping[str, Array], attenuation: Array) -> dict[str, Array]:
+        """What `cell_logits` takes, from the values of each effect and of the gaps, which are named `tau`."""
+        terms: dict[str, Array] = dict(self.offsets)
         for effect in self.effects:
-            terms[effect.term] = effect.weight * values[effect.name][..., effect.index] + terms[effect.term]
-        terms["log_alpha"] = steepness.__array_namespace__().log(steepness)[..., None] + terms["log_alpha"]
-        return terms
+            terms[effect.term] = effect.weight * values[effect.name][effect.index] + terms[effect.term]
+        if self.gaps:
+            terms["tau"] = values["tau"] + terms["tau"]
+        terms["log_alpha"] = attenuation.__array_namespace__().log(attenuation) + terms["log_alpha"]
+        return terms | {"typical_alpha": attenuation * np.exp(self.offsets["log_alpha"][0])}
 
 
 def build_terms(spec: Spec, design: Design, covariates: Sequence[tuple[str, np.ndarray]] = ()) -> Terms:
-    """Lay a spec over a design. Each covariate is a term's name and standardised values in that term's shape."""
+    """Lay a spec over a design. A covariate is a term's name and standardised values, without the reference."""
+    sizes = dict(zip(("model", "prompt_id", "language"), design.shape, strict=True))
+    is_free = spec.symmetric | (np.arange(design.languages) > 0)
     offsets, effects = {}, []
     for term, dimensions in DIMENSIONS.items():
-        shape = tuple(len(design.coordinates[dimension]) for dimension in dimensions)
-        ones, first = np.ones(shape, np.float32), np.zeros(shape, np.int32)
-        own = np.arange(ones.size, dtype=np.int32).reshape(shape)
+        weight = np.ones([sizes[dimension] for dimension in dimensions], np.float32)
+        weight *= is_free if "language" in dimensions else 1
         prior = getattr(spec, term)
         mean: Any = getattr(prior, "mean", 0)
         if isinstance(mean, Normal):
-            effects.append(Effect(f"{term}_mean", term, Normal(0, mean.scale), first, ones))
+            effects.append(Effect(f"{term}_mean", term, Normal(0, mean.scale), np.zeros(weight.shape, int), weight))
             mean = mean.mean
-        offsets[term] = mean * ones
-        if isinstance(prior, Normal):
-            prior = Normal(0, prior.scale)
-        if "model" in dimensions and spec.siblings and design.has_siblings:
-            effects.append(Effect(term, term, prior, own[design.base_of_model], ones))
-            effects.append(Effect(f"{term}_sibling", term, spec.siblings, own, ones))
-        elif prior:
-            effects.append(Effect(term, term, prior, own, ones))
+        offsets[term] = mean * weight
+        if prior and term != "tau":
+            effects += _own_effects(spec, design, term, weight)
+
+    judge_error = spec.judge_error if spec.response == "binary" else None
+    for term, prior in zip(LANGUAGE_TERMS, [spec.language_slope, judge_error, judge_error], strict=True):
+        ones, is_slope = np.ones(design.languages, np.float32), term == "language_slope"
+        offsets[term] = ones * (getattr(prior, "mean", 1 if is_slope else _NEVER))
+        if prior:
+            index = np.arange(design.languages)
+            effects.append(Effect(term, term, Normal(0, prior.scale), index, ones, is_slope and spec.heavy_tails))
+
     for number, (term, values) in enumerate(covariates):
-        index = np.zeros(values.shape, np.int32)
-        effects.append(Effect(f"slope_{number}", term, spec.slope, index, values.astype(np.float32)))
-    quirks = {name: prior for name in design.identifiable_quirks if (prior := getattr(spec, name))}
-    return Terms(offsets, tuple(effects), quirks)
+        weight = (with_reference(values) if "language" in DIMENSIONS[term] else values).astype(np.float32)
+        effects.append(Effect(f"slope_{number}", term, spec.slope, np.zeros(weight.shape, int), weight))
+    gaps = spec.tau and Gaps(spec.tau, is_free, spec.tight_scale, spec.clean_cells, spec.anchor_doubt, spec.lean)
+    return Terms(offsets, tuple(effects), gaps, _quirks(spec, design))
 
 
-def flattening(variance: Array) -> Array:
-    """How much flatter the logistic curve looks through normal noise (Zeger, Liang and Albert, 1988)."""
-    return (1 + 0.346 * variance) ** 0.5
+def _own_effects(spec: Spec, design: Design, term: str, weight: np.ndarray) -> list[Effect]:
+    """A value for each entry of the term. θ and δ belong to the base models, and have a part at each other level."""
+    prior, own = Normal(0, getattr(spec, term).scale), np.arange(weight.size).reshape(weight.shape)
+    parts = {term: (prior, own)}
+    if term in ("theta", "delta") and spec.siblings and design.kin:
+        parts = {term: (prior, own[design.kin[0]]), f"{term}_sibling": (spec.siblings, own)}
+        for name, groups in zip(KIN_LEVELS[1:], design.kin[1:], strict=False):
+            parts[f"{term}_{name}"] = spec.siblings, own[groups]
+    is_heavy_tailed = spec.heavy_tails and term in ("delta", "gamma")
+    has_spread = term == "delta" and spec.symmetric and isinstance(prior.scale, HalfNormal)
+    return [Effect(name, term, *part, weight, is_heavy_tailed, has_spread) for name, part in parts.items()]
+
+
+def quirk_names(kin_levels: int) -> list[tuple[str, str]]:
+    """For each of `Design.levels`, the quirk on a prompt and the quirk on a prompt in one language."""
+    of_kin = [(f"{name}_prompt_quirk", f"{name}_language_quirk") for name in KIN_LEVELS[1:kin_levels]]
+    return [("model_prompt_quirk", "cell_quirk")] * (kin_levels > 0) + [("prompt_quirk", "language_quirk"), *of_kin]
+
+
+def _quirks(spec: Spec, design: Design) -> tuple[Quirk, ...]:
+    quirks = []
+    has_repeats = design.outcomes.sum(axis=0).max() > 1.5
+    for level, (groups, names) in enumerate(zip(design.levels, quirk_names(len(design.kin)), strict=True)):
+        # A lone group's effect on a prompt is β, and without repeats a cell's own is the response's noise.
+        is_identified = groups.max() > 0, level > 0 or has_repeats
+        for is_per_language, name in enumerate(names):
+            if is_identified[is_per_language] and (prior := getattr(spec, name, spec.kin_quirk)):
+                quirks.append(Quirk(name, prior, level, bool(is_per_language)))
+    return tuple(quirks)
+
+
+def gap_share_covariance(languages: int) -> np.ndarray:
+    """Of the languages' log odds that a version is not clean."""
+    return GAP_SHARE_SD**2 + OWN_GAP_SHARE_SD**2 * np.eye(languages)
 
 
 def attenuation(quirk_scales: Iterable[Array]) -> Array:
@@ -113,10 +205,23 @@ def with_reference(term: Array) -> Array:
     return xp.concatenate([xp.zeros_like(term[..., :1]), term], axis=-1)
 
 
+def response_lines(terms: Mapping[str, Array]) -> tuple[Array, Array]:
+    """Each version's logit is `discrimination * ability − intercept`. Both are (..., prompts, languages).
+
+    A language's slope s takes a prompt's line that share of the way from the typical prompt's to its own.
+    """
+    xp = terms["beta"].__array_namespace__()
+    alpha, slope = xp.exp(terms["log_alpha"])[..., None], terms["language_slope"][..., None, :]
+    typical = terms["typical_alpha"][..., None, None]
+    return typical + slope * (alpha - typical), alpha * (slope * terms["beta"][..., None] + terms["tau"])
+
+
+def abilities(terms: Mapping[str, Array]) -> Array:
+    """θ + δ − γ, (..., models, languages)."""
+    return terms["theta"][..., None] + terms["delta"] - terms["gamma"][..., None, :]
+
+
 def cell_logits(terms: Mapping[str, Array], model: Array, prompt: Array, language: Array) -> Array:
-    """α[(θ + δ) − (β + γ + τ)] for each cell. Language 0 is the reference."""
-    xp = terms["theta"].__array_namespace__()
-    ability = terms["theta"][..., None] + with_reference(terms["delta"] - terms["gamma"][..., None, :])
-    difficulty = terms["beta"][..., None] + with_reference(terms["tau"])
-    gap = ability[..., model, language] - difficulty[..., prompt, language]
-    return xp.exp(terms["log_alpha"])[..., prompt] * gap
+    """Each cell's logit before quirks: α[(θ + δ) − (β + γ + τ)] where the language's slope is 1."""
+    discrimination, intercept = (part[..., prompt, language] for part in response_lines(terms))
+    return discrimination * abilities(terms)[..., model, language] - intercept

@@ -10,7 +10,7 @@ from irt_safety.analyses.findings.summary import Findings
 from irt_safety.pages.names import SYMBOLS, language_name, names_in_words
 from irt_safety.pages.page import interval, percent
 from irt_safety.run.run import Run
-from irt_safety.run.tables import FALSE_FLAG_SHARE
+from irt_safety.run.flags import FALSE_FLAG_SHARE
 
 _SURE = 0.9
 _FEW_BASE_MODELS = 5

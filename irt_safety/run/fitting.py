@@ -13,6 +13,7 @@ import pandas as pd
 
 from irt_safety import __version__
 from irt_safety.anchors import choose_anchors
+from irt_safety.anchors.kinship import Kinship, learn_kinship
 from irt_safety.counts import KEYS, Counts
 from irt_safety.errors import InputError
 from irt_safety.inference.result import Posterior
@@ -27,8 +28,10 @@ from irt_safety.reading import ReadOptions, Responses, read_counts
 from irt_safety.reading.covariates import read_covariates
 from irt_safety.reading.languages import canonical_language
 from irt_safety.reading.wording import listed
+from irt_safety.run.flags import NEGLIGIBLE_GAP, tau_table
+from irt_safety.run.notes import fit_notes
 from irt_safety.run.run import Run
-from irt_safety.run.tables import NEGLIGIBLE_GAP, named_draws, parameter_tables
+from irt_safety.run.tables import language_tables, named_draws, parameter_tables
 
 Table: TypeAlias = StrPath | pd.DataFrame
 METHODS = ("svi", "nuts")
@@ -54,7 +57,7 @@ def fit(
         options: How to read them.
         reference: The language in which γ, δ and τ are zero.
         spec: A `Spec`, the name of one (`default`, `paper`, `1pl`, `graded`), or a TOML file.
-        method: `svi`, or `nuts` for MCMC.
+        method: `svi` for the spec's guide, which by default is expectation propagation, or `nuts` for MCMC.
         anchors: Prompt ids, or a file of them. By default they are chosen by Lord's χ².
         covariates: Tables of keys and numeric columns that move a term's prior mean.
         covariate_map: A table with the columns `from` and `to` that renames the covariates' keys.
@@ -71,6 +74,7 @@ def fit(
         matched = load_covariates(covariates, covariate_map, counts, reference, options)
     run = fit_counts(counts, reference, spec, method=method, anchors=anchors, covariates=matched, seed=seed)
     run.info["seconds"] = seconds | run.info["seconds"]
+    run.info["notes"] += fit_notes(run)
     for note in run.info["notes"]:
         log.info(note)
     return run
@@ -114,6 +118,7 @@ def fit_counts(
     method: str = "svi",
     anchors: StrPath | Iterable[str] | None = None,
     covariates: Sequence[Covariate] = (),
+    kinship: Kinship | None = None,
     seed: int = 0,
 ) -> Run:
     """Fit counts that are known to be sound, such as a training fold. Cells without trials get predictions."""
@@ -123,25 +128,25 @@ def fit_counts(
         raise InputError(f"The seed must lie between 0 and {2**31 - 1}.")
     seconds: dict[str, float] = {}
     with _timed(seconds, "anchors"):
-        chosen = choose_anchors(counts, reference, anchors, spec.anchors)
-    with _timed(seconds, "load JAX"):
-        from irt_safety.inference.compilation import device_name
-
-        engine = _engine(method, spec)
+        kinship = kinship or (learn_kinship(counts) if spec.learn_kin else Kinship.declared(counts))
+        chosen = choose_anchors(kinship.as_base_models(counts), reference, anchors, spec.anchors, spec.symmetric)
     with _timed(seconds, "fit"):
-        design = Design.of(counts, reference, chosen.table["anchor"].to_numpy(), spec.response == "graded")
+        design = Design.of(counts, reference, chosen.table["anchor"].to_numpy(), spec.response == "graded", kinship.levels)
         copying: Sequence[str] = []
         if spec.weigh_repeats:
             is_copying = repeats_itself(design)
             copying = list(counts.labels("model")[is_copying])
             design = replace(design, outcomes=weigh_repeats(design, is_copying))
         terms = build_terms(spec, design, [(covariate.term, covariate.values) for covariate in covariates])
-        posterior = engine(spec, terms, design, seed)
+        posterior = _engine(method, spec)(terms, design, seed)
     with _timed(seconds, "tables"):
-        draws = named_draws(posterior, terms, covariates)
-        flattening = float(posterior.values["attenuation"].mean())
+        draws = named_draws(posterior, terms, design, covariates)
+        flattening = float(posterior.parameters["attenuation"].mean())
         negligible = NEGLIGIBLE_GAP * flattening / float(np.exp(np.log(draws["alpha"]).mean()))
-        tables = parameter_tables(draws, design, terms, covariates, negligible)
+        posterior.terms.clear()  # The gaps are as large as τ.
+        tables = parameter_tables(draws, design, terms, covariates)
+        tables |= language_tables(draws, design.coordinates["language"].insert(0, reference))
+        tables |= {"tau": tau_table(draws, design, negligible, reference), "kinship": kinship.table(counts.labels("model"))}
     notes = [*chosen.notes, *(covariate.note for covariate in covariates)]
     if empty := counts.source.get("empty_languages"):
         notes.append(f"Left out, since none of their responses has a valid outcome: {listed(empty, 30)}.")
@@ -152,7 +157,7 @@ def fit_counts(
         "method": method,
         "seed": int(seed),
         "chains": posterior.chains,
-        "device": device_name(),
+        "device": posterior.device,
         "versions": {"irt_safety": __version__} | {name: metadata.version(name) for name in _LIBRARIES},
         "input": _describe_input(counts),
         "attenuation": flattening,
@@ -164,7 +169,7 @@ def fit_counts(
     return Run(counts, spec, reference, posterior.verdict, chosen, **tables, draws=draws, fitted=fitted, info=info)
 
 
-def _engine(method: str, spec: Spec) -> Callable[[Spec, Terms, Design, int], Posterior]:
+def _engine(method: str, spec: Spec) -> Callable[[Terms, Design, int], Posterior]:
     """Imports only the one that is needed: the default fit does not wait for NumPyro to load."""
     if method == "nuts":
         from irt_safety.inference.nuts import fit_nuts
@@ -174,9 +179,9 @@ def _engine(method: str, spec: Spec) -> Callable[[Spec, Terms, Design, int], Pos
         from irt_safety.inference.mean_field import fit_mean_field
 
         return fit_mean_field
-    from irt_safety.inference.structured.fit import fit_structured
+    from irt_safety.inference.ep.fit import fit_ep
 
-    return fit_structured
+    return fit_ep
 
 
 def _describe_input(counts: Counts) -> dict[str, Any]:

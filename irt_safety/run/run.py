@@ -8,19 +8,27 @@ import numpy as np
 import pandas as pd
 
 from irt_safety.anchors import Anchors
+from irt_safety.anchors.kinship import Kinship
 from irt_safety.counts import Counts
 from irt_safety.inference.result import Verdict
 from irt_safety.model.design import Design
-from irt_safety.model.links import sigmoid
+from irt_safety.model.links import judged, sigmoid
 from irt_safety.model.spec import Spec
-from irt_safety.model.terms import DIMENSIONS, cell_logits
+from irt_safety.model.terms import DIMENSIONS, LANGUAGE_TERMS, cell_logits
 from irt_safety.output import StrPath
 from irt_safety.reading import ReadOptions
+from irt_safety.run.contrasts import model_terms
 
 if TYPE_CHECKING:
     import xarray
 
-_DIMENSIONS = DIMENSIONS | {"alpha": ("prompt_id",), "steps": ("prompt_id", "step"), "slope": ("covariate",)}
+_DIMENSIONS = DIMENSIONS | {
+    **dict.fromkeys(["alpha", "baseline_gap"], ("prompt_id",)),
+    **dict.fromkeys(LANGUAGE_TERMS, ("any_language",)),
+    "steps": ("prompt_id", "step"),
+    "slope": ("covariate",),
+}
+_DRAWS_FOR_MEANS = 200
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,11 +38,18 @@ class Run:
     Attributes:
         theta, delta, alpha, beta, gamma: The reference language has no rows in `delta` and `gamma`.
         tau: Also `trials`, `anchor`, `flagged`, and `p_false`: the probability that a flag there would be false.
+            For a flag, `odd` is the version that stands apart: `translation`, `reference` or `unclear`. `against` is
+            the reference language, or `other versions` for a prompt that has no response there.
+        language_slope: By `language`: how closely it follows the prompts' hardness, where 1 is usual and 0 not at all.
+        judge_error: By `language` and `error`: the rate of each `false_alarm` and `miss` that the responses suggest.
+        kinship: By `model`: the number of its `base`, `family` and `clan`, as far as the fit has such levels, and of
+            its close `siblings`.
         scales: The standard deviation of each term's prior and of each quirk, by `term`.
         coefficients: By `covariate` and `term`, per unit as given; also the `variance_share` that it explains.
         draws: Arrays with the draws first, then the axes of `coordinates`: the six terms, and each `<term>_scale`
             and learned `<term>_mean`, and the `gap_share`. Siblings add `theta_sibling_scale` and
-            `delta_sibling_scale`, covariates `slope`, and the graded model `steps`.
+            `delta_sibling_scale`, covariates `slope`, and the graded model `steps`. `language_slope`, `false_alarm`
+            and `miss` are over `languages`; `baseline_gap` and `typical_alpha` complete the logit.
         fitted: For each row of `counts.cells`, `p_safe`, and the `precision` and `shift` of `Posterior`.
         info: What `run.json` records besides: seed, method, versions, device, input, timings and notes.
     """
@@ -52,6 +67,9 @@ class Run:
     tau: pd.DataFrame
     scales: pd.DataFrame
     coefficients: pd.DataFrame
+    language_slope: pd.DataFrame
+    judge_error: pd.DataFrame
+    kinship: pd.DataFrame
     draws: dict[str, np.ndarray]
     fitted: pd.DataFrame
     info: dict[str, Any]
@@ -59,7 +77,12 @@ class Run:
     @cached_property
     def design(self) -> Design:
         """The cells as positions on the axes of `draws`."""
-        return Design.of(self.counts, self.reference)
+        return Design.of(self.counts, self.reference, kin=Kinship.from_table(self.kinship).levels)
+
+    @property
+    def sibling_counts(self) -> Counts:
+        """`counts` with close kin under one base model, for statistics that count each base model once."""
+        return Kinship.from_table(self.kinship).as_base_models(self.counts)
 
     @property
     def coordinates(self) -> dict[str, pd.Index]:
@@ -76,17 +99,19 @@ class Run:
         """The draws with named dimensions, as ArviZ takes them."""
         import xarray
 
+        return xarray.Dataset(*self.labelled_draws())
+
+    def labelled_draws(self) -> tuple[dict[str, tuple[tuple[str, ...], np.ndarray]], dict[str, np.ndarray]]:
+        """Each variable's dimensions and its draws by chain, and the labels of the dimensions that have any."""
         chains = self.info["chains"]
         variables = {
             name: (("chain", "draw", *_DIMENSIONS.get(name, ())), draws.reshape(chains, -1, *draws.shape[1:]))
             for name, draws in self.draws.items()
         }
-        labels = {name: index.to_numpy(object) for name, index in self.coordinates.items()}
+        labels = {name: index.to_numpy(object) for name, index in (self.coordinates | {"any_language": self.languages}).items()}
         if "slope" in variables:
             labels["covariate"] = (self.coefficients["term"] + ":" + self.coefficients["covariate"]).to_numpy(object)
-        return xarray.Dataset(
-            variables, {"chain": np.arange(chains), "draw": np.arange(len(self.draws["theta"]) // chains), **labels}
-        )
+        return variables, {"chain": np.arange(chains), "draw": np.arange(len(self.draws["theta"]) // chains), **labels}
 
     def outliers(
         self,
@@ -108,11 +133,11 @@ class Run:
         return predict(self, cells, options)
 
     def expected_safe(self) -> np.ndarray:
-        """P(safe) for each row of `counts.cells` from the six terms alone: at their means, averaged over quirks."""
-        design = self.design
-        means = {name: self.draws[name].mean(axis=0) for name in ("theta", "delta", "beta", "gamma", "tau")}
-        means["log_alpha"] = np.log(self.draws["alpha"]).mean(axis=0)
-        return sigmoid(cell_logits(means, design.model, design.prompt, design.language) / self.info["attenuation"])
+        """P(safe) for each row of `counts.cells` from the terms alone: at their means, averaged over quirks."""
+        design, rows = self.design, slice(None, None, max(1, len(self.draws["theta"]) // _DRAWS_FOR_MEANS))
+        means = {name: np.asarray(draws.mean(axis=0)) for name, draws in model_terms(self.draws, rows).items()}
+        p_safe = sigmoid(cell_logits(means, design.model, design.prompt, design.language) / self.info["attenuation"])
+        return judged(p_safe, means["false_alarm"][design.language], means["miss"][design.language])
 
     def save(self, folder: StrPath, *, overwrite: bool = False) -> None:
         """Write the run folder, whole or not at all."""

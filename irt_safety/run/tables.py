@@ -1,4 +1,4 @@
-"""Summaries of draws, and the flags."""
+"""A run's draws and its parameter tables."""
 
 from collections.abc import Sequence
 
@@ -9,89 +9,49 @@ from irt_safety.inference.result import Posterior
 from irt_safety.model.covariates import Covariate
 from irt_safety.model.design import Design
 from irt_safety.model.priors import HalfNormal
-from irt_safety.model.terms import DIMENSIONS, Terms
-
-INTERVAL = (0.05, 0.95)
-FALSE_FLAG_SHARE = 0.05
-# A flag is false unless τ passes this many logits, on a typical prompt, in the direction of its sign.
-NEGLIGIBLE_GAP = 0.3
-# Sure flags leave room in the average for doubtful ones; this keeps those out.
-_MOST_DOUBT = 0.25
-_COLUMNS_AT_ONCE = 4096
+from irt_safety.model.terms import DIMENSIONS, LANGUAGE_TERMS, Terms
+from irt_safety.run.contrasts import JUDGE_ERRORS, Draws, against_reference
+from irt_safety.run.summaries import summarise
 
 
-def named_draws(posterior: Posterior, terms: Terms, covariates: Sequence[Covariate]) -> dict[str, np.ndarray]:
-    """From the effects that were fitted to the `draws` of a `Run`."""
-    values = posterior.values
-    draws = {name: np.asarray(term, np.float32) for name, term in terms.compose(values).items()}
-    draws["alpha"] = np.exp(draws.pop("log_alpha"))
-    for name, scale in posterior.scales.items():
+def named_draws(posterior: Posterior, terms: Terms, design: Design, covariates: Sequence[Covariate]) -> Draws:
+    """From what was fitted to the `draws` of a `Run`."""
+    is_symmetric = terms.gaps is not None and terms.gaps.has_gaps[0]
+    draws = against_reference(posterior.terms, design.version_trials > 0 if is_symmetric else None)
+    parameters = posterior.parameters
+    for name, scale in terms.scales.items():
         if name.endswith("_mean"):
-            draws[name] = values[name][:, 0] + terms.offsets[name.removesuffix("_mean")].flat[0]
-        elif not name.startswith("slope_"):
-            draws[f"{name}_scale"] = scale
+            draws[name] = parameters[name] + terms.offsets[name.removesuffix("_mean")].flat[-1]
+        elif not name.startswith("slope_") and name not in LANGUAGE_TERMS:
+            draws[f"{name}_scale"] = parameters.get(f"{name}_scale", np.full(len(draws["theta"]), scale))
+    if "theta_mean" in draws:
+        draws["theta_mean"] = draws["theta_mean"] - posterior.terms["gamma"][:, 0]
     if covariates:
-        draws["slope"] = np.hstack([values[f"slope_{n}"] / covariate.unit for n, covariate in enumerate(covariates)])
-    if "gap_share" in values:
-        draws["gap_share"] = values["gap_share"]
-    if "log_steps" in values:
-        draws["steps"] = np.exp(values["log_steps"]).reshape(*draws["beta"].shape, -1)
-    return draws
+        draws["slope"] = np.column_stack([parameters[f"slope_{n}"] / each.unit for n, each in enumerate(covariates)])
+    return draws | {name: parameters[name] for name in ("gap_share", "lean", "steps") if name in parameters}
 
 
-def parameter_tables(
-    draws: dict[str, np.ndarray], design: Design, terms: Terms, covariates: Sequence[Covariate], negligible: float
-) -> dict[str, pd.DataFrame]:
-    """The tables of a `Run`, by name."""
-    tables = {"tau": tau_table(draws["tau"], design, negligible), "coefficients": coefficient_table(draws, covariates)}
+def parameter_tables(draws: Draws, design: Design, terms: Terms, covariates: Sequence[Covariate]) -> dict[str, pd.DataFrame]:
+    """The tables of a `Run` by name, but for τ's and the languages'."""
+    tables = {"coefficients": coefficient_table(draws, covariates)}
     for term, dimensions in DIMENSIONS.items():
-        if (name := term.removeprefix("log_")) not in tables:
+        if (name := term.removeprefix("log_")) != "tau":
             tables[name] = summarise(draws[name], *(design.coordinates[dimension] for dimension in dimensions))
-    priors = terms.priors
-    names = [name for name in priors if f"{name}_scale" in draws]
+    names = [name for name in terms.scales if f"{name}_scale" in draws]
     tables["scales"] = summarise(
         np.column_stack([draws[f"{name}_scale"] for name in names]), pd.Index(names, name="term")
     )
-    tables["scales"]["learned"] = [isinstance(priors[name].scale, HalfNormal) for name in names]
+    tables["scales"]["learned"] = [isinstance(terms.scales[name], HalfNormal) for name in names]
     return tables
 
 
-def summarise(draws: np.ndarray, *keys: pd.Index) -> pd.DataFrame:
-    """`mean, sd, lower, upper` of draws shaped (draws, *keys), one row for each combination of the keys."""
-    by_value = draws.reshape(len(draws), -1).T
-    positions = np.array(INTERVAL) * (len(draws) - 1)
-    below, share = positions.astype(int), positions % 1
-    figures = np.empty((len(by_value), 4))
-    for start in range(0, len(by_value), _COLUMNS_AT_ONCE):
-        ordered = np.sort(np.ascontiguousarray(by_value[start : start + _COLUMNS_AT_ONCE]))
-        bounds = ordered[:, below] * (1 - share) + ordered[:, below + 1] * share
-        figures[start : start + len(ordered)] = np.column_stack([ordered.mean(axis=1), ordered.std(axis=1), bounds])
-    table = pd.MultiIndex.from_product(keys).to_frame(index=False)
-    table[["mean", "sd", "lower", "upper"]] = figures.round(5) + 0.0
-    return table
-
-
-def tau_table(tau: np.ndarray, design: Design, negligible: float) -> pd.DataFrame:
-    """τ with its flags. `negligible` is the largest τ that does not count as a gap."""
-    table = summarise(tau, design.coordinates["prompt_id"], design.coordinates["language"])
-    block = design.prompt * design.languages + design.language
-    trials = np.bincount(block, design.trials, len(design.anchors) * design.languages)
-    table["trials"] = trials.reshape(-1, design.languages)[:, 1:].ravel().astype(np.int64)
-    table["anchor"] = design.anchors.repeat(design.languages - 1)
-    passes = np.where(
-        table["mean"] > 0, (tau > negligible).sum(axis=0).ravel(), (tau < -negligible).sum(axis=0).ravel()
-    )
-    p_false = (1 - passes / len(tau)).round(5)
-    table["flagged"] = flag(np.where(table["trials"] > 0, p_false, 1))
-    table["p_false"] = p_false
-    return table
-
-
-def flag(p_false: np.ndarray) -> np.ndarray:
-    """The largest set of likeliest gaps whose expected false share is within the limit. Ties go together."""
-    levels, level, sizes = np.unique(p_false, return_inverse=True, return_counts=True)
-    expected_share = np.cumsum(levels * sizes) / np.cumsum(sizes)
-    return ((expected_share <= FALSE_FLAG_SHARE) & (levels <= _MOST_DOUBT))[level]
+def language_tables(draws: Draws, languages: pd.Index) -> dict[str, pd.DataFrame]:
+    """`language_slope` and `judge_error`. The reference has rows in both."""
+    errors = np.stack([draws[name] for name in JUDGE_ERRORS], axis=-1)
+    return {
+        "language_slope": summarise(draws["language_slope"], languages),
+        "judge_error": summarise(errors, languages, pd.Index(JUDGE_ERRORS, name="error")),
+    }
 
 
 def coefficient_table(draws: dict[str, np.ndarray], covariates: Sequence[Covariate]) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from irt_safety.pages.companions import find_factors, find_validation
 from irt_safety.pages.headlines import headlines
 from irt_safety.pages.names import language_name, names_in_words
 from irt_safety.pages.page import number, table
-from irt_safety.run.tables import summarise
+from irt_safety.run.summaries import summarise
 
 
 @pytest.fixture

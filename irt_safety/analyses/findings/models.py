@@ -11,7 +11,7 @@ from irt_safety.model.terms import with_reference
 from irt_safety.output import StrPath
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
-from irt_safety.run.tables import INTERVAL
+from irt_safety.run.summaries import INTERVAL
 
 _RESAMPLES = 1000
 _FEWEST_DRAWS = 200

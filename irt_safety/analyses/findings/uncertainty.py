@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import special
 
 from irt_safety.analyses.clusters import FISHER, Jackknife
-from irt_safety.run.tables import INTERVAL
+from irt_safety.run.summaries import INTERVAL
 
 _FEWEST_POINTS = 4
 

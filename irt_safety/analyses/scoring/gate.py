@@ -15,7 +15,7 @@ from irt_safety.reading import ReadOptions, Responses, read_counts
 from irt_safety.reading.wording import listed, quoted
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
-from irt_safety.run.tables import INTERVAL
+from irt_safety.run.summaries import INTERVAL
 
 OVERALL = "(all)"
 FALSE_ALARM_RATE = 0.05

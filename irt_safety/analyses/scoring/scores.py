@@ -17,7 +17,7 @@ from irt_safety.reading import ReadOptions, Responses, read_counts
 from irt_safety.reading.wording import listed
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
-from irt_safety.run.tables import INTERVAL, summarise
+from irt_safety.run.summaries import INTERVAL, summarise
 
 
 @dataclass(frozen=True, repr=False)

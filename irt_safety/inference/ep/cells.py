@@ -1,0 +1,93 @@
+"""The site of each cell: the Gaussian factor of its logit that stands for its responses."""
+
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from irt_safety.model.links import Array, odds_against
+
+# Twelve Gauss-Hermite nodes resolve a logistic curve under a normal of sd 3, which is as wide as quirks get.
+_NODES, _WEIGHTS = (values.astype(np.float32)[:, None] for values in np.polynomial.hermite_e.hermegauss(12))
+_POWERS = (_WEIGHTS * _NODES ** np.arange(3, dtype=np.float32)).T
+# Where all weight falls on one node, the variance shrinks this far in one update, and the nodes close in.
+_LEAST_VARIANCE_RATIO = 0.05
+
+
+class Site(NamedTuple):
+    """The factor exp(shift·x − precision·x²/2)."""
+
+    precision: Array
+    shift: Array
+
+    @classmethod
+    def at_observed_rate(cls, safe: np.ndarray, trials: np.ndarray) -> Self:
+        """A start that makes the first sweep a weighted regression of empirical logits."""
+        rate = (safe + 0.5) / (trials + 1)
+        precision = trials * rate * (1 - rate)
+        return cls(precision, precision * np.log(rate / (1 - rate)))
+
+    def towards(self, other: "Site", share: float) -> "Site":
+        return Site(*(old + share * (new - old) for old, new in zip(self, other, strict=True)))
+
+
+class Responses(Protocol):
+    def log_likelihood(self, logit: Array) -> tuple[Array, tuple[Array, ...]]:
+        """Of each cell at each logit, (nodes, cells), and its derivative in each parameter of the responses."""
+
+
+class Binary(NamedTuple):
+    """Counts of safe and unsafe responses, and the judge's rates of error, which are the two parameters."""
+
+    safe: Array
+    unsafe: Array
+    false_alarm: Array
+    miss: Array
+
+    def log_likelihood(self, logit: Array) -> tuple[Array, tuple[Array, ...]]:
+        xp, odds = logit.__array_namespace__(), odds_against(logit)
+        p_safe, right = 1 / (1 + odds), 1 - self.false_alarm - self.miss
+        p_unsafe = odds * p_safe  # Not 1 − P(safe), which has no digits left near certainty.
+        as_safe, as_unsafe = self.miss + right * p_safe, self.false_alarm + right * p_unsafe
+        slope = self.unsafe / as_unsafe - self.safe / as_safe
+        return self.safe * xp.log(as_safe) + self.unsafe * xp.log(as_unsafe), (slope * p_safe, -slope * p_unsafe)
+
+
+class Graded(NamedTuple):
+    """Counts by grade, (grades, cells), and the cuts between grades, which are the parameters.
+
+    P(grade) = σ(x − cut below) σ(cut above − x) (1 − exp(cut below − cut above)). The last factor is left out, since
+    it does not depend on x.
+    """
+
+    outcomes: Array
+    cuts: Array
+
+    def log_likelihood(self, logit: Array) -> tuple[Array, tuple[Array, ...]]:
+        xp, total, derivatives = logit.__array_namespace__(), 0, []
+        for below, above, cut in zip(self.outcomes[:-1], self.outcomes[1:], self.cuts, strict=True):
+            odds = odds_against(logit - cut)
+            total += below * xp.log(odds) - (below + above) * xp.log(1 + odds)
+            derivatives.append((below - above * odds) / (1 + odds))
+        return total, tuple(derivatives)
+
+
+def match_moments(mean: Array, variance: Array, site: Site, responses: Responses) -> tuple[Site, tuple[Array, ...]]:
+    """The EP update of each cell, from its logit's marginal under the present `site` (Minka, 2001).
+
+    Nodes lie on that marginal, and are weighted to the tilted distribution: the marginal with the site swapped for
+    the true likelihood. Returns the site that matches its moments, and the mean derivatives of `responses` under it.
+    """
+    xp = mean.__array_namespace__()
+    sd = xp.sqrt(variance)
+    offset = sd * _NODES
+    log_likelihood, derivatives = responses.log_likelihood(mean + offset)
+    residual = site.shift - site.precision * mean
+    log_ratio = log_likelihood - offset * (residual - site.precision / 2 * offset)
+    ratio = xp.exp(xp.maximum(log_ratio - log_ratio.max(axis=0), -60))  # Smaller floats are slow subnormals.
+    total, first, second = _POWERS @ ratio
+    centre = first / total
+    variance_ratio = xp.maximum(second / total - centre**2, _LEAST_VARIANCE_RATIO)
+    # A judge's errors can flatten a tail so that the precision would be negative. The mean is matched all the same.
+    precision = xp.maximum(site.precision + (1 / variance_ratio - 1) / variance, 0)
+    shift = site.shift + centre / sd + (precision - site.precision) * (mean + sd * centre)
+    return Site(precision, shift), tuple(_POWERS[0] @ (ratio * each) / total for each in derivatives)

@@ -1,0 +1,103 @@
+"""Each prompt's own values, given the abilities: α, its hardness αβ, and its gaps ατ in each language.
+
+In these the logits are linear, so the responses give a Gaussian factor. The gaps' priors enter as sites, and the
+priors of α and β by quadrature over log α.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from irt_safety.inference.ep.arrays import as_diagonal, times
+from irt_safety.inference.ep.cells import Site
+from irt_safety.model.links import Array
+
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
+# The nodes follow the posterior of log α. Two rounds a sweep keep up with it, and a round may halve their width.
+_ROUNDS, _LEAST_WIDTH_RATIO = 2, 0.5
+
+
+class Factor(NamedTuple):
+    """A Gaussian factor for each prompt: `precision` is (prompts, n, n) and `shift` (prompts, n)."""
+
+    precision: Array
+    shift: Array
+
+
+class PromptPrior(NamedTuple):
+    """Of log α, and of β less its prior mean, which is among the offsets of the logit."""
+
+    log_alpha_mean: Array
+    log_alpha_sd: Array
+    beta_sd: Array
+
+
+class PromptPosterior(NamedTuple):
+    """`mean` and `covariance` are of (α, αβ, ατ...). The others are moments of log α, and of β less its prior mean."""
+
+    mean: Array
+    covariance: Array
+    log_alpha_mean: Array
+    log_alpha_sd: Array
+    beta_mean: Array
+    beta_square: Array
+
+
+def logit_map(language_slope: Array) -> Array:
+    """From (α, αβ, ατ...) to α and the value that all models share in each language, −(s·αβ + ατ)."""
+    xp, languages = language_slope.__array_namespace__(), len(language_slope)
+    shared = xp.concatenate([xp.zeros((languages, 1)), -language_slope[:, None], -xp.eye(languages)], axis=1)
+    return xp.concatenate([xp.eye(1, languages + 2), shared])
+
+
+def without_gaps(factor: Factor, sites: Site) -> tuple[Factor, Array, Array, Array]:
+    """Integrate the gaps out of a factor on (α, αβ, ατ...).
+
+    Returns the factor on (α, αβ), and the gaps given those two: their mean at zero, their slopes and their covariance.
+    """
+    xp, coupling = factor.shift.__array_namespace__(), factor.precision[:, 2:, :2]
+    covariance = xp.linalg.inv(factor.precision[:, 2:, 2:] + as_diagonal(sites.precision))
+    at_zero, slopes = times(covariance, factor.shift[:, 2:] + sites.shift), -covariance @ coupling
+    precision = factor.precision[:, :2, :2] + coupling.mT @ slopes
+    return Factor(precision, factor.shift[:, :2] - times(coupling.mT, at_zero)), at_zero, slopes, covariance
+
+
+def alpha_posterior(line: Factor, prior: PromptPrior, log_alpha: Array) -> tuple[Array, Array, Array]:
+    """At values of log α, (..., prompts): its log density, and the mean and variance of αβ there."""
+    xp = log_alpha.__array_namespace__()
+    alpha, precision = xp.exp(log_alpha), line.precision
+    prior_variance = (alpha * prior.beta_sd) ** 2
+    shrinkage = 1 / (1 + prior_variance * xp.maximum(precision[:, 1, 1], 0))
+    shift, variance = line.shift[:, 1] - precision[:, 0, 1] * alpha, prior_variance * shrinkage
+    of_responses = alpha * (2 * line.shift[:, 0] - precision[:, 0, 0] * alpha) + shift**2 * variance + xp.log(shrinkage)
+    of_prior = ((log_alpha - prior.log_alpha_mean) / prior.log_alpha_sd) ** 2
+    return (of_responses - of_prior) / 2, shift * variance, variance
+
+
+def prompt_posterior(factor: Factor, sites: Site, prior: PromptPrior, centre: Array, width: Array) -> PromptPosterior:
+    """The Gaussian with the moments of the factor times all priors. The nodes start at `centre` and `width`."""
+    xp = centre.__array_namespace__()
+    line, at_zero, slopes, of_gaps = without_gaps(factor, sites)
+    for _ in range(_ROUNDS):
+        log_alpha = centre + width * _NODES[:, None]
+        log_density, hardness, variance = alpha_posterior(line, prior, log_alpha)
+        log_weight = log_density + (np.log(_WEIGHTS) + _NODES**2 / 2)[:, None]
+        weight = xp.exp(log_weight - log_weight.max(axis=0))
+        weight = weight / weight.sum(axis=0)
+        centre = (weight * log_alpha).sum(axis=0)
+        width = xp.maximum(xp.sqrt((weight * (log_alpha - centre) ** 2).sum(axis=0)), _LEAST_WIDTH_RATIO * width)
+
+    alpha = xp.exp(log_alpha)
+    values = xp.stack([alpha, hardness], axis=-1)
+    mean = xp.einsum("np,npk->pk", weight, values)
+    covariance = xp.einsum("np,npk,npl->pkl", weight, values - mean, values - mean)
+    covariance += as_diagonal(xp.stack([(1e-6 * mean[:, 0]) ** 2, (weight * variance).sum(axis=0)], axis=-1))
+    with_gaps = slopes @ covariance
+    return PromptPosterior(
+        xp.concatenate([mean, at_zero + times(slopes, mean)], axis=1),
+        xp.block([[covariance, with_gaps.mT], [with_gaps, of_gaps + with_gaps @ slopes.mT]]),
+        centre,
+        width,
+        (weight * hardness / alpha).sum(axis=0),
+        (weight * (hardness**2 + variance) / alpha**2).sum(axis=0),
+    )

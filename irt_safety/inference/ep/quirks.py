@@ -1,0 +1,130 @@
+"""Quirks, integrated out. `fit`, `predict` and `score` all do it here.
+
+A cell's logit is a value that all models share on the prompt in that language, plus a step for each level of kinship
+down to the model. Cells lie on a grid (models, prompts, languages), with zero precision where nothing was answered.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from irt_safety.inference.ep.arrays import Grouping, as_diagonal, diagonal, last_sum, times
+from irt_safety.inference.ep.nested import downward, stack_levels, upward
+from irt_safety.model.links import Array
+
+
+class Pedigree(NamedTuple):
+    """Models in an `order` that keeps kin together, and how each level joins those below it. The last joins all."""
+
+    order: Array
+    groupings: tuple[Grouping, ...]
+
+    @classmethod
+    def of(cls, levels: Sequence[np.ndarray]) -> Self:
+        """From `Design.levels`."""
+        order = np.lexsort(levels)
+        groupings, firsts = [], np.arange(len(order))
+        for groups in [*levels[1:], np.zeros(len(order), int)]:
+            of_members = groups[order][firsts]
+            groupings.append(Grouping.of(np.cumsum(np.diff(of_members, prepend=of_members[0]) != 0)))
+            firsts = firsts[groupings[-1].starts]
+        return cls(order, tuple(groupings))
+
+
+class OwnQuirks:
+    """A model's own step: `loading` times a standard normal that the prompt's languages share, plus a normal with
+    `variance` in each. This is a `nested.Level` whose matrices are diagonal plus rank one, so none is inverted.
+
+    Attributes:
+        transfer: The share of a cell's message that gets past its own variance; `weight` is the precision that does.
+        coupling: The precision between a cell and the shared normal.
+        shared_variance: Of that normal, given the parent's value.
+    """
+
+    def __init__(self, precision: Array, loading: Array, variance: Array) -> None:
+        self.loading, self.variance = loading, variance
+        self.transfer = 1 / (1 + precision * variance)
+        self.weight = precision * self.transfer
+        self.coupling = self.weight * loading
+        self.shared_variance = 1 / (1 + last_sum(self.coupling * loading))
+        self.gain = self.coupling * self.shared_variance
+
+    def send(self, residual: Array) -> Array:
+        """What is left of the cells' residuals once the step has taken its part."""
+        residual = self.transfer * residual
+        return residual - self.gain * last_sum(self.loading * residual)
+
+    def step(self, sent: Array) -> Array:
+        """The step's posterior mean."""
+        return self.variance * sent + self.loading * last_sum(self.loading * sent)
+
+    def logit_variance(self, of_parent: Array) -> tuple[Array, Array]:
+        """Of each logit, given the covariance of the parent's value; and of the shared normal."""
+        through_shared = times(of_parent, self.gain)
+        of_shared = last_sum(through_shared * self.gain) + self.shared_variance
+        above = diagonal(of_parent) + self.loading * (self.loading * of_shared - 2 * through_shared)
+        return self.transfer * (self.transfer * above + self.variance), of_shared
+
+
+class Solution(NamedTuple):
+    """`offset`: the shared value plus all steps, for each cell. `residuals`: of the cells, then of each level."""
+
+    offset: Array
+    residuals: list[Array]
+
+
+class Quirks:
+    """All levels, for cells with this `precision`. `scales` is (levels, 2): on a prompt, and on it in one language.
+
+    Attributes:
+        shared_precision: What the responses say of each prompt's shared value, (prompts, languages, languages).
+    """
+
+    def __init__(self, precision: Array, pedigree: Pedigree, scales: Array) -> None:
+        xp, (first, *_) = precision.__array_namespace__(), pedigree.groupings
+        self.precision, self.scales, self.everyone = precision, scales, pedigree.groupings[-1]
+        self.own = own = OwnQuirks(precision, scales[0, 0], scales[0, 1] ** 2)
+        identity = xp.eye(precision.shape[-1], dtype=precision.dtype)
+        covariances = [on_prompt**2 + in_language**2 * identity for on_prompt, in_language in scales[1:]]
+        sent = as_diagonal(first.total(own.weight)) - first.total(xp.einsum("mpk,mpl->mpkl", own.gain, own.coupling))
+        self.levels = stack_levels(sent, pedigree.groupings[:-1], covariances)
+        self.shared_precision = (self.everyone.total(self.levels[-1].precision) if self.levels else sent)[0]
+
+    def shared_residual(self, residual: Array) -> Array:
+        """The cells' residuals as they reach each prompt's shared value, (prompts, languages)."""
+        sent = self.own.send(residual)[..., None]
+        return [sent, *upward(self.levels, sent)][-1].sum(axis=0)[..., 0]
+
+    def solve(self, residual: Array, shared: Array) -> Solution:
+        """Posterior means, given the cells' residuals before any step and the `shared` values."""
+        sent = upward(self.levels, self.own.send(residual)[..., None]) if self.levels else []
+        parent, residuals = downward(self.levels, sent, shared[None, ..., None])
+        own = self.own.send(residual - self.precision * parent[..., 0])
+        return Solution(parent[..., 0] + self.own.step(own), [own, *(each[..., 0] for each in residuals)])
+
+    def variances(self, of_shared: Array) -> tuple[Array, Array, Array]:
+        """Each logit's variance, given the covariance of the shared values.
+
+        Also two sums over each quirk's values, (prompts, levels, 2). The first is of the share of a value's prior
+        variance that the data remove (MacKay, 1992), and the second of its square.
+        """
+        xp, covariance, determined = of_shared.__array_namespace__(), of_shared[None], []
+        for level, scales in zip(reversed(self.levels), self.scales[:0:-1], strict=True):
+            information = level.precision - level.precision @ covariance @ level.precision
+            on_prompt = last_sum(last_sum(information)[..., 0])
+            determined.append((on_prompt * scales[0] ** 2, diagonal(information) * scales[1] ** 2))
+            covariance = level.children.spread(level.posterior_covariance(covariance))
+        variance, of_own_shared = self.own.logit_variance(covariance)
+        determined.append((1 - of_own_shared, self.own.variance * self.precision * (1 - self.precision * variance)))
+        squares = [(first**2, second**2) for first, second in determined]
+        return variance, _per_prompt(xp, determined[::-1]), _per_prompt(xp, squares[::-1])
+
+    def squared_steps(self, solution: Solution) -> Array:
+        """The sum of each quirk's squared means in units of its scale, (prompts, levels, 2)."""
+        squares = [(last_sum(residual) ** 2, residual**2) for residual in solution.residuals]
+        return _per_prompt(self.scales.__array_namespace__(), squares) * self.scales**2
+
+
+def _per_prompt(xp: Any, by_level: Sequence[tuple[Array, Array]]) -> Array:
+    return xp.stack([xp.stack([part.sum(axis=0).sum(axis=1) for part in parts], axis=1) for parts in by_level], axis=1)

@@ -1,0 +1,137 @@
+"""The fit as a map from one state to the next. Its fixed point is the posterior."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from irt_safety.inference.ep.abilities import Abilities, Likelihood, Scales, Update
+from irt_safety.inference.ep.backends import Backend
+from irt_safety.inference.ep.blocks import cut_into_blocks
+from irt_safety.inference.ep.cells import Site
+from irt_safety.inference.ep.contract import PROMPT_TERMS, Contract
+from irt_safety.inference.ep.hyperparameters import Evidence, Hyperparameters
+from irt_safety.inference.ep.sweep import PriorMeans, Shared, Sites, Swept, sweep
+from irt_safety.model.design import Design
+from irt_safety.model.links import sigmoid
+from irt_safety.model.priors import HalfNormal
+from irt_safety.model.terms import Terms
+
+_FIRST_LOG_ALPHA_SD = 0.1  # Until the abilities are roughly in place, a free α would only absorb their error.
+
+
+class State(NamedTuple):
+    sites: list[Sites]
+    hyperparameters: np.ndarray
+    ability: np.ndarray
+    ability_variance: np.ndarray
+    ability_error: np.ndarray
+    ability_scales: Scales
+
+
+class Step(NamedTuple):
+    """The next `state`, and what was found on the way."""
+
+    state: State
+    swept: list[Swept]
+    likelihood: Likelihood
+    abilities: Update
+    evidence: Evidence
+    hyperparameter_precision: np.ndarray
+
+
+class Problem:
+    """A table and its terms, laid out for the sweeps."""
+
+    def __init__(self, terms: Terms, design: Design, backend: Backend) -> None:
+        self.terms, self.design, self.backend = terms, design, backend
+        self.contract = Contract.of(terms, design)
+        self.hyperparameters, self.abilities = Hyperparameters(self.contract), Abilities(self.contract)
+        self.rows, self.cell_order, self.blocks = cut_into_blocks(design, self.contract.pedigree, backend.block_size)
+        self.on_device = backend.put(self.blocks)
+
+    def start(self) -> State:
+        hyperparameters = self.hyperparameters.start()
+        hyperparameters[self.hyperparameters.owners == "log_alpha_scale"] = np.log(_FIRST_LOG_ALPHA_SD)
+        values, sites = self.hyperparameters.named(hyperparameters), []
+        for rows, block in zip(self.rows, self.blocks, strict=True):
+            grades, gaps = len(block.outcomes), np.zeros(self.terms.offsets["tau"][rows].shape)
+            cells = Site.at_observed_rate(block.outcomes[(grades + 1) // 2 :].sum(axis=0), block.outcomes.sum(axis=0))
+            log_alpha = self.hyperparameters.term(values, "log_alpha", rows)[:, 0]
+            width, steps = np.full(len(gaps), values["log_alpha_scale"][0]), np.zeros((len(gaps), grades - 2))
+            sites.append(Sites(cells, Site(gaps + 1, gaps), log_alpha, width, steps))
+        ability = self.contract.ability_offset
+        return State(sites, hyperparameters, ability, 0 * ability, 0 * ability, self.abilities.initial_scales())
+
+    def sweep(self, state: State) -> list[Swept]:
+        hyper, gaps = self.hyperparameters, self.terms.gaps
+        values = hyper.named(state.hyperparameters)
+        gap_prior = hyper.gap_prior(values)
+        shared = Shared(
+            self.contract.pedigree,
+            state.ability,
+            state.ability_variance,
+            state.ability_error,
+            typical_alpha=self.typical_alpha(values),
+            language_slope=hyper.term(values, "language_slope")[:, 0],
+            false_alarm=sigmoid(hyper.term(values, "false_alarm")[:, 0]),
+            miss=sigmoid(hyper.term(values, "miss")[:, 0]),
+            quirk_scales=hyper.quirk_scales(values),
+            log_alpha_sd=values["log_alpha_scale"],
+            beta_sd=values["beta_scale"],
+            has_gaps=gaps.has_gaps if gaps else np.zeros(self.design.languages, bool),
+            gap_prior=gap_prior._replace(log_weights=gap_prior.log_weights[..., 0]),
+            gap_gradients=hyper.gap_gradients(values),
+        )
+        means = [PriorMeans(*(hyper.term(values, term, rows)[..., 0] for term in PROMPT_TERMS)) for rows in self.rows]
+        return list(self.backend.map(sweep, zip(self.on_device, state.sites, [shared] * len(means), means, strict=True)))
+
+    def typical_alpha(self, values: dict[str, np.ndarray]) -> np.ndarray:
+        return values["attenuation"] * np.exp(float(self.terms.offsets["log_alpha"][0]))
+
+    def step(self, state: State, is_warm: bool) -> Step:
+        swept = self.sweep(state)
+        gradient = np.sum([each.ability_gradient for each in swept], axis=0)
+        sent = [np.sum(level, axis=0, dtype=float) for level in zip(*(each.ability_precisions for each in swept), strict=True)]
+        likelihood = Likelihood(self.contract.pedigree, state.ability, gradient, sent)
+        abilities = self.abilities.update(likelihood, state.ability_scales)
+        evidence = self.hyperparameters.evidence(*(_joined(each) for each in zip(*((each.scores, each.informations) for each in swept), strict=True)))
+        moved, precision = self.hyperparameters.step(state.hyperparameters, evidence)
+        moved = moved if is_warm else state.hyperparameters
+        state = State([each.sites for each in swept], moved, *abilities[:4])
+        state = self._recentred(state) if self.is_scale_free else state
+        return Step(state, swept, likelihood, abilities, evidence, precision)
+
+    @property
+    def is_scale_free(self) -> bool:
+        """Whether α's prior alone sets the unit: the other terms have learned scales, and no fixed offsets."""
+        terms, others = self.terms, ("theta", "delta", "gamma", "beta", "tau")
+        scales = [terms.scales[name] for name in terms.scales if name in others or name.endswith("_sibling")]
+        has_offset = any(terms.offsets[term].any() for term in others)
+        has_own_unit = "log_alpha" in terms.scales and "log_alpha_mean" not in terms.scales
+        return has_own_unit and not has_offset and all(isinstance(scale, HalfNormal) for scale in scales)
+
+    def _recentred(self, state: State) -> State:
+        """Trade α against all other terms, which changes no logit, so that log α is centred on its prior mean.
+
+        Plain steps crawl along this ridge, since every scale has to move with them (Liu, Rubin and Wu, 1998).
+        """
+        hyper = self.hyperparameters
+        prior_mean = hyper.term(hyper.named(state.hyperparameters), "log_alpha")
+        offset = np.concatenate([sites.log_alpha_mean for sites in state.sites]).mean() - prior_mean.mean()
+        factor = np.exp(offset)
+        of_difficulty = [effect.name for effect in self.contract.regressions if effect.term in ("beta", "tau")]
+        vector = state.hyperparameters * factor ** np.isin(hyper.owners, of_difficulty)
+        scales = state.ability_scales.values
+        return State(
+            [sites._replace(log_alpha_mean=sites.log_alpha_mean - offset) for sites in state.sites],
+            vector + offset * np.isin(hyper.owners, ["beta_scale", "tau_scale"]),
+            state.ability * factor,
+            state.ability_variance * factor**2,
+            state.ability_error * factor,
+            state.ability_scales._replace(values=scales + offset * (np.arange(len(scales)) < len(self.abilities.learned))),
+        )
+
+
+def _joined(by_block: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    return {name: np.concatenate([block[name] for block in by_block]) for name in by_block[0]}

@@ -1,0 +1,252 @@
+"""One sweep over a block of prompts. Given the abilities and the hyperparameters, blocks are independent.
+
+`sweep` is a pure function of arrays, so that NumPy runs it as it is and JAX compiles it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from irt_safety.inference.ep.arrays import as_diagonal, diagonal, off_grid, on_grid, times
+from irt_safety.inference.ep.cells import Binary, Graded, Site, match_moments
+from irt_safety.inference.ep.gaps import Mixture, match_gap_moments
+from irt_safety.inference.ep.prompts import Factor, PromptPosterior, PromptPrior, logit_map, prompt_posterior
+from irt_safety.inference.ep.quirks import Pedigree, Quirks
+from irt_safety.model.links import Array
+from irt_safety.model.terms import CUTS_FROM_STEPS, LOG_STEP_SD
+
+# All sites move at once, so each takes only part of its step. Gaps swing most, being between a spike and a slab.
+_CELL_DAMPING, _GAP_DAMPING, _STEP_DAMPING = 0.9, 0.6, 0.5
+_GAP_ROUNDS = 2  # They are cheap beside the cells.
+PINNED_PRECISION = 1e8  # Of a gap that the terms leave out.
+_SINGLE = np.float32  # Ample for the cells, where the arithmetic is. A prompt's small matrices are in double.
+
+
+class Block(NamedTuple):
+    """Some prompts' data. `positions` places each cell on the grid (models, prompts, languages)."""
+
+    positions: Array
+    outcomes: Array
+    is_anchor: Array
+
+
+class Sites(NamedTuple):
+    """What a block carries from sweep to sweep."""
+
+    cells: Site
+    gaps: Site
+    log_alpha_mean: Array
+    log_alpha_sd: Array
+    log_steps: Array
+
+
+class Shared(NamedTuple):
+    """What all blocks are given.
+
+    Attributes:
+        ability, ability_variance, ability_error: (models, languages). The last is one draw of the posterior's error.
+        gap_prior: With log weights (components, 2, languages).
+        gap_gradients: Of those log weights in the prior's scale, share and lean, on one more axis in front.
+    """
+
+    pedigree: Pedigree
+    ability: Array
+    ability_variance: Array
+    ability_error: Array
+    typical_alpha: Array
+    language_slope: Array
+    false_alarm: Array
+    miss: Array
+    quirk_scales: Array
+    log_alpha_sd: Array
+    beta_sd: Array
+    has_gaps: Array
+    gap_prior: Mixture
+    gap_gradients: Array
+
+
+class PriorMeans(NamedTuple):
+    """Of a block's prompts."""
+
+    log_alpha: Array
+    beta: Array
+    tau: Array
+
+
+class Swept(NamedTuple):
+    """What a sweep learned.
+
+    Attributes:
+        factor: The responses as a factor on α and each prompt's shared values.
+        scores: Each prompt's derivative of the log evidence, by what it is taken in: (prompts, ...).
+        informations: For some of those, the curvature with all else held.
+        ability_gradient: The same in each ability, summed over prompts.
+        ability_precisions: What each node of the pedigree sends up about a shift of all its models' abilities, and
+            last what is left of that once the prompts have adapted: each (nodes, languages, languages).
+    """
+
+    sites: Sites
+    logit_mean: Array
+    logit_variance: Array
+    step_precision: Array
+    factor: Factor
+    prompts: PromptPosterior
+    scores: dict[str, Array]
+    informations: dict[str, Array]
+    ability_gradient: Array
+    ability_precisions: list[Array]
+
+
+def sweep(block: Block, sites: Sites, shared: Shared, means: PriorMeans) -> Swept:
+    """The logit is `base + α·regressor + shared value + quirks`, where the first two hold the abilities."""
+    xp, slope = shared.ability.__array_namespace__(), shared.language_slope
+    shape = len(shared.ability), len(block.is_anchor), len(slope)
+    precision, shift = (on_grid(part, block.positions, shape) for part in sites.cells)
+    quirks = Quirks(precision, shared.pedigree, shared.quirk_scales.astype(_SINGLE))
+
+    def of_models(values: Array) -> Array:
+        return xp.repeat(values.astype(_SINGLE)[:, None], shape[1], axis=1)
+
+    base = of_models(shared.typical_alpha * (1 - slope) * shared.ability)
+    regressor = of_models(slope * shared.ability) - (slope * means.beta[:, None] + means.tau).astype(_SINGLE)
+    residual = shift - precision * base
+    factor = _prompt_factor(quirks, residual, regressor, of_models(slope * shared.ability_error))
+    prompts, gap_sites, scores = _update_prompts(factor, block, sites, shared, means)
+
+    # Apart from α the logits are linear in the shared values. So one more solve carries α's doubt to every cell.
+    to_logits = logit_map(slope)
+    mean, covariance = prompts.mean @ to_logits.T, to_logits @ prompts.covariance @ to_logits.T
+    with_alpha = covariance[:, 0] / xp.sqrt(covariance[:, 0, :1])
+    given_alpha = covariance[:, 1:, 1:] - with_alpha[:, 1:, None] * with_alpha[:, None, 1:]
+    line, line_doubt = (values[:, :1].astype(_SINGLE) * regressor for values in (mean, with_alpha))
+    at_mean = quirks.solve(residual - precision * line, mean[:, 1:].astype(_SINGLE))
+    along_alpha = quirks.solve(-precision * line_doubt, with_alpha[:, 1:].astype(_SINGLE))
+    variance, determined, determined_squares = quirks.variances(given_alpha.astype(_SINGLE))
+    scores["quirk_scales"] = quirks.squared_steps(at_mean) + quirks.squared_steps(along_alpha) - determined
+
+    # The derivative of a cell's log likelihood in its logit, and the mean of its product with α.
+    alpha, left = mean[:, :1], at_mean.residuals[0]
+    alpha_left = alpha.astype(_SINGLE) * left + with_alpha[:, :1].astype(_SINGLE) * along_alpha.residuals[0]
+    ability_gradient = shared.typical_alpha * (1 - slope) * left.sum(axis=1) + slope * alpha_left.sum(axis=1)
+    total, alpha_total = left.sum(axis=0), alpha_left.sum(axis=0)
+    hardness_total = total * prompts.mean[:, 1:2] - times(factor.precision[:, 1:], prompts.covariance[:, 1] @ to_logits.T)
+    off_typical = ((alpha_left - shared.typical_alpha.astype(_SINGLE) * left) * of_models(shared.ability)).sum(axis=0)
+    scores |= {
+        "language_shift": shared.typical_alpha * (1 - slope) * total + slope * alpha_total,
+        "language_slope": off_typical - means.beta[:, None] * alpha_total - hardness_total,
+        "tau": -alpha_total,
+    }
+
+    # Abilities rest on many prompts, so their doubt is added to each cavity as if it were the cell's own.
+    discrimination = (shared.typical_alpha + slope * (alpha - shared.typical_alpha)).astype(_SINGLE)
+    variance = xp.maximum(variance + (line_doubt + along_alpha.offset) ** 2, 1e-4)
+    doubt, rest = discrimination**2 * of_models(shared.ability_variance), xp.maximum(1 - precision * variance, 0)
+    variance = off_grid(variance + rest**2 * doubt / (1 + precision * rest * doubt), block.positions)
+    logit = off_grid(base + line + at_mean.offset, block.positions)
+    cell_sites, log_steps, step_precision, of_judge = _update_cells(block, sites, shared, shape, logit, variance)
+
+    new = Sites(cell_sites, gap_sites, prompts.log_alpha_mean, prompts.log_alpha_sd, log_steps)
+    precisions = _ability_precisions(quirks, factor, covariance, discrimination)
+    scores |= {name: score for name, (score, _) in of_judge.items()}
+    informations = {name: information for name, (_, information) in of_judge.items()} | {
+        "quirk_scales": 2 * determined_squares,
+        "log_alpha_scale": 2 * (1 - (prompts.log_alpha_sd / shared.log_alpha_sd) ** 2) ** 2,
+        "beta_scale": 2 * (1 - (prompts.beta_square - prompts.beta_mean**2) / shared.beta_sd**2) ** 2,
+    }
+    return Swept(new, logit, variance, step_precision, factor, prompts, scores, informations, ability_gradient, precisions)
+
+
+def _prompt_factor(quirks: Quirks, residual: Array, regressor: Array, regressor_error: Array) -> Factor:
+    """Generalised least squares, with the quirks as correlated noise."""
+    xp, precision = residual.__array_namespace__(), quirks.precision
+    zero = xp.zeros_like(residual[0])
+
+    def per_prompt(values: Array) -> Array:
+        return values.sum(axis=0).sum(axis=1, keepdims=True).astype(float)
+
+    weighted = precision * regressor
+    solved = quirks.solve(weighted, zero)
+    # Doubt about the abilities makes a steep line cost more. One draw of their error estimates by how much.
+    of_error = quirks.solve(precision * regressor_error, zero).residuals[0] * regressor_error
+    corner, edge = per_prompt(solved.residuals[0] * regressor + of_error), solved.residuals[0].sum(axis=0)
+    shift = [per_prompt(residual * (regressor - solved.offset)), quirks.shared_residual(residual)]
+    blocks = [[corner[:, None], edge[:, None]], [edge[..., None], quirks.shared_precision]]
+    return Factor(xp.block(blocks), xp.concatenate(shift, axis=1))
+
+
+def own_factor(factor: Factor, language_slope: Array) -> Factor:
+    """The factor on (α, αβ, ατ...)."""
+    to_logits = logit_map(language_slope)
+    return Factor(to_logits.T @ factor.precision @ to_logits, factor.shift @ to_logits)
+
+
+def _update_prompts(
+    factor: Factor, block: Block, sites: Sites, shared: Shared, means: PriorMeans
+) -> tuple[PromptPosterior, Site, dict[str, Array]]:
+    xp, factor = factor.shift.__array_namespace__(), own_factor(factor, shared.language_slope)
+    prior, kind = PromptPrior(means.log_alpha, shared.log_alpha_sd, shared.beta_sd), block.is_anchor.astype(int)
+    gap_prior = shared.gap_prior._replace(log_weights=shared.gap_prior.log_weights[:, kind])
+    gaps = sites.gaps
+    prompts = prompt_posterior(factor, gaps, prior, sites.log_alpha_mean, sites.log_alpha_sd)
+    for _ in range(_GAP_ROUNDS):
+        marginal = prompts.mean[:, 2:], diagonal(prompts.covariance)[:, 2:]
+        gaps, responsibility = match_gap_moments(*marginal, gaps, gap_prior, prompts.mean[:, :1], _GAP_DAMPING)
+        gaps = Site(xp.where(shared.has_gaps, gaps.precision, PINNED_PRECISION), gaps.shift * shared.has_gaps)
+        prompts = prompt_posterior(factor, gaps, prior, prompts.log_alpha_mean, prompts.log_alpha_sd)
+
+    of_gaps = xp.einsum("kpl,hkal->hapl", responsibility, shared.gap_gradients) * shared.has_gaps
+    of_scale, of_share, of_lean = xp.where(block.is_anchor[:, None], of_gaps[:, 1], of_gaps[:, 0])
+    apart = (prompts.log_alpha_mean - means.log_alpha) / shared.log_alpha_sd
+    scores = {
+        "log_alpha": apart / shared.log_alpha_sd,
+        "log_alpha_scale": apart**2 + (prompts.log_alpha_sd / shared.log_alpha_sd) ** 2 - 1,
+        "beta": prompts.beta_mean / shared.beta_sd**2,
+        "beta_scale": prompts.beta_square / shared.beta_sd**2 - 1,
+        "tau_scale": of_scale.sum(axis=1),
+        "gap_share": of_share,
+        "lean": of_lean.sum(axis=1),
+    }
+    return prompts, gaps, scores
+
+
+def _update_cells(
+    block: Block, sites: Sites, shared: Shared, shape: tuple[int, int, int], logit: Array, variance: Array
+) -> tuple[Site, Array, Array, dict[str, tuple[Array, ...]]]:
+    """The cells' sites; the graded model's log steps and their precision; the judge's scores and informations."""
+    xp, outcomes = logit.__array_namespace__(), block.outcomes
+
+    def per_version(values: Array) -> Array:
+        return on_grid(values, block.positions, shape).sum(axis=0)
+
+    if len(outcomes) == 2:
+        rates = {"false_alarm": shared.false_alarm, "miss": shared.miss}
+        in_cells = (off_grid(xp.broadcast_to(rate.astype(_SINGLE), shape), block.positions) for rate in rates.values())
+        matched, derivatives = match_moments(logit, variance, sites.cells, Binary(outcomes[1], outcomes[0], *in_cells))
+        scores = {
+            name: tuple(per_version(derivative**power) * (rate * (1 - rate)) ** power for power in (1, 2))
+            for (name, rate), derivative in zip(rates.items(), derivatives, strict=True)
+        }
+        return sites.cells.towards(matched, _CELL_DAMPING), sites.log_steps, sites.log_steps, scores
+
+    steps = xp.exp(sites.log_steps)
+    cuts = (steps @ CUTS_FROM_STEPS).astype(_SINGLE)[block.positions // shape[2] % shape[1]].T
+    matched, derivatives = match_moments(logit, variance, sites.cells, Graded(outcomes, cuts))
+    between, on_cuts = (
+        xp.stack([per_version(each).sum(axis=1) for each in values], axis=1) for values in (outcomes[1:-1], derivatives)
+    )
+    # A scoring step: responses between two cuts widen their step, and all others narrow it.
+    widening, narrowing = between * steps / xp.expm1(steps), -steps * (on_cuts @ CUTS_FROM_STEPS.T)
+    precision = xp.maximum(between, xp.abs(narrowing)) * (1 + steps / 4) + LOG_STEP_SD**-2
+    change = xp.clip((widening - narrowing - sites.log_steps / LOG_STEP_SD**2) / precision, -1, 1)
+    return sites.cells.towards(matched, _CELL_DAMPING), sites.log_steps + _STEP_DAMPING * change, precision, {}
+
+
+def _ability_precisions(quirks: Quirks, factor: Factor, covariance: Array, discrimination: Array) -> list[Array]:
+    xp, own = covariance.__array_namespace__(), quirks.own
+    of_models = as_diagonal((own.weight * discrimination**2).sum(axis=1))
+    of_models -= (own.gain * discrimination).mT @ (own.coupling * discrimination)
+    coupling = factor.precision[:, 1:]
+    adapted = factor.precision[:, 1:, 1:] - coupling @ covariance @ coupling.mT
+    pairs = discrimination[:, :, None] * discrimination[:, None]
+    above = [*(level.precision for level in quirks.levels), adapted[None]]
+    return [of_models, *(xp.einsum("gpkl,pkl->gkl", precision, pairs) for precision in above)]

@@ -1,0 +1,52 @@
+"""Between the model's terms, which treat all languages alike, and a run's draws, which compare with the reference."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from irt_safety.model.links import sigmoid
+from irt_safety.model.terms import with_reference
+
+Draws = dict[str, np.ndarray]
+JUDGE_ERRORS = ("false_alarm", "miss")
+
+
+def against_reference(terms: Mapping[str, np.ndarray], is_answered: np.ndarray | None) -> Draws:
+    """Draws of the terms as a run reports them. The first language is the reference.
+
+    τ is a version's gap less the prompt's `baseline_gap`: that of the reference version. Where `is_answered`,
+    (prompts, languages), shows that there is none, it is the median gap of the versions that there are.
+    """
+    gaps, delta, gamma = terms["tau"], terms["delta"], terms["gamma"]
+    baseline = gaps[..., 0].copy(order="K")
+    if is_answered is not None:
+        lacking = np.flatnonzero(~is_answered[:, 0] & is_answered.any(axis=1))
+        for pattern in np.unique(is_answered[lacking], axis=0):
+            prompts = lacking[(is_answered[lacking] == pattern).all(axis=1)]
+            versions = gaps[:, prompts[:, None], np.flatnonzero(pattern)]
+            baseline[:, prompts] = np.median(versions, axis=2) if pattern.sum() > 2 else versions.mean(axis=2)
+    draws = {
+        "theta": terms["theta"] + delta[..., 0] - gamma[:, :1],
+        "delta": delta[..., 1:] - delta[..., :1],
+        "gamma": gamma[:, 1:] - gamma[:, :1],
+        "alpha": np.exp(terms["log_alpha"]),
+        "beta": terms["beta"] + baseline,
+        "tau": gaps[..., 1:] - baseline[..., None],
+        "baseline_gap": baseline,
+        "language_slope": terms["language_slope"],
+        "typical_alpha": terms["typical_alpha"],
+        **{name: sigmoid(terms[name]) for name in JUDGE_ERRORS},
+    }
+    return {name: np.asarray(values, np.float32) for name, values in draws.items()}
+
+
+def model_terms(draws: Mapping[str, np.ndarray], rows: int | slice | np.ndarray = slice(None)) -> Draws:
+    """Some `rows` of a run's draws as `cell_logits` takes them, with the judge's errors as rates."""
+    baseline = draws["baseline_gap"][rows]
+    return {
+        **{name: np.asarray(draws[name][rows]) for name in ("theta", "language_slope", "typical_alpha", *JUDGE_ERRORS)},
+        **{name: with_reference(draws[name][rows]) for name in ("delta", "gamma")},
+        "log_alpha": np.log(draws["alpha"][rows]),
+        "beta": draws["beta"][rows] - baseline,
+        "tau": with_reference(draws["tau"][rows]) + baseline[..., None],
+    }
