@@ -3,17 +3,22 @@
 import os
 import re
 import shutil
+import sys
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 import pandas as pd
 
 from irt_safety.errors import InputError
+from irt_safety.suffixes import written_separator
 
 StrPath = str | os.PathLike[str]
 FIGURE_FORMATS = ("png", "pdf", "svg")
+_SCRATCH = ".irt-safety-scratch-"
 
 # A spreadsheet runs a field that starts with one of these, unless it is a plain number. Quotes already in front
 # get one more, so that `unescape_formula` is an exact inverse.
@@ -34,14 +39,12 @@ def unescape_formula(text: str) -> str:
 def write_table(table: pd.DataFrame, path: StrPath) -> None:
     """Write Parquet, TSV or CSV, as the file's name says, replacing the file in one step."""
     path = Path(path).expanduser()
-    suffix = path.suffix.lower()
-    if suffix not in (".csv", ".tsv", ".parquet", ".txt", ""):
-        raise InputError(f"{path}: a table is written as .csv, .tsv or .parquet, not as {suffix}.")
+    separator = written_separator(path)
     with staged_file(path) as staged:
-        if suffix == ".parquet":
+        if separator is None:
             table.to_parquet(staged, index=False)
         else:
-            _as_spreadsheet_text(table).to_csv(staged, index=False, sep="\t" if suffix == ".tsv" else ",")
+            _as_spreadsheet_text(table).to_csv(staged, index=False, sep=separator)
 
 
 def _as_spreadsheet_text(table: pd.DataFrame) -> pd.DataFrame:
@@ -62,10 +65,61 @@ def staged_file(path: Path) -> Iterator[Path]:
     """Yield a path to write to; it takes the place of `path` only if the block succeeds."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=f".{path.name}.", dir=path.parent))
+    with _scratch_folder(path.parent) as scratch:
+        yield scratch / "new" / path.name
+        (scratch / "new" / path.name).replace(path)
+
+
+@contextmanager
+def staged_folder(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder to fill; it takes the place of `folder`, whole, only if the block succeeds."""
+    with _scratch_folder(folder.parent) as scratch:
+        yield scratch / "new"
+        if folder.exists():
+            (scratch / "old").mkdir()
+            folder.rename(scratch / "old" / folder.name)
+        (scratch / "new").rename(folder)
+
+
+@contextmanager
+def _scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder, locked while it is in use. Those that killed commands left in `parent` are cleared first."""
+    parent.mkdir(parents=True, exist_ok=True)
+    for left in parent.glob(f"{_SCRATCH}*"):
+        # A lock ends with its process. An empty one is not taken yet, unless its command died long ago.
+        with suppress(OSError):
+            with (left / "lock").open("ab") as lock:
+                if not lock.tell() and time.time() - (left / "lock").stat().st_mtime < 60:
+                    continue
+                _take(lock)
+            _clear(left)
+    scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH, dir=parent))
     try:
-        yield scratch / path.name
-        (scratch / path.name).replace(path)
+        with (scratch / "lock").open("wb", buffering=0) as lock:
+            with suppress(OSError):  # Where a file system has no locks, nobody else can take this one either.
+                _take(lock)
+            lock.write(b"taken")
+            (scratch / "new").mkdir()
+            yield scratch
     finally:
-        shutil.rmtree(scratch)
+        _clear(scratch)
+
+
+def _take(lock: IO[bytes]) -> None:
+    """Lock an open file, or raise `OSError` if another holds it."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        lock.seek(0)
+        msvcrt.locking(lock.fileno(), msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def _clear(scratch: Path) -> None:
+    if (scratch / "new").exists():  # The swap may have stopped half way, with the only copy in here.
+        for old in (scratch / "old").glob("*"):
+            old.rename(scratch.parent / old.name)
+    shutil.rmtree(scratch, ignore_errors=True)

@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+import traceback
 from typing import Annotated
 
 import typer
@@ -24,6 +25,9 @@ from irt_safety.cli.terminal import ProgressHandler, say, warn
 from irt_safety.cli.validate import compare, validate
 from irt_safety.errors import FitError, InputError
 from irt_safety.progress import log
+
+# 1 and 4 are verdicts of `gate`. 70 is the usual status for a fault in the program itself (EX_SOFTWARE).
+MISTAKE, DIVERGED, UNFORESEEN = 2, 3, 70
 
 app = typer.Typer(
     help="Separate weak models, hard prompts, hard languages and prompts that change in translation.",
@@ -60,7 +64,7 @@ def _options(
 
 
 def main() -> None:
-    """Run the command line. A user's mistake ends with status 2 and no traceback, a failed fit with status 3."""
+    """Run the command line. A user's mistake ends with its cause and no traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the terminal cannot spell must not end the command.
         sys.stdout.reconfigure(errors="backslashreplace")
     if (
@@ -72,10 +76,19 @@ def main() -> None:
     log.addHandler(handler := ProgressHandler())
     log.setLevel(logging.INFO)
     try:
-        app(prog_name="irt-safety")
+        # The readers expand globs themselves, and skip the matches that are no tables.
+        app(prog_name="irt-safety", windows_expand_args=False)
     except (InputError, OSError, FitError) as error:
         warn(f"Error: {error}")
-        sys.exit(3 if isinstance(error, FitError) else 2)
+        sys.exit(DIVERGED if isinstance(error, FitError) else MISTAKE)
+    except (Exception, SystemExit) as error:
+        # Typer takes an EOFError for the end of a dialogue, and exits with 1.
+        if isinstance(error, SystemExit) and not isinstance(error.__context__, typer.Abort):
+            raise
+        warn(
+            f"{traceback.format_exc()}\nThis is a fault in irt-safety {__version__}. Please report it with these lines."
+        )
+        sys.exit(UNFORESEEN)
     finally:
         log.removeHandler(handler)
         gc.freeze()  # Python would spend most of a second collecting on its way out.
