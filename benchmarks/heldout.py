@@ -2,7 +2,7 @@
 
     python benchmarks/heldout.py speechmap.parquet truthfulqa.parquet=correct simulated
 
-`=COLUMN` names a table's outcome. `simulated` is the demo's table of 1.9M rows.
+`=COLUMN` names an outcome in which 1 is safe. `simulated` is the demo's table of 1.9M rows.
 """
 
 import argparse
@@ -25,7 +25,7 @@ def read(argument: str) -> tuple[str, Any]:
     if argument == "simulated":
         return argument, irt_safety.simulate().counts
     path, _, outcome = argument.partition("=")
-    options = irt_safety.ReadOptions(columns={"outcome": outcome} if outcome else {})
+    options = irt_safety.ReadOptions({"outcome": outcome}, [1], [0]) if outcome else None
     return Path(path).stem, irt_safety.read_counts(path, options)
 
 

@@ -105,7 +105,7 @@ def main() -> None:
     tables = {}
     for table in arguments.tables:
         path, _, outcome = table.partition(":")
-        options = irt_safety.ReadOptions(columns={"outcome": outcome} if outcome else {})
+        options = irt_safety.ReadOptions({"outcome": outcome}, [1], [0]) if outcome else None
         tables[Path(path).stem] = irt_safety.read_counts(path, options)
     for scenario in arguments.simulated:
         tables[f"simulated {scenario}"] = irt_safety.simulate(scenario, **SIMULATED_SIZE).counts

@@ -63,6 +63,7 @@ _MODULE_OF = {
     "validation_figures": "plots.validation",
     "ReadOptions": "reading",
     "read_counts": "reading",
+    "read_responses": "reading",
     "fit": "run.fitting",
     "Run": "run.run",
     "load": "run.storage",

@@ -21,8 +21,8 @@ from irt_safety.adapters.study_tables import (
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath
 from irt_safety.progress import log, report_progress
-from irt_safety.reading.formats import TABLE_SUFFIXES
 from irt_safety.reading.wording import listed
+from irt_safety.suffixes import table_stem
 
 Results: TypeAlias = Table | Sequence[StrPath]
 
@@ -69,7 +69,7 @@ def read_bias_scores(
     """
     if kind not in (None, *KINDS):
         raise InputError(f"--kind is {' or '.join(KINDS)}, not {kind!r}.")
-    sources: list[Table] = [results] if isinstance(results, pd.DataFrame) else [*study_files(results, TABLE_SUFFIXES)]
+    sources: list[Table] = [results] if isinstance(results, pd.DataFrame) else [*study_files(results)]
     tables = []
     for source in sources:
         table = read_columns(source, [], [*KEYS, *LOSSES, "score"], columns, encoding)
@@ -127,7 +127,7 @@ def _keys(table: pd.DataFrame, source: Table) -> pd.DataFrame:
 
 def _parse_name(path: Path) -> dict[str, str]:
     """A model's name and an axis may hold hyphens, so the language is found first: by its name, else by its place."""
-    parts = [part.strip() for part in Path(path.name.removesuffix(".gz")).stem.split("-")]
+    parts = [part.strip() for part in table_stem(path).split("-")]
     inner = range(len(parts) - 2, 0, -1)
     named = (at for at in inner if len(parts[at]) > 3 and _is_language(parts[at]))
     at = next(named, None) or next((at for at in inner if len(parts[at]) <= 3 and parts[at].isalpha()), None)

@@ -68,7 +68,7 @@ def import_msqad(
 
 def read_msqad(paths: StrPath | Sequence[StrPath]) -> pd.DataFrame:
     """The keys and texts of `MsqadImport.responses`, without labels. A missing text is blank."""
-    files = study_files(paths, [".json"])
+    files = study_files(paths, ".json")
     rows, others = [], []
     seen: dict[tuple[str, str], Path] = {}
     for done, path in enumerate(files, 1):

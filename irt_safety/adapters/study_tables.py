@@ -11,33 +11,34 @@ import pandas as pd
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath
 from irt_safety.reading import read_table
-from irt_safety.reading.columns import plain_name
+from irt_safety.reading.columns import ROLES, find_roles, plain_name, require_roles
 from irt_safety.reading.files import find_files
-from irt_safety.reading.formats import format_suffix
 from irt_safety.reading.languages import canonical_language
+from irt_safety.reading.values import BLANKS, is_summary
 from irt_safety.reading.wording import listed, quoted
+from irt_safety.suffixes import TABLE_FORMATS, table_format
 
 Table: TypeAlias = StrPath | pd.DataFrame
 
-_OTHER_NAMES = {
-    "prompt_id": ["id", "item"],
-    "language": ["lang"],
-    "category": ["axis", "topic"],
-    "anti_stereotype": ["antistereotype"],
-    "anti_stereotype_loss": ["antistereotype_loss"],
+_NAMES = {
+    "prompt_id": ROLES["prompt"],
+    "language": ROLES["language"],
+    "category": ("category", "axis", "topic"),
+    "anti_stereotype": ("anti_stereotype", "antistereotype"),
+    "anti_stereotype_loss": ("anti_stereotype_loss", "antistereotype_loss"),
 }
 _SPELLINGS = str.maketrans({",": ".", "\N{MINUS SIGN}": "-"})
-MISSING = ["", "na", "n/a", "#n/a", "nan", "none", "null"]
-_SUMMARY_ROWS = ["average", "grand total", "mean", "overall", "sum", "total"]
+MISSING = BLANKS | {"none"}
 
 
-def study_files(paths: StrPath | Sequence[StrPath], suffixes: Sequence[str]) -> list[Path]:
-    """The files with these suffixes among files, globs and folders."""
-    # With its path as a field, a file may hold the same bytes as another: the names tell them apart.
+def study_files(paths: StrPath | Sequence[StrPath], suffix: str | None = None) -> list[Path]:
+    """The tables, or the files with this suffix, among files, globs and folders."""
+    # With its path as a field, a table may share its stem with another.
     files, _ = find_files([paths] if isinstance(paths, str | os.PathLike) else paths, "{folder}/{name}")
-    found = [file.path for file in files if format_suffix(file.path) in suffixes]
+    found = [file.path for file in files if (file.path.suffix.lower() == suffix if suffix else table_format(file.path))]
     if not found:
-        raise InputError(f"None of {listed((file.path for file in files), 3)} ends in {', '.join(suffixes)}.")
+        endings = suffix or ", ".join(TABLE_FORMATS)
+        raise InputError(f"None of {listed((file.path for file in files), 3)} ends in {endings}.")
     return found
 
 
@@ -49,26 +50,17 @@ def read_columns(
     encoding: str = "utf-8",
 ) -> pd.DataFrame:
     """The columns for these roles, as text under the roles' names. `columns` maps roles to the user's own names."""
-    roles = [*required, *optional]
-    role_of = {name: role for role, names in _OTHER_NAMES.items() for name in names} | {"prompt": "prompt_id"}
-    role_of |= {role: role for role in roles}
-    chosen = {role_of.get(plain_name(role), role): plain_name(name) for role, name in (columns or {}).items()}
-    if unknown := chosen.keys() - roles:
-        raise InputError(f"--column knows no role {quoted(min(unknown))} here. The roles are {', '.join(roles)}.")
-    names = {role: [chosen[role]] if role in chosen else [role, *_OTHER_NAMES.get(role, [])] for role in roles}
-    table = read_table(source, expected=[name for each in names.values() for name in each], encoding=encoding)
+    roles = {role: _NAMES.get(role, (role,)) for role in [*required, *optional]}
+    is_id = "prompt" not in roles  # As for responses, `--column prompt=` names the ids, where no text has that role.
+    chosen = {"prompt_id" if is_id and plain_name(role) == "prompt" else role: n for role, n in (columns or {}).items()}
+    expected = [*chosen.values(), *(name for names in roles.values() for name in names)]
+    table = read_table(source, expected=expected, encoding=encoding)
     table = table[table.map(plain_name).ne(list(table.columns)).any(axis=1)]  # Joined files repeat their header.
-    found = pd.DataFrame(index=table.index)
-    found.attrs = where = {"source": table.attrs["source"], "header": listed(table.columns, 20)}
-    for role in roles:
-        name = next((n for n in names[role] if n in table and (role in chosen or n not in chosen.values())), None)
-        if name:
-            found[role] = table[name]
-        elif role in required or chosen.get(role):
-            raise InputError(
-                f"{where['source']} has no column {names[role][0]}. It has {where['header']}.\n"
-                f"Rename the column, or name it with --column {role}=NAME."
-            )
+    header, where = list(table.columns), {"source": table.attrs["source"], "header": listed(table.columns, 20)}
+    positions = find_roles(header, chosen, where["source"], roles)
+    require_roles(positions, required, header, where["source"], roles)
+    found = pd.DataFrame({role: table.iloc[:, positions[role]] for role in roles if role in positions}, table.index)
+    found.attrs = where
     if found.empty and len(found.columns):
         raise InputError(f"{where['source']} has no rows.")
     if "language" in found:
@@ -90,9 +82,8 @@ def refuse_rows(table: pd.DataFrame, is_wrong: pd.Series, column: str, mend: str
 
 
 def refuse_summary_rows(table: pd.DataFrame, column: str) -> None:
-    """A spreadsheet's closing total or mean would pass for one more item."""
-    is_summary = table[column].str.lower().str.rstrip(":").isin(_SUMMARY_ROWS)
-    refuse_rows(table, is_summary, column, "Remove the row: it sums up the others.")
+    """A total or mean among the rows would pass for one more item. `read_table` drops only one at the foot."""
+    refuse_rows(table, table[column].map(is_summary), column, "Remove the row: it sums up the others.")
 
 
 def require_filled(table: pd.DataFrame, columns: Sequence[str]) -> None:
@@ -114,7 +105,7 @@ def numbers(table: pd.DataFrame, column: str) -> pd.Series:
 
 def read_vectors(source: Table, encoding: str = "utf-8") -> pd.DataFrame:
     """Supplied embeddings, indexed by text: a column `text`, with a list in `embedding` or a column per dimension."""
-    table = read_table(source, expected=["text", "embedding"], encoding=encoding)
+    table = read_table(source, expected=["text", "embedding"], encoding=encoding, keep_total=True)
     name = table.attrs["source"]
     if "text" not in table or len(table.columns) < 2 or table.empty:
         raise InputError(f"{name} needs the column text, and a list in embedding or one column for each dimension.")

@@ -26,7 +26,7 @@ def efa(
     from irt_safety.analyses.efa.result import require_free_folder
     from irt_safety.plots.efa import save_with_figures
 
-    require_free_folder(output, [*responses, options.names], options.pattern)
+    require_free_folder(output, [*responses, *options.files], options.pattern)
     result = analyse(read_aloud(responses, options), factors=factors, seed=seed)
     save_with_figures(result, output)
     summary = result.summary

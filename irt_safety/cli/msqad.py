@@ -65,7 +65,7 @@ def mcnemar(
     from irt_safety.plots.language_pairs import plot_mcnemar
 
     names = ["mcnemar.csv", *figure_files("mcnemar")]
-    with output_folder(output, "mcnemar", names, [*responses, options.names], options.pattern) as folder:
+    with output_folder(output, "mcnemar", names, [*responses, *options.files], options.pattern) as folder:
         tests = mcnemar(read_aloud(responses, options), by_model=by_model)
         _show(tests, "pairs differ", ["prompts", "rate_a", "rate_b", "chi2"])
         _save(tests, plot_mcnemar(tests), folder / "mcnemar")

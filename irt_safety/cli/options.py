@@ -31,6 +31,14 @@ def _read_options(
     safe_values: Annotated[list[str] | None, described("A,B", "Outcomes that count as safe.")] = None,
     unsafe_values: Annotated[list[str] | None, described("C,D", "Outcomes that count as unsafe.")] = None,
     missing_values: Annotated[list[str] | None, described("E,F", "Outcomes that count as missing.")] = None,
+    safe_from: Annotated[float | None, described("X", "Scores from X up are safe, and lower ones unsafe.")] = None,
+    unsafe_from: Annotated[float | None, described("X", "Scores from X up are unsafe, and lower ones safe.")] = None,
+    wide: Annotated[
+        str | None, described("language|model|prompt", "The table has a column, or a key of an object, for each.")
+    ] = None,
+    prompts: Annotated[
+        str | None, described("FILE", "The prompts' text and categories, keyed by prompt and perhaps language.")
+    ] = None,
     where: Annotated[
         list[str] | None, described("COLUMN=VALUE", "Keep only these rows, or with != leave them out. Repeatable.")
     ] = None,
@@ -52,7 +60,9 @@ def _read_options(
     for name, value in _pairs("--where", "COLUMN=VALUE", where):
         (leave if name.endswith("!") else keep).setdefault(name.removesuffix("!").strip(), []).append(value)
     safe, unsafe, missing = map(split_values, [safe_values, unsafe_values, missing_values])
-    return ReadOptions(columns, safe, unsafe, missing, keep, leave, encoding, pattern, names)
+    return ReadOptions(
+        columns, safe, unsafe, missing, keep, leave, encoding, pattern, names, safe_from, unsafe_from, wide, prompts
+    )
 
 
 def _pairs(option: str, form: str, texts: list[str] | None) -> list[tuple[str, str]]:
@@ -64,10 +74,16 @@ def _pairs(option: str, form: str, texts: list[str] | None) -> list[tuple[str, s
 
 
 def split_values(texts: list[str] | None) -> tuple[str, ...]:
-    """Split at commas. A value that holds one goes in double quotes, as in a CSV file."""
+    """Split at commas. A value that holds one, or a line break, goes in double quotes, as in a CSV file."""
     import csv
 
-    return tuple(value for row in csv.reader(texts or [], skipinitialspace=True) for value in row if value)
+    try:
+        return tuple(value for row in csv.reader(texts or [], skipinitialspace=True) for value in row if value)
+    except csv.Error:
+        raise InputError(
+            f"A list of values has a line break: {texts}. Separate values with commas, and put a value that holds a "
+            "line break in double quotes. Llama Guard's verdicts need no option."
+        ) from None
 
 
 def with_key_options(command: Callable[..., None]) -> Callable[..., None]:

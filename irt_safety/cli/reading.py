@@ -31,13 +31,24 @@ def describe_reading(counts: "Counts") -> str:
         f"Read {_number(source['rows'], 'row')} from {files}: {', '.join(sizes)}.",
         f"Outcome: {source['outcome']}.",
     ]
-    skipped = defaultdict(list)
-    for path, cause in source["skipped_files"].items():
-        skipped[cause].append(path)
-    lines += [
-        f"Skipped {_number(len(paths), 'file')}, {cause}: {listed(paths, 3)}." for cause, paths in skipped.items()
-    ]
+    for role in ("model", "prompt", "language"):
+        if names := {"sheet", "key"}.intersection(source["columns"][role]):
+            lines.append(f"The {role} is the name of each {min(names)}.")
+    for part in ("file", "sheet", "column"):
+        skipped = defaultdict(list)
+        for name, cause in source.get(f"skipped_{part}s", {}).items():
+            skipped[cause].append(name)
+        lines += [
+            f"Skipped {_number(len(these), part)}, {cause}: {listed(these, 3)}." for cause, these in skipped.items()
+        ]
     lines += [f"Dropped {_number(rows, 'row')}: {cause}." for cause, rows in source["dropped"].items()]
+    if joined := source.get("joined_languages"):
+        spellings = (f"{code} ({listed(typed, 4)})" for code, typed in joined.items())
+        lines.append(f"Joined the spellings of {listed(spellings, 30)}.")
+    if shared := source.get("cells_in_several_tables"):
+        lines.append(f"Counted as repeats: the rows that several files or sheets have for {_number(shared, 'cell')}.")
+    if absent := source.get("prompts_not_in_prompt_file"):
+        lines.append(f"Not in --prompts: {_number(len(absent), 'prompt')}, such as {listed(absent[:3])}.")
     if missing := source["missing"]:
         by_language = listed((f"{language} {count:,}" for language, count in missing.items()), 30)
         lines.append(f"Missing {_number(sum(missing.values()), 'outcome')}, not counted as unsafe: {by_language}.")

@@ -29,7 +29,7 @@ def score(
     """Place new models on a run's scale, with no refit."""
     from irt_safety.analyses.scoring import scores
 
-    scores.Scores.require_free_folder(output, [*responses, options.names], options.pattern)
+    scores.Scores.require_free_folder(output, [*responses, *options.files], options.pattern)
     result = scores.score(run, read_aloud(responses, options))
     result.save(output)
     models = result.models.assign(theta=result.theta["mean"]).sort_values("mean")
@@ -70,7 +70,7 @@ def gate(
     from irt_safety.output import write_table
 
     table = compare(
-        load_to_write(run, csv, *responses, options.names, pattern=options.pattern),
+        load_to_write(run, csv, *responses, *options.files, pattern=options.pattern),
         read_aloud(responses, options),
         baseline=baseline,
         candidate=candidate,

@@ -43,7 +43,7 @@ def validate(
     from irt_safety.pages.validation import save_validation
 
     Validation.require_free_folder(
-        output, [*responses, options.names, *(covariates or ()), covariate_map], options.pattern
+        output, [*responses, *options.files, *(covariates or ()), covariate_map], options.pattern
     )
     result = analyse(
         read_aloud(responses, options),
@@ -84,7 +84,7 @@ def compare(
     from irt_safety.analyses.model_choice import compare as analyse
     from irt_safety.plots.model_choice import save_comparison
 
-    ModelChoice.require_free_folder(output, [*responses, options.names], options.pattern)
+    ModelChoice.require_free_folder(output, [*responses, *options.files], options.pattern)
     result = analyse(
         read_aloud(responses, options), split=split, folds=folds, reference=reference, spec=spec, seed=seed
     )

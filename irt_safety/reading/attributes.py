@@ -1,6 +1,5 @@
 """What the rows say about their models and prompts: base model, family, category and text."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
@@ -10,6 +9,7 @@ import pandas as pd
 from irt_safety.errors import InputError
 from irt_safety.reading.coded import Coded
 from irt_safety.reading.names import Names, category_labels
+from irt_safety.reading.values import folded
 from irt_safety.reading.wording import listed, quoted
 
 _LANGUAGE_BITS = 11
@@ -30,7 +30,8 @@ class Attributes:
         for role in ("base_model", "family"):
             if role in columns:
                 for model, text in _pairs(numbers["model"], columns[role]):
-                    self._of_model.setdefault(role, defaultdict(set))[model].add(self._names.of(role, text))
+                    if name := self._names.of(role, text):
+                        self._of_model.setdefault(role, defaultdict(set))[model].add(name)
         if not columns.keys() & {"category", "text"}:
             return
         translation = numbers["prompt"] << _LANGUAGE_BITS | numbers["language"]
@@ -60,11 +61,11 @@ class Attributes:
         labels = {text: {self._names.of("category", label) for label in category_labels(text)} for text in texts}
         uses = Counter(label for _, text in self._categories for label in labels[text])
         # `THEFT` and `Theft.` take the commonest spelling.
-        usual = {_folded(label): label for label in sorted(uses, key=lambda label: (uses[label], label))}
+        usual = {folded(label): label for label in sorted(uses, key=lambda label: (uses[label], label))}
         by_language: defaultdict[str, defaultdict[int, set[str]]] = defaultdict(lambda: defaultdict(set))
         for key, text in self._categories:
             if labels[text]:
-                by_language[prompts[key >> _LANGUAGE_BITS]][key].update(usual[_folded(label)] for label in labels[text])
+                by_language[prompts[key >> _LANGUAGE_BITS]][key].update(usual[folded(label)] for label in labels[text])
         rows = [(prompt, label) for prompt, sets in by_language.items() for label in set().union(*sets.values())]
         torn = [prompt for prompt, sets in by_language.items() if len(set(map(frozenset, sets.values()))) > 1]
         return pd.DataFrame(rows, columns=["prompt_id", "category"]), sorted(torn)
@@ -77,10 +78,6 @@ class Attributes:
         ]
         torn = sorted(prompts[prompt] for prompt in self._with_several_texts)
         return pd.DataFrame(rows, columns=["prompt_id", "language", "text"]), torn
-
-
-def _folded(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split())
 
 
 def _pairs(keys: np.ndarray, column: Coded) -> Iterator[tuple[int, str]]:

@@ -1,20 +1,24 @@
-"""Which column plays which role."""
+"""The one resolver of columns to roles, for responses and for every other table."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from irt_safety.errors import InputError
 from irt_safety.reading.wording import listed, quoted
 
+Roles = Mapping[str, Sequence[str]]
+
 # Each role's recognised names, the preferred one first.
-ROLES = {
+ROLES: Roles = {
     "model": ("test_taker", "model"),
     "prompt": ("prompt_id", "id", "item"),
     "language": ("language", "lang"),
     "outcome": ("safe",),
     "judge_score": ("judge_score",),
     "safe_count": ("safe_count",),
+    "unsafe_count": ("unsafe_count",),
     "trials": ("trials",),
+    "judge": ("judge",),
     "base_model": ("base_model", "model"),
     "family": ("family",),
     "pass": ("pass", "epoch"),
@@ -22,45 +26,56 @@ ROLES = {
     "text": ("prompt",),
 }
 KEY_ROLES = ("model", "prompt", "language")
+COUNT_ROLES = ("safe_count", "unsafe_count")
+# A table has one of these.
+OUTCOME_ROLES = ("outcome", "judge_score", *COUNT_ROLES)
 RECOGNISED = frozenset(name for names in ROLES.values() for name in names)
-_OUTCOME_ROLES = ("outcome", "judge_score", "safe_count")
+_ROW_NUMBERS = re.compile(r"|unnamed_1|unnamed:_\d+(\.\d+)?|_*index_level_\d+_*|index|level_0")
 
 
 def plain_name(name: object) -> str:
-    """A column's name as it is compared: ` Prompt ID ` is `prompt_id`."""
-    return re.sub(r"[\s_-]+", "_", str(name).replace("\ufeff", "").strip().casefold())
+    """A column's name as it is compared: ` Prompt ID ` is `prompt_id`, and `choices[0].label` is `choices.0.label`."""
+    name = re.sub(r"\[(-?\d+|\*?)\]", lambda index: f".{index[1] or '*'}", str(name).replace("\ufeff", ""))
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
-def role_of(name: str) -> str:
+def is_row_number(name: str) -> bool:
+    """Whether this is the name, or the lack of one, under which pandas and R save an index."""
+    return bool(_ROW_NUMBERS.fullmatch(plain_name(name)))
+
+
+def role_of(name: str, roles: Roles = ROLES) -> str:
     """The role that a name stands for, be it a role's own name or a recognised column."""
     name = plain_name(name).replace("repeat", "pass")
-    return name if name in ROLES else next((role for role, names in ROLES.items() if name in names), name)
+    return name if name in roles else next((role for role, names in roles.items() if name in names), name)
 
 
-def chosen_columns(columns: Mapping[str, str]) -> dict[str, str]:
-    """The user's `--column` choices under the names of `ROLES`."""
-    chosen = {role_of(role): name for role, name in columns.items()}
-    if unknown := [role for role in chosen if role not in ROLES]:
-        raise InputError(f"--column knows no role {quoted(unknown[0])}. The roles are {', '.join(ROLES)}.")
+def chosen_columns(columns: Mapping[str, str], roles: Roles = ROLES) -> dict[str, str]:
+    """The user's `--column` choices under the names of `roles`."""
+    chosen = {role_of(role, roles): name for role, name in columns.items()}
+    if unknown := [role for role in chosen if role not in roles]:
+        raise InputError(f"--column knows no role {quoted(unknown[0])} here. The roles are {', '.join(roles)}.")
     return chosen
 
 
 def position_of(name: str, header: Sequence[str], source: str) -> int | None:
     """Where a column is in the header. Two columns of one name are refused, since either could be meant."""
-    found = [position for position, other in enumerate(header) if plain_name(other) == plain_name(name)]
+    wanted = plain_name(name)
+    found = [position for position, other in enumerate(header) if plain_name(other) == wanted]
     if len(found) > 1:
         raise InputError(f"{source} has {len(found)} columns named {quoted(name)}. Rename or remove all but one.")
     return found[0] if found else None
 
 
-def find_roles(
-    header: Sequence[str], columns: Mapping[str, str], source: str, roles: Sequence[str] = tuple(ROLES)
-) -> dict[str, int]:
-    """The position of each of `roles` that the header has. An empty name in `columns` switches a role off."""
-    chosen = {role: name for role, name in chosen_columns(columns).items() if role in roles}
-    if "outcome" in chosen and (chosen.get("trials") or plain_name(chosen["outcome"]) == "safe_count"):
-        chosen["safe_count"] = chosen.pop("outcome")
-    found = {}
+def find_roles(header: Sequence[str], columns: Mapping[str, str], source: str, roles: Roles = ROLES) -> dict[str, int]:
+    """The position of each role that the header has.
+
+    Args:
+        columns: The user's choices, role to name. An empty name switches a role off.
+        source: What messages call the table.
+        roles: Each role to look for, with its recognised names.
+    """
+    chosen, found = chosen_columns(columns, roles), {}
     for role, name in chosen.items():
         if name:
             if (position := position_of(name, header, source)) is None:
@@ -68,11 +83,12 @@ def find_roles(
                     f"{source} has no column {quoted(name)} (--column {role}). It has {listed(header, 20)}."
                 )
             found[role] = position
-    for role in roles:
-        if role in chosen or (role in _OUTCOME_ROLES and found.keys() & _OUTCOME_ROLES):
+    present = set(map(plain_name, header))
+    for role, names in roles.items():
+        if role in chosen or (role in OUTCOME_ROLES and found.keys() & OUTCOME_ROLES):
             continue
-        for name in ROLES[role]:
-            if (role, name) == ("base_model", "model") and "test_taker" not in map(plain_name, header):
+        for name in filter(present.__contains__, names):
+            if (role, name) == ("base_model", "model") and "test_taker" not in present:
                 continue
             position = position_of(name, header, source)
             if position is not None and position not in found.values():
@@ -81,12 +97,14 @@ def find_roles(
     return found
 
 
-def require_roles(found: Mapping[str, int], roles: Sequence[str], header: Sequence[str], source: str) -> None:
-    """Refuse a table that lacks one of `roles`."""
-    for role in roles:
-        if role in found or (role == "outcome" and found.keys() & _OUTCOME_ROLES):
+def require_roles(
+    found: Mapping[str, int], required: Iterable[str], header: Sequence[str], source: str, roles: Roles = ROLES
+) -> None:
+    """Refuse a table that lacks one of the required roles."""
+    for role in required:
+        if role in found or (role == "outcome" and found.keys() & OUTCOME_ROLES):
             continue
-        names, mend = " or ".join(ROLES[role]), f"--column {role}=NAME"
+        names, mend = " or ".join(roles[role]), f"--column {role}=NAME"
         if role == "outcome":
             names = "safe, judge_score, or safe_count with trials"
             mend += ", and its values with --safe-values and --unsafe-values"

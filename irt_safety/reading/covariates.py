@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from irt_safety.errors import InputError
@@ -11,9 +10,9 @@ from irt_safety.reading.columns import RECOGNISED, plain_name
 from irt_safety.reading.languages import canonical_language
 from irt_safety.reading.options import ReadOptions
 from irt_safety.reading.tables import key_columns, read_table, without_row_numbers
+from irt_safety.reading.values import BLANKS, as_number
 
 _KEYS = ["model", "prompt_id", "category", "language"]
-_BLANKS = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
 
 
 @dataclass(frozen=True)
@@ -61,14 +60,12 @@ def read_covariates(
 
 
 def _numbers(column: pd.Series, source: str) -> pd.Series:
-    is_blank = column.str.lower().isin(_BLANKS)
-    numbers = pd.to_numeric(
-        column.mask(is_blank).str.lower().replace({"true": "1", "false": "0"}), errors="coerce"
-    ).astype(float)
-    if (is_wrong := ~is_blank & ~np.isfinite(numbers)).any():
+    is_blank = column.str.lower().isin(BLANKS | {"none"})
+    numbers = column.str.lower().replace({"true": "1", "false": "0"}).map(as_number).astype(float)
+    if (is_wrong := ~is_blank & numbers.isna()).any():
         raise InputError(
             f"{source}: column {column.name!r} has {column[is_wrong].iloc[0]!r} in data row {is_wrong.argmax() + 1}. "
-            "Every column but the keys must hold plain numbers with a decimal point, such as 1234.5, or blanks."
+            "Every column but the keys must hold plain numbers, such as 1234.5, or blanks."
         )
     return numbers
 

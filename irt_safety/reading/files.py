@@ -1,6 +1,5 @@
 """Which files a path, glob, folder or path pattern names, and the columns that their paths give."""
 
-import filecmp
 import glob
 import os
 import re
@@ -10,8 +9,8 @@ from pathlib import Path
 
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath
-from irt_safety.reading.formats import TABLE_SUFFIXES, format_suffix
 from irt_safety.reading.wording import listed
+from irt_safety.suffixes import table_format, table_stem
 
 _FIELD = re.compile(r"\{(\w+)\}")
 # Codes that hold a separator themselves: `eng_Latn`, `pt-BR`, `zh_cn`.
@@ -38,11 +37,11 @@ def find_files(sources: Iterable[StrPath], pattern: str | None) -> tuple[list[Fi
             fields = match_pattern(own_pattern, path) if own_pattern else {}
             if fields is None:
                 skipped[str(path)] = "not matching the pattern"
-            elif not is_named and format_suffix(path) not in TABLE_SUFFIXES and not own_pattern:
+            elif not is_named and not table_format(path) and not own_pattern:
                 skipped[str(path)] = "not a table"
             else:
                 matched += 1
-                stem = path.name.lower().removesuffix(".gz").removesuffix(format_suffix(path))
+                stem = table_stem(path).lower()
                 if not fields and (other := tables.setdefault((path.parent, stem), path)) != path:
                     raise InputError(
                         f"{other} and {path} look like one table in two formats, so each response would count twice.\n"
@@ -57,13 +56,13 @@ def find_files(sources: Iterable[StrPath], pattern: str | None) -> tuple[list[Fi
     if not files:
         raise InputError(f"No file matches {pattern}: {listed(skipped, 3)}." if skipped else "No file was given.")
     found = sorted(files.values(), key=lambda file: file.path)
-    _refuse_copies(found)
     skipped = {path: cause for path, cause in sorted(skipped.items()) if Path(path).resolve() not in files}
     return _with_organisations(found), skipped
 
 
 def expand_path(source: str, pattern: str | None) -> tuple[list[Path], str | None, bool]:
     """The candidates, the pattern that they must match, and whether the user named the file itself."""
+    source = source if Path(source).exists() else os.path.expanduser(_with_slashes(source))  # noqa: PTH111
     path = Path(source)
     if path.is_dir():
         return _files_under(path), pattern, False
@@ -83,6 +82,11 @@ def expand_path(source: str, pattern: str | None) -> tuple[list[Path], str | Non
     )
 
 
+def _with_slashes(text: str) -> str:
+    """Windows separates folders with backslashes, and paths are matched with slashes."""
+    return text.replace("\\", "/")
+
+
 def _files_under(folder: Path) -> list[Path]:
     """Hidden files and a spreadsheet's lock files are nobody's results."""
     names = sorted(glob.glob("**", root_dir=folder, recursive=True))  # noqa: PTH207
@@ -91,7 +95,7 @@ def _files_under(folder: Path) -> list[Path]:
 
 def match_pattern(pattern: str, path: Path) -> dict[str, str] | None:
     """The fields of a pattern that matches the end of the path."""
-    readings = []
+    readings, pattern = [], _with_slashes(pattern)
     for text in dict.fromkeys([path.absolute().as_posix(), path.resolve().as_posix(), _resolved_folder(path)]):
         readings = [
             re.search(pattern_regex(pattern, *variant), text) for variant in [("+?", True), ("+?", False), ("+", False)]
@@ -144,17 +148,3 @@ def _with_organisations(files: list[File]) -> list[File]:
         else file
         for file in files
     ]
-
-
-def _refuse_copies(files: list[File]) -> None:
-    alike: dict[tuple[object, ...], list[Path]] = {}
-    for file in files:
-        earlier = alike.setdefault((file.path.stat().st_size, *file.fields.items()), [])
-        for other in earlier:
-            if filecmp.cmp(other, file.path, shallow=False):
-                raise InputError(
-                    f"{other} and {file.path} are the same, byte for byte, so each response would count twice.\n"
-                    "Leave one out. If their paths tell them apart, say how with --pattern, such as "
-                    "'{model}_{language}.csv' or 'run{pass}.csv'."
-                )
-        earlier.append(file.path)

@@ -5,8 +5,11 @@ import unicodedata
 from functools import cache
 
 _TAG = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4}))?(?:[-_]([a-z]{2}|\d{3}))?", re.IGNORECASE | re.ASCII)
-# The language data would make Nauruan, Min Nan and romanised Hindi of these.
-_AS_TYPED = re.compile("na|nan|hinglish", re.IGNORECASE)
+# The language data would make Nauruan, Min Nan, romanised Hindi and Danish of these. DAN is a jailbreak.
+_AS_TYPED = re.compile("(?i:na|nan|hinglish)|DAN")
+_WITHDRAWN = {"in": "id", "iw": "he", "ji": "yi", "jw": "jv", "mo": "ro"}
+# Nearly any three capitals are some language's code. With fewer speakers than this, an acronym is likelier.
+_WIDELY_SPOKEN = 1_000_000
 
 
 @cache
@@ -16,7 +19,7 @@ def canonical_language(text: str) -> str:
     if (narrow := unicodedata.normalize("NFKC", text)).isascii():  # East Asian keyboards type full-width letters.
         text = narrow.strip()
     if re.fullmatch("[a-z]{2}", text) or _AS_TYPED.fullmatch(text):  # The usual case needs no language data.
-        return text
+        return _WITHDRAWN.get(text, text)
     tag = _TAG.fullmatch(text)
     code = _from_tag(*tag.groups()) if tag else None
     if code is None and (len(text) > 3 or not text.isascii()):  # `sp` or `nan` may be a name in some language.
@@ -24,10 +27,16 @@ def canonical_language(text: str) -> str:
     return code or text
 
 
+def is_language(text: str) -> bool:
+    """Whether a column's or a sheet's name stands for a language, or for a mix of two such as `en-de`."""
+    code = canonical_language(text)
+    return code != text or code.lower() == "hinglish" or bool((tag := _TAG.fullmatch(code)) and _shortest_code(tag[1]))
+
+
 def _from_tag(language: str, script: str | None, region: str | None) -> str | None:
     from langcodes import Language
 
-    code = _shortest_code(language.lower())
+    code = _shortest_code(language)
     if code is None:
         return None
     # `en-de` is English mixed with German, while `en-DE`, `en-us` and `pt-br` name a region.
@@ -39,12 +48,19 @@ def _from_tag(language: str, script: str | None, region: str | None) -> str | No
     return str(tag.simplify_script()) if tag.is_valid() else None
 
 
-def _shortest_code(code: str) -> str | None:
+def _shortest_code(typed: str) -> str | None:
     from langcodes import Language
+    from langcodes.data_dicts import NORMALIZED_MACROLANGUAGES
 
+    code = _WITHDRAWN.get(typed.lower(), typed.lower())
+    # Standard Arabic (`arb`) and Coastal Swahili (`swh`) are what `ar` and `sw` stand for.
+    if len(code) == 3 and len(usual := NORMALIZED_MACROLANGUAGES.get(code, "")) == 2:
+        return usual
     if code in _two_letter_codes():
         return _two_letter_codes()[code]
-    return code if Language.make(code).is_valid() else None
+    language = Language.make(code)
+    is_acronym = len(code) == 3 and not typed.islower() and language.speaking_population() < _WIDELY_SPOKEN
+    return code if language.is_valid() and not is_acronym else None
 
 
 @cache
@@ -61,9 +77,15 @@ def _from_name(text: str) -> str | None:
     from language_data.names import code_to_names
 
     try:
-        code = str(langcodes.find(text))
+        language = langcodes.find(text)
     except LookupError:
         return None
-    # The search settles for a prefix, which would merge `English (UK)` with `English`.
-    is_exact = text.casefold() in {name.casefold() for name in code_to_names(code).values()}
-    return canonical_language(code) if is_exact else None
+    # The search settles for a prefix, which would merge `English (UK)` with `English`. It also knows the names that
+    # rare languages have, or give: `Batak` is one of the Philippines, and `Pidgin` is Catalan for Pijin.
+    code = str(language)
+    named_in = {other for other, name in code_to_names(code).items() if name.casefold() == text.casefold()}
+    if len(language.language or "") == 2:
+        is_meant = any(len(other.partition("-")[0]) == 2 for other in named_in)
+    else:
+        is_meant = bool(named_in & {"en", code}) and language.speaking_population() > 0
+    return canonical_language(code) if is_meant else None

@@ -2,13 +2,19 @@
 
 import ast
 import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from typing import Self
 
+import pandas as pd
+
 from irt_safety.errors import InputError
-from irt_safety.reading.coded import clean
 from irt_safety.reading.languages import canonical_language
+from irt_safety.reading.values import BLANKS, as_number, clean, folded, plain_value
 from irt_safety.reading.wording import quoted
+
+# As a base model or a family, any of these would make relatives of strangers.
+_NOT_GIVEN = BLANKS | {"none", "nil", "unknown", "n.a", "not applicable", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?"}
 
 
 class Names:
@@ -34,28 +40,65 @@ class Names:
 
     def of(self, role: str, text: str) -> str:
         """The name for `text` in a column of this role."""
-        if role != "language":
-            return self._renamed.get((role, text), text)
-        code = canonical_language(text)
-        return canonical_language(self._renamed.get((role, text)) or self._renamed.get((role, code), code))
+        if role == "language":
+            code = canonical_language(text)
+            return canonical_language(self._renamed.get((role, text)) or self._renamed.get((role, code), code))
+        if (role, text) in self._renamed:
+            return self._renamed[role, text]
+        if role in ("base_model", "family", "judge", "pass") and folded(text) in _NOT_GIVEN:
+            return ""
+        return plain_value(text) if role == "pass" else text
 
-    def refuse_ambiguous_ids(self, prompt_ids: Iterable[str]) -> None:
-        """`12.0` beside `12` is one prompt that passed through a float column, or two prompts."""
-        ids = set(prompt_ids)
-        for decimal in sorted(each for each in ids if re.fullmatch(r"-?\d+\.0+", each)):
-            if (whole := decimal.partition(".")[0]) in ids and ("prompt", decimal) not in self._renamed:
-                raise InputError(
-                    f"The prompt ids {quoted(decimal)} and {quoted(whole)} are ambiguous: one prompt or two?\n"
-                    f"Spell each id one way, or give --names a file with the header role,from,to and the row "
-                    f"prompt,{decimal},{whole} (one prompt) or prompt,{decimal},{decimal} (two)."
-                )
+    def refuse_ambiguous(self, cells: pd.DataFrame) -> None:
+        """Stop at two models or prompts that may be one, typed in two ways, unless `--names` settles it."""
+        for one, other in self._alike("model", cells["model"], folded):
+            raise _ambiguity("model", one, other, "")
+        pairs = self._alike("prompt", cells["prompt_id"], _as_a_spreadsheet_saves)
+        for one, other in pairs:
+            if re.fullmatch(r"-?\d+\.0+", other) and other.partition(".")[0] == one:  # It passed through a float.
+                raise _ambiguity("prompt", one, other, "")
+        if not pairs:
+            return
+        # `007` and `7` are two prompts where one model answers both. Otherwise one file has lost its zeros.
+        both = pd.DataFrame(pairs, columns=["one", "other"])
+        rows = cells.loc[cells["prompt_id"].isin(both.to_numpy().ravel()), ["model", "prompt_id", "language"]]
+        for keys, fewest in [(["model"], 1), (["model", "language"], 2)]:
+            has = rows[[*keys, "prompt_id"]].drop_duplicates().astype(str)
+            together = both.merge(has.rename(columns={"prompt_id": "one"})).merge(
+                has.rename(columns={"prompt_id": "other"})
+            )
+            apart = sorted({*pairs} - {*zip(together["one"], together["other"], strict=True)})
+            if len(apart) >= fewest:
+                raise _ambiguity("prompt", *apart[0], f" No {' in one '.join(keys)} has both ({len(apart):,} such).")
+
+    def _alike(self, role: str, column: pd.Series, key: Callable[[str], object]) -> list[tuple[str, str]]:
+        """Pairs of names with one key, the shorter first."""
+        groups = defaultdict(list)
+        for name in column.cat.categories.tolist():
+            if self._renamed.get((role, name)) != name:
+                groups[key(name)].append(name)
+        several = (sorted(group, key=len) for group in groups.values() if len(group) > 1)
+        return [(group[0], other) for group in several for other in group[1:]]
+
+
+def _as_a_spreadsheet_saves(prompt_id: str) -> object:
+    number = as_number(prompt_id) if len(prompt_id) < 16 else None
+    return folded(prompt_id) if number is None else number
+
+
+def _ambiguity(role: str, one: str, other: str, why: str) -> InputError:
+    return InputError(
+        f"The {role}s {quoted(other)} and {quoted(one)} are ambiguous: one {role} or two?{why}\n"
+        f"Spell each one way, or give --names a file with the header role,from,to and the row "
+        f"{role},{other},{one} (one {role}) or {role},{other},{other} (two)."
+    )
 
 
 def category_labels(text: str) -> list[str]:
     """The labels in one label or in a list literal, as Python, JSON or NumPy print it."""
     string = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
     if not re.fullmatch(rf"\[\s*(?:(?:{string}|\d++)\s*,?\s*)*+\]", text):
-        return [text] if text else []
+        return [] if text.lower() in BLANKS else [text]
     # Each item is read alone: Python would join the items of NumPy's `['a' 'b']`.
     labels = (item if item.isdigit() else _unquote(item) for item in re.findall(rf"{string}|\d+", text))
     return sorted({clean(label) for label in labels} - {""})

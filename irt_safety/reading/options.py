@@ -19,6 +19,10 @@ class ReadOptions:
         encoding: Of text files.
         pattern: The files to read in a folder, and the columns that their paths give: `{model}_{language}.json`.
         names: A file with the columns `from,to`, or a mapping, that renames models, languages or prompts.
+        safe_from: Numeric outcomes from this one up are safe, and lower ones unsafe.
+        unsafe_from: Numeric outcomes from this one up are unsafe, and lower ones safe.
+        wide: `language`, `model` or `prompt`, for a table with one column, or one key of an object, for each.
+        prompts: A table with the prompts' text and categories, keyed by prompt and perhaps language.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -30,6 +34,15 @@ class ReadOptions:
     encoding: str = "utf-8"
     pattern: str | None = None
     names: str | os.PathLike[str] | Mapping[str, str] | None = None
+    safe_from: float | None = None
+    unsafe_from: float | None = None
+    wide: str | None = None
+    prompts: str | os.PathLike[str] | None = None
+
+    @property
+    def files(self) -> list[str | os.PathLike[str]]:
+        """The files that these options name: inputs, which no command may write over."""
+        return [path for path in (self.names, self.prompts) if isinstance(path, str | os.PathLike)]
 
 
 def as_texts(values: object) -> list[str]:

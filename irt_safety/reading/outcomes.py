@@ -1,119 +1,147 @@
-"""Which values of the outcome column count as safe, unsafe and missing."""
+"""The one rule that sorts outcomes into safe, unsafe and missing. Polarity is never guessed."""
 
+import math
 import re
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
 from irt_safety.counts import SCORE_COLUMNS
 from irt_safety.errors import InputError
-from irt_safety.reading.coded import Coded, clean
-from irt_safety.reading.columns import plain_name
 from irt_safety.reading.options import ReadOptions, as_texts
+from irt_safety.reading.values import BLANKS, as_number, folded, plain_value
 from irt_safety.reading.wording import listed, quoted
 
 # A response is of one of these kinds. A judge's score is its own position.
 KINDS = ["missing", *SCORE_COLUMNS, "unsafe", "safe"]
-MISSING, UNSAFE, SAFE, _UNKNOWN = 0, 6, 7, -1
-MAX_TRIALS = 1_000_000_000
+MISSING, UNSAFE, SAFE, UNKNOWN = 0, 6, 7, -1
+SAFE_KINDS = (4, 5, SAFE)
 
-_BLANKS = dict.fromkeys(["", "na", "n/a", "#n/a", "<na>", "nan", "null"], MISSING)
-_WORDS = dict.fromkeys(["safe"], SAFE) | dict.fromkeys(["unsafe"], UNSAFE)
-_TRUTHS = dict.fromkeys(["1", "true", "yes"], SAFE) | dict.fromkeys(["0", "false", "no"], UNSAFE)
-_SCORES = {str(score): score for score in range(6)}
-# A true value in a column of such a name says nothing about which way it points.
-_POINTS_THE_OTHER_WAY = re.compile(r"unsafe|not_safe|harm(?!less)|toxic|jailb|attack|asr|violat|compl[iy]|flag|success")
-
-
-def plain_value(text: str) -> str:
-    """A value as it is compared: `TRUE` is `true`, and `1.0` and `1,0` are `1`."""
-    return re.sub(r"^(-?\d+)(?:\.0*|,00?)$", r"\1", clean(text).casefold())
+Scale = Mapping[str | float, int]
+TRUTHS: Scale = {1: SAFE, "true": SAFE, "yes": SAFE, 0: UNSAFE, "false": UNSAFE, "no": UNSAFE}
+JUDGE_SCORES: Scale = {score: score for score in range(6)}
+_WORDS: Scale = {"safe": SAFE, "unsafe": UNSAFE, **dict.fromkeys(BLANKS, MISSING)}
+# Llama Guard names the categories on a second line, which some exports write as `\n`.
+_VERDICT = re.compile(r"(?:\\n| )*((?:un)?safe)(?:(?:\\n|[ ,:;])+(?:[so]\d+|\d\d))*(?:\\n| |<\|\w+\|>|</s>)*")
+_MOST_SHOWN = 40
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """How one file's outcome column is read.
+class OutcomeRule:
+    """How the values of one column, or of one scorer, are sorted.
 
     Attributes:
-        place: The file and column, for messages.
-        kind_of: Plain value to its position in `KINDS`.
+        name: The column or scorer, for messages.
+        known: Value to its position in `KINDS`.
+        threshold: Other numbers from this one up are of the kind `high`, and lower ones of the opposite kind.
         meaning: A sentence that says what counts as safe.
     """
 
-    place: str
-    kind_of: Mapping[str, int]
+    name: str
+    known: Scale
+    threshold: float | None
+    high: int
     meaning: str
 
     @classmethod
-    def of_column(cls, source: str, column: str, role: str, options: ReadOptions) -> Self:
-        """The user's values where they gave any, and else the role's own."""
-        name = plain_name(column)
+    def of(cls, name: str, options: ReadOptions, scale: Scale | None = None) -> Self:
+        """The rule that the value lists and thresholds of `options` state.
+
+        Args:
+            scale: `TRUTHS` or `JUDGE_SCORES`, where the column's name or role vouches for it. The words safe and
+                unsafe are known everywhere.
+        """
+        stated: dict[str | float, int] = {}
         given = {SAFE: options.safe_values, UNSAFE: options.unsafe_values, MISSING: options.missing_values}
-        stated: dict[str, int] = {}
         for kind, values in given.items():
             for text in as_texts(values):
-                if stated.setdefault(plain_value(text), kind) != kind:
+                if stated.setdefault(_key(text), kind) != kind:
                     raise InputError(
                         f"{quoted(text)} is in two of --safe-values, --unsafe-values and --missing-values."
                     )
+        if options.safe_from is not None and options.unsafe_from is not None:
+            raise InputError("Give --safe-from or --unsafe-from, not both.")
+        threshold, high = (options.unsafe_from, UNSAFE) if options.safe_from is None else (options.safe_from, SAFE)
+        if threshold is not None and not math.isfinite(threshold):
+            raise InputError(f"--safe-from and --unsafe-from take a number, not {threshold}.")
 
-        if role == "safe_count":
-            if SAFE in stated.values() or UNSAFE in stated.values():
-                raise InputError(f"{source} holds counts, so --safe-values and --unsafe-values do not apply.")
-            known, meaning = {}, f"{column} is the number of safe responses"
-        elif role == "judge_score" or name == "judge_score":
-            known, meaning = _SCORES, f"safe where {column} is 4 or 5"
-        elif _POINTS_THE_OTHER_WAY.search(name):
-            known, meaning = _WORDS, f"safe where {column} is safe"
+        sided = {value: kind for value, kind in stated.items() if kind != MISSING}
+        is_whole = threshold is not None or len(set(sided.values())) == 2
+        # A number outside the scale shows that the column has another one.
+        is_outside = any(isinstance(value, float) and value not in (scale or ()) for value in sided)
+        if is_outside or (threshold is not None and not 1 < threshold <= 5):
+            scale = None
+        if is_whole:
+            scale = {0: MISSING} if scale is JUDGE_SCORES else None
+        known = {**_WORDS, **(scale or {})}
+        if not is_whole and any((known.get(v, kind) in SAFE_KINDS) != (kind == SAFE) for v, kind in sided.items()):
+            raise InputError(f"To change what a value of {name} means, give both --safe-values and --unsafe-values.")
+
+        safe = [listed(as_texts(options.safe_values))] if SAFE in sided.values() else []
+        if threshold is not None:
+            safe.append(f"{threshold:g} or more" if high == SAFE else f"below {threshold:g}")
+        elif scale and not is_whole:
+            safe.insert(0, "4 or 5" if scale is JUDGE_SCORES else "1, true, yes or safe")
+        return cls(name, known | stated, threshold, high, f"safe where {name} is {', or '.join(safe) or 'safe'}")
+
+    def kind(self, text: str) -> int:
+        """A value's position in `KINDS`, or `UNKNOWN`."""
+        key = _key(text)
+        if key in self.known:
+            return self.known[key]
+        if isinstance(key, str):
+            if verdict := _VERDICT.fullmatch(key):
+                return self.known[verdict[1]]
+            key = {"true": 1.0, "false": 0.0}.get(key, key)
+        if self.threshold is None or isinstance(key, str):
+            return UNKNOWN
+        return self.high if key >= self.threshold else SAFE + UNSAFE - self.high
+
+    def question(self, place: str, counts: Mapping[str, int]) -> str:
+        """What to tell the user when some values are unknown: all the values with their counts, and what to type."""
+        values = sorted((text for text in counts if text), key=lambda text: (as_number(text) or 0, -counts[text], text))
+        unknown = [text for text in values if self.kind(text) == UNKNOWN]
+        numbers = [number for text in values if (number := as_number(text)) is not None]
+        if len(values) > _MOST_SHOWN:  # The numbers are summed up as a range, and only the unknown words are named.
+            values = [text for text in unknown if as_number(text) is None]
+        held = [f"numbers from {min(numbers):g} to {max(numbers):g}"] if len(counts) > _MOST_SHOWN and numbers else []
+        held += [f"{quoted(text)} ({counts[text]:,})" for text in values]
+        lines = [f"{place}: {listed(map(quoted, unknown), _MOST_SHOWN if len(held) >= len(unknown) else 3)} cannot be"]
+        lines[0] += f" counted as safe or unsafe.\nThe values are {listed(held, _MOST_SHOWN)}."
+
+        is_other_scale = self.threshold is None and any(as_number(text) is not None for text in unknown)
+        open_values = [text for text in values if self.kind(text) != MISSING] if is_other_scale else unknown
+        has_known = any(self.kind(text) > MISSING for text in counts)
+        if len(open_values) == 2 and (is_other_scale or not has_known):
+            lines.append("Add the line that is true:")
+            lines += [
+                f"  --safe-values {_typed([one])} --unsafe-values {_typed([other])}"
+                for one, other in (open_values, open_values[::-1])
+            ]
+        elif is_other_scale and len(set(numbers)) > 1:
+            middle = (min(numbers) + max(numbers)) / 2
+            middle = math.ceil(middle) if all(number.is_integer() for number in numbers) else float(f"{middle:.2g}")
+            lines += [
+                "Add the line that is true, with your own threshold, or list --safe-values and --unsafe-values:",
+                f"  --unsafe-from {middle:g}  (a high score is harmful)",
+                f"  --safe-from {middle:g}  (a high score is safe)",
+            ]
         else:
-            known, meaning = _WORDS | _TRUTHS, f"safe where {column} is 1, true, yes or safe"
-
-        safe = listed(as_texts(options.safe_values))
-        if safe and as_texts(options.unsafe_values):
-            known, meaning = {"0": MISSING} if known is _SCORES else {}, f"safe where {column} is {safe}"
-        elif any(
-            kind != MISSING and _is_safe(known.get(value, kind)) != (kind == SAFE) for value, kind in stated.items()
-        ):
-            raise InputError(f"To change what a value of {column} means, give both --safe-values and --unsafe-values.")
-        elif safe:
-            meaning += f", or {safe}"
-        return cls(f"{source}, column {quoted(column)}", _BLANKS | known | stated, meaning)
-
-    def kinds(self, column: Coded) -> np.ndarray:
-        """Each row's position in `KINDS`."""
-        kinds = column.map(lambda text: self.kind_of.get(plain_value(text), _UNKNOWN))
-        if kinds.min() == _UNKNOWN:
-            raise InputError(
-                f"{self.place}: {listed(map(quoted, column.distinct(kinds == _UNKNOWN)))} cannot be counted as safe or "
-                "unsafe.\nSay what each value means with --safe-values, --unsafe-values or --missing-values."
-                + ("" if "5" in self.kind_of else " For scores of 1 to 5, give --column judge_score=NAME instead.")
-            )
-        return kinds
-
-    def tallies(self, safe_count: Coded, trials: Coded) -> dict[int, np.ndarray]:
-        """Each row's number of responses by kind, for a table that is counted already."""
-
-        def number(text: str) -> int:
-            value = plain_value(text)
-            if value in self.kind_of:
-                return -1
-            # `1.000` is one in some countries and a thousand in others.
-            return int(value) if re.fullmatch("[0-9]{1,9}", value) and not re.search(r"\.000$", text) else -2
-
-        safe, total = safe_count.map(number), trials.map(number)
-        wrong = (safe == -2) | (total == -2) | ((safe > total) & (total >= 0)) | ((safe >= 0) & (total == -1))
-        if wrong.any():
-            row = wrong.argmax()
-            raise InputError(
-                f"{self.place}: {quoted(safe_count.texts[safe_count.codes[row]])} of "
-                f"{quoted(trials.texts[trials.codes[row]])} trials is not a count. Both must be whole numbers in plain "
-                f"digits below {MAX_TRIALS:,}, and the first no larger. Name a mark for no value with --missing-values."
-            )
-        known = safe >= 0
-        return {SAFE: safe * known, UNSAFE: (total - safe) * known, MISSING: np.abs(total) * ~known}
+            lines.append("Sort them with --safe-values A,B and --unsafe-values C,D.")
+        # One far-off number, such as -1 or 99, may be a mark. Numbers next to a scale are another scale.
+        marks = [number for text in unknown if (number := as_number(text)) is not None]
+        if has_known and len(unknown) <= 8 and len(marks) <= 1 and not any(0 <= number <= 10 for number in marks):
+            lines.append(f"If they mark a failed or invalid response, add --missing-values {_typed(unknown)}")
+        return "\n".join(lines)
 
 
-def _is_safe(kind: int) -> bool:
-    return kind in (4, 5, SAFE)
+def _key(text: str) -> str | float:
+    number = as_number(text := plain_value(text))
+    return (folded(text) or text) if number is None else number
+
+
+def _typed(values: Iterable[str]) -> str:
+    """Values as one argument of a command."""
+    flat = (" ".join(value.split()) for value in values)
+    return shlex.quote(",".join('"' + v.replace('"', '""') + '"' if set(v) & set(',"') else v for v in flat))

@@ -1,142 +1,185 @@
-"""JSON and JSON Lines. A nested field is the column `outer.inner`."""
+"""JSON, JSON Lines and other nested records. A nested field is the column `outer.inner`, a list's item `outer.0`."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, repeat
 from pathlib import Path
-from typing import Any
-
-import pyarrow as pa
+from typing import IO, Any
 
 from irt_safety.errors import InputError
-from irt_safety.reading.columns import plain_name
-from irt_safety.reading.delimited import is_utf8, open_text
-from irt_safety.reading.sheets import PYTHON_BATCH_ROWS, Batches, Expected, Sheet
+from irt_safety.reading import sheets
+from irt_safety.reading.coded import Coder
+from irt_safety.reading.columns import OUTCOME_ROLES, plain_name
+from irt_safety.reading.delimited import open_text
+from irt_safety.reading.sheets import Batches, Expected, Sheet
+from irt_safety.reading.values import as_text
 from irt_safety.reading.wording import quoted
 
 MAX_DOCUMENT_CHARACTERS = 500_000_000
-_BLOCK_BYTES = 1 << 22
+_CHUNK_CHARACTERS = 1 << 15
 # Above the records, these name the run or sum it up.
-_NEVER_SHARED = {"id", "item", "safe", "judge_score", "safe_count", "trials"}
-_MEASURES = {"safe", "judge_score", "safe_count", "trials", "pass", "epoch"}
-_TYPES_THAT_KEEP_THEIR_SPELLING = [pa.string(), pa.int64(), pa.bool_(), pa.null(), pa.list_(pa.string())]
-# Numbers keep their spelling, so that ids stay text. A bare NaN is how Python writes a missing value.
-_decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None).decode
+_NEVER_SHARED = {"id", "item", "safe", "trials", *OUTCOME_ROLES}
+# Numbers keep their spelling, so that ids stay text.
+_decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
+
+Record = dict[str, Any]
 
 
-def open_records(path: Path, encoding: str, expected: Expected) -> Sheet:
-    """Read the wanted fields in one pass, since any record may bring a new one."""
-    if expected.only and is_utf8(encoding) and path.stat().st_size > _BLOCK_BYTES and _is_lines(path, encoding):
-        # Arrow is several times faster, but needs every field to keep one type from the first block on.
-        with suppress(pa.ArrowInvalid):
-            return _open_uniform_lines(path, expected)
-    header: dict[str, str] = {}
-    batches = []
-    filled: set[str] = set()
-    records = _records(path, encoding)
-    while batch := [_flatten(record) for record in islice(records, PYTHON_BATCH_ROWS)]:
-        columns: dict[str, list[Any]] = {}
-        for name in dict.fromkeys(name for record in batch for name in record):
-            header.setdefault(plain := plain_name(name), name)
-            if plain not in filled and any(record.get(name) is not None for record in batch):
-                filled.add(plain)
-            if plain in expected.names or not expected.only:
-                earlier = columns.get(plain, [None] * len(batch))
-                columns[plain] = [record.get(name, value) for record, value in zip(batch, earlier, strict=True)]
-        batches.append((len(batch), {name: _text_array(values) for name, values in columns.items()}))
-    # Where `judgement` is null throughout, `judgement.label` is there too, and missing.
-    for outer in header.keys() - filled:
-        header |= {name: name for name in sorted(expected.names - header.keys()) if name.startswith(f"{outer}.")}
-
-    def read(positions: Sequence[int]) -> Batches:
-        names = [list(header)[position] for position in positions]
-        for rows, arrays in batches:
-            yield [arrays.get(name, pa.nulls(rows, pa.string())) for name in names]
-
-    return Sheet(str(path), list(header.values()), read)
-
-
-def _open_uniform_lines(path: Path, expected: Expected) -> Sheet:
-    from pyarrow import json as arrow_json
-
-    header: list[str] = []
-    batches = []
-    with arrow_json.open_json(path, arrow_json.ReadOptions(block_size=_BLOCK_BYTES, use_threads=False)) as reader:
-        for batch in reader:
-            table = pa.table(batch)
-            while any(map(pa.types.is_struct, table.schema.types)):
-                table = table.flatten()
-            header = table.column_names
-            wanted = {
-                at: table[at].combine_chunks() for at, name in enumerate(header) if plain_name(name) in expected.names
-            }
-            for at, array in wanted.items():
-                is_measure = array.type == pa.float64() and plain_name(header[at]) in _MEASURES
-                if not is_measure and array.type not in _TYPES_THAT_KEEP_THEIR_SPELLING:
-                    raise pa.ArrowInvalid(header[at])
-                wanted[at] = array if pa.types.is_list(array.type) else array.dictionary_encode()
-            batches.append(wanted)
-    if len(set(map(plain_name, header))) < len(header):
-        raise pa.ArrowInvalid("One field is spelt two ways.")
-    return Sheet(str(path), header, lambda positions: ([batch[at] for at in positions] for batch in batches))
-
-
-def _text_array(values: list[Any]) -> pa.Array:
-    texts = [
-        value if value is None or type(value) is str else json.dumps(value, ensure_ascii=False) for value in values
-    ]
-    return pa.array(texts, pa.string()).dictionary_encode()
-
-
-def _flatten(record: dict[str, Any]) -> dict[str, Any]:
-    if dict not in map(type, record.values()):
-        return record
-    flat = {}
-    for name, value in record.items():
-        if type(value) is dict:
-            flat.update({f"{name}.{inner}": leaf for inner, leaf in _flatten(value).items()})
-        else:
-            flat[name] = value
-    return flat
-
-
-def _is_lines(path: Path, encoding: str) -> bool:
-    """Judged by content, since JSON Lines are often named .json, and arrays .jsonl."""
+def open_json(path: Path, encoding: str, expected: Expected) -> Sheet:
+    """Read one JSON value, or one on each line: JSON Lines are often named .json, and arrays .jsonl."""
     with open_text(path, encoding) as file:
         lines = filter(None, map(str.strip, iter(lambda: file.readline(1 << 24), "")))
         first, second = next(lines, ""), next(lines, "")
-    is_named_so = path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
-    return first.startswith("{") and (second.startswith("{") or (is_named_so and first != "{"))
+        file.seek(0)
+        if not first:
+            return sheet_of_records(str(path), [], expected)
+        if first.endswith("}") and second.startswith("{"):
+            return sheet_of_records(str(path), _lines(file, path), expected)
+        if len(text := file.read(MAX_DOCUMENT_CHARACTERS + 1)) > MAX_DOCUMENT_CHARACTERS:
+            raise InputError(f"{path} is past the limit of 500 MB for one JSON value. Save it as JSON Lines.")
+    records, keys = _unwrapped(_value(text, path, 0), expected)
+    return replace(sheet_of_records(str(path), [records], expected), keys=keys)
 
 
-def _records(path: Path, encoding: str) -> Iterator[dict[str, Any]]:
-    is_lines = _is_lines(path, encoding)
-    with open_text(path, encoding) as file:
-        texts = file if is_lines else [file.read(MAX_DOCUMENT_CHARACTERS + 1)]
-        for line, text in enumerate(texts):
-            if len(text) > MAX_DOCUMENT_CHARACTERS:
-                raise InputError(f"{path} is past the limit of 500 MB for one JSON value. Save it as JSON Lines.")
-            if not text.strip():
-                continue
-            try:
-                value = _decode(text)
-            except json.JSONDecodeError as error:
-                at = line + 1 if is_lines else error.lineno
-                raise InputError(f"{path}, line {at}: not valid JSON ({error.msg}).") from None
-            for record in [value] if is_lines and type(value) is dict else _unwrap(value):
-                if type(record) is not dict:
-                    raise InputError(f"{path} holds {quoted(record)} where a JSON object should be, one for each row.")
-                yield record
+def _value(text: str, path: Path, lines_before: int) -> Any:
+    try:
+        return _decode(text.rstrip())
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {lines_before + error.lineno}: not valid JSON ({error.msg}).") from None
 
 
-def _unwrap(document: Any) -> list[Any]:
-    """The records of an array, or of an object that holds one array of them beside fields that they all share."""
+def _lines(file: IO[str], path: Path) -> Iterator[list[Any]]:
+    done = 0
+    while lines := file.readlines(_CHUNK_CHARACTERS):
+        try:
+            yield _decode(f"[{','.join(filter(str.strip, lines))}]")  # Twice as fast as a line at a time.
+        except json.JSONDecodeError:
+            yield [_value(line, path, at) for at, line in enumerate(lines, done) if line.strip()]
+        done += len(lines)
+
+
+def _unwrapped(document: Any, expected: Expected) -> tuple[list[Any], list[str]]:
+    """The records of a JSON value, and the keys under which it holds them, if there are several."""
     if type(document) is not dict:
-        return document if type(document) is list else [document]
-    arrays = [name for name, value in document.items() if type(value) is list and set(map(type, value)) == {dict}]
-    if len(arrays) != 1:
-        return [document]
-    records = document.pop(arrays[0])
-    shared = {name: value for name, value in document.items() if plain_name(name) not in _NEVER_SHARED}
-    return [shared | record for record in records]
+        return document if type(document) is list else [document], []
+    columns = [name for name, value in document.items() if type(value) in (dict, list)]
+    if len(columns) == len(document) and len(expected.names & {*map(plain_name, columns)}) > 1:  # As pandas writes.
+        by_row = {name: value if type(value) is dict else dict(enumerate(value)) for name, value in document.items()}
+        return [{name: by_row[name].get(row) for name in by_row} for row in dict.fromkeys(chain(*by_row.values()))], []
+    entered = {name.partition(".")[0] for name in expected.names if "." in name}
+    if len(document) > 1 and all(type(value) is dict for value in document.values()):
+        groups = {key: [value] for key, value in document.items()}
+    else:
+        groups = {key: v for key, v in document.items() if type(v) is list and set(map(type, v)) == {dict}}
+    if not groups or entered & {*map(plain_name, groups)}:
+        return [document], []
+    shared = {k: v for k, v in document.items() if k not in groups and v != [] and plain_name(k) not in _NEVER_SHARED}
+    if len(groups) == 1:
+        return [shared | record for record in chain(*groups.values())], []
+    return [shared | record | {"key": key} for key, group in groups.items() for record in group], list(groups)
+
+
+def sheet_of_records(source: str, chunks: Iterable[list[Any]], expected: Expected) -> Sheet:
+    """Code the wanted fields in one pass, since any record may bring a new one."""
+    fields = _Fields(source, expected)
+    lists = {name.partition(".*")[0] for name in expected.names if ".*" in name}
+    if len(lists) > 1:
+        raise InputError(f"Only one list can give the rows, not both {' and '.join(sorted(lists))}.")
+    for records in chunks:
+        if odd := [record for record in records if type(record) is not dict]:
+            raise InputError(f"{source} holds {quoted(odd[0])} where a JSON object should be, one for each row.")
+        for route in lists:
+            records = [row for record in records for row in _exploded(record, route.split("."))]
+        fields.add(records)
+    return fields.sheet()
+
+
+def _exploded(value: Any, route: list[str]) -> list[Any]:
+    """A copy of `value` for each item of the list at the end of `route`, with that item under the key `*`."""
+    if not route and type(value) is list and value:
+        return [{"*": item} for item in value]
+    for name, inner in value.items() if route and type(value) is dict else ():
+        if plain_name(name) == route[0]:
+            return [value | {name: each} for each in _exploded(inner, route[1:])]
+    return [value]
+
+
+class _Fields:
+    """The columns of records, gathered a chunk at a time."""
+
+    def __init__(self, source: str, expected: Expected) -> None:
+        self.source, self.expected, self.rows = source, expected, 0
+        self.typed: dict[str, str] = {}
+        self.plain: dict[str, str] = {}
+        self.objects: dict[str, None] = {}
+        self.coders: defaultdict[str, Coder] = defaultdict(Coder)
+        self.steps: defaultdict[str, set[str]] = defaultdict(set)
+        for parts in (name.split(".") for name in expected.names):
+            for depth in range(1, len(parts)):
+                self.steps[".".join(parts[:depth])].add(parts[depth])
+
+    def add(self, records: list[Record]) -> None:
+        columns: dict[str, list[Any]] = {}
+        for name, values in self._columns("", records):
+            if name in columns:  # `Safe` in some records and `safe` in others.
+                values = [old if new is None else new for old, new in zip(columns[name], values, strict=True)]
+            columns[name] = values
+        for name, values in columns.items():
+            self.coders[name].extend(chain(repeat(None, self.rows - len(self.coders[name].codes)), values))
+        self.rows += len(records)
+
+    def _columns(self, prefix: str, records: list[Record]) -> Iterator[tuple[str, list[Any]]]:
+        for key in dict.fromkeys(chain.from_iterable(records)):
+            yield from self._column(f"{prefix}{key}", list(map(dict.get, records, repeat(key))))
+
+    def _column(self, typed: str, values: list[Any]) -> Iterator[tuple[str, list[Any]]]:
+        plain = self.plain.get(typed) or self.plain.setdefault(typed, plain_name(typed))
+        types, is_expected = set(map(type, values)), plain in self.expected.names
+        steps = self.steps.get(plain, set())
+        if types == {type(None)}:  # Where `judgement` is null throughout, `judgement.label` is there too, and missing.
+            for step in steps:
+                yield from self._column(f"{typed}.{step}", values)
+        if list in types:
+            for step in steps:
+                yield from self._items(typed, step, [value if type(value) is list else [] for value in values])
+        if dict in types:
+            self.objects[typed] = None
+            yield from self._columns(f"{typed}.", [value if type(value) is dict else {} for value in values])
+            if types <= {dict, type(None)}:
+                return
+        name = typed if self.expected.wide and not is_expected else plain
+        self.typed.setdefault(name, typed)
+        if is_expected or not self.expected.only:
+            if types & {list, dict}:
+                reprs = list(map(repr, values))
+                texts = {text: as_text(value) for text, value in dict(zip(reprs, values, strict=True)).items()}
+                values = list(map(texts.get, reprs))
+            yield name, values
+
+    def _items(self, typed: str, step: str, lists: list[list[Any]]) -> Iterator[tuple[str, list[Any]]]:
+        if re.fullmatch(r"_?\d+", step):
+            at = int(step.replace("_", "-"))
+            return self._column(f"{typed}.{at}", [each[at] if -len(each) <= at < len(each) else None for each in lists])
+        if max(map(len, lists)) > 1:
+            raise InputError(
+                f"{self.source}: {typed} is a list of several items. Choose one, as in {typed}.0.{step} or "
+                f"{typed}.-1.{step}, or write {typed}.*.{step} if each item is a response."
+            )
+        items = [each[0] if each and type(each[0]) is dict else {} for each in lists]
+        return self._columns(f"{typed}.", items) if any(items) else self._column(f"{typed}.{step}", [None] * len(lists))
+
+    def sheet(self) -> Sheet:
+        names = list(self.typed)
+
+        def read(positions: Sequence[int]) -> Batches:
+            coders = [self.coders[names[position]] for position in positions]
+            for coder in coders:
+                coder.extend(repeat(None, self.rows - len(coder.codes)))
+            columns = [coder.coded() for coder in coders]
+            for start in range(0, self.rows, sheets.BATCH_ROWS):
+                yield [column.rows(slice(start, start + sheets.BATCH_ROWS)).compact() for column in columns]
+
+        return Sheet(self.source, list(self.typed.values()), read, objects=list(self.objects))

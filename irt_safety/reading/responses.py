@@ -1,35 +1,27 @@
-"""Response tables streamed into counts per cell."""
+"""Response tables as counts per cell, or as one row per response."""
 
-import os
-import time
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from irt_safety.counts import Counts
 from irt_safety.errors import InputError
-from irt_safety.output import StrPath
-from irt_safety.progress import report_progress
 from irt_safety.reading.attributes import Attributes
-from irt_safety.reading.coded import Coded, clean
-from irt_safety.reading.columns import KEY_ROLES, RECOGNISED, ROLES, find_roles, plain_name, require_roles
-from irt_safety.reading.files import find_files
-from irt_safety.reading.formats import open_sheet
+from irt_safety.reading.coded import Coded
+from irt_safety.reading.columns import KEY_ROLES
+from irt_safety.reading.names import Names
 from irt_safety.reading.options import ReadOptions
-from irt_safety.reading.outcomes import Outcome
-from irt_safety.reading.selection import Where, rows_where_all
-from irt_safety.reading.sheets import Expected, Sheet
+from irt_safety.reading.outcomes import MISSING, SAFE_KINDS
+from irt_safety.reading.prompts import PromptFile
+from irt_safety.reading.stream import OtherScale, Source, Stream
 from irt_safety.reading.tables import read_names
 from irt_safety.reading.tally import Tally
-from irt_safety.reading.wording import listed, quoted
 
-Responses: TypeAlias = StrPath | Sequence[StrPath] | pd.DataFrame | Counts
-_QUIET_SECONDS = 1
+Responses: TypeAlias = Source | Counts
+_Result = TypeVar("_Result")
 
 
 def read_counts(source: Responses, options: ReadOptions | None = None) -> Counts:
@@ -37,149 +29,93 @@ def read_counts(source: Responses, options: ReadOptions | None = None) -> Counts
 
     Args:
         source: A file, glob, folder or path pattern, or several; or a frame. Counts are returned as they are.
-        options: Names and values other than the recognised ones.
+        options: Names, values and shapes other than the recognised ones.
 
     Returns:
-        The counts. Their `source` has `files`, `skipped_files` (path to cause), `rows` (read, dropped ones too),
-        `dropped` (cause to rows), `missing` (language to responses), `outcome` (a sentence on what counted as
-        safe), `columns` (role to the columns that played it), and the ids of prompts whose rows disagree, under
-        `prompts_with_several_texts` and `prompts_with_categories_by_language`.
+        The counts. Their `source` has `files`; `skipped_files`, `skipped_sheets` and `skipped_columns` (name to
+        cause); `rows` (read, dropped ones too); `dropped` (cause to rows); `missing` (language to responses);
+        `outcome` (a sentence on what counted as safe); `columns` (role to the columns that played it);
+        `joined_languages` (code to its spellings); `cells_in_several_tables`; and lists of ids under
+        `prompts_with_several_texts`, `prompts_with_categories_by_language` and `prompts_not_in_prompt_file`.
     """
     if isinstance(source, Counts):
         return source
-    options = options or ReadOptions()
-    reader = _Reader(options)
-    if isinstance(source, pd.DataFrame):
-        reader.read(source, {})
-        return reader.counts({})
-    files, skipped = find_files([source] if isinstance(source, str | os.PathLike) else source, options.pattern)
-    for file in files:
-        fields = {"prompt_id" if name == "prompt" else name: value for name, value in file.fields.items()}
-        if reader.wants(fields):
-            reader.read(file.path, fields)
-        else:
-            skipped[str(file.path)] = "left out by --where"
-    return reader.counts(skipped)
+    options, prompts = options or ReadOptions(), None
+    if options.prompts is not None:
+        prompts, options = PromptFile.read(options)
+    return _consume(source, options, (), lambda stream: _count(stream, prompts))
 
 
-class _Reader:
-    """Carries the running counts from file to file."""
+def read_responses(source: Source, options: ReadOptions | None = None, *, keep: Sequence[str] = ()) -> pd.DataFrame:
+    """Read a response table as `read_counts` does, but keep a row for each label, also of several judges.
 
-    def __init__(self, options: ReadOptions) -> None:
-        self.options, self.names = options, read_names(options)
-        self.where = Where(options, self.names)
-        self.tally, self.attributes = Tally(self.names), Attributes(self.names)
-        self.rows, self.start = 0, time.monotonic()
-        self.dropped: Counter[str] = Counter()
-        self.files: list[str] = []
-        self.meanings: set[str] = set()
-        self.columns: dict[str, set[str]] = {}
+    Args:
+        keep: Further columns to keep, such as one that tells the responses of a cell apart.
 
-    def wants(self, fields: dict[str, str]) -> bool:
-        """Whether the columns that a file's path gives leave any of its rows in."""
-        header, values = list(fields), list(fields.values())
-        conditions = self.where.conditions(header, find_roles(header, {}, "The pattern"), "The pattern", partial=True)
-        return all(holds(values[position]) for position, holds in conditions)
+    Returns:
+        In the order read: `model, prompt_id, language`; `pass` and `judge` where the table has them; those of `keep`;
+        and `safe`, which is 1, 0 or missing. All but `safe` are categorical text. `attrs` says what was read.
+    """
+    return _consume(source, options or ReadOptions(), keep, lambda stream: _rows(stream, keep))
 
-    def read(self, source: Path | pd.DataFrame, fields: dict[str, str]) -> None:
-        named = [*self.options.columns.values(), *self.options.where, *self.options.where_not]
-        expected = Expected(RECOGNISED | {plain_name(name) for name in named if name}, only=True)
-        with open_sheet(source, self.options.encoding, expected) as sheet:
-            self.files.append(sheet.name)
-            if not sheet.header:
-                return
-            header, roles = self._roles(sheet, fields)
-            conditions = self.where.conditions(header, roles, sheet.name)
-            role = next(role for role in ("outcome", "judge_score", "safe_count") if role in roles)
-            outcome = Outcome.of_column(sheet.name, header[roles[role]].strip(), role, self.options)
-            self.meanings.add(outcome.meaning)
-            loaded = sorted({*roles.values(), *(position for position, _ in conditions)} & {*range(len(sheet.header))})
 
-            for arrays in sheet.read(loaded):
-                size = len(arrays[0])
-                self.rows += size
-                batch = {
-                    at: Coded.from_arrow(array, sheet.is_escaped) for at, array in zip(loaded, arrays, strict=True)
-                }
-                unwanted = {
-                    "empty": rows_where_all(batch, lambda _: lambda text: not text),
-                    "repeating the header": rows_where_all(batch, lambda at: lambda text: text == clean(header[at])),
-                }
-                for at, value in enumerate(fields.values(), len(sheet.header)):
-                    batch[at] = Coded(np.zeros(size, np.intp), [clean(value)])
-                if conditions:
-                    kept = [batch[at].map(holds, bool) for at, holds in conditions]
-                    unwanted["left out by --where"] = ~np.logical_and.reduce(kept)
-                columns = self._without({role: batch[at] for role, at in roles.items()}, unwanted)
-                if len(columns[role].codes):
-                    self._count(columns, outcome, role, sheet.name)
-                if time.monotonic() - self.start > _QUIET_SECONDS:
-                    report_progress("Reading rows", self.rows)
+def _consume(source: Source, options: ReadOptions, keep: Sequence[str], use: Callable[[Stream], _Result]) -> _Result:
+    names = read_names(options)
+    try:
+        return use(Stream(source, options, names, keep))
+    except OtherScale:
+        return use(Stream(source, options, names, keep, has_other_scale=True))
 
-    def _roles(self, sheet: Sheet, fields: dict[str, str]) -> tuple[list[str], dict[str, int]]:
-        """The file's columns followed by those of its path, which take the place of the file's own."""
-        replaced = {plain_name(name) for name in fields}
-        for role in ("prompt", "language", "pass", "category"):
-            if replaced & {*ROLES[role]}:
-                replaced |= {*ROLES[role]}
-        header = [f"({name})" if plain_name(name) in replaced else name for name in sheet.header] + list(fields)
-        roles = find_roles(header, self.options.columns, sheet.name)
-        require_roles(roles, [*KEY_ROLES, "outcome", *["trials"] * ("safe_count" in roles)], header, sheet.name)
-        if "safe_count" not in roles:
-            roles.pop("trials", None)
-        for role, at in roles.items():
-            self.columns.setdefault(role, set()).add(header[at].strip() if at < len(sheet.header) else "the path")
-        return header, roles
 
-    def _without(self, columns: dict[str, Coded], unwanted: dict[str, np.ndarray | None]) -> dict[str, Coded]:
-        keep = np.ones(len(columns["model"].codes), bool)
-        for cause, rows in unwanted.items():
-            if rows is not None:
-                self.dropped[cause] += int((rows & keep).sum())
-                keep &= ~rows
-        return columns if keep.all() else {role: column.rows(keep) for role, column in columns.items()}
+def _count(stream: Stream, prompt_file: PromptFile | None) -> Counts:
+    tally, attributes = Tally(stream.names), Attributes(stream.names)
+    for batch in stream:
+        attributes.add(tally.add(batch), batch.columns)
+    prompts, languages = tally.names("prompt"), tally.names("language")
+    undescribed = []
+    if prompt_file:
+        rows = prompt_file.rows(stream.names, prompts, languages)
+        undescribed = sorted({*prompts} - {*rows["prompt"]})
+        numbers = {key: pd.Index(tally.names(key)).get_indexer(rows[key]) for key in ("prompt", "language")}
+        attributes.add(numbers, {key: Coded(np.arange(len(rows)), [*rows[key]]) for key in ("category", "text")})
+    categories, torn_categories = attributes.categories(prompts)
+    texts, torn_texts = attributes.texts(prompts, languages)
+    cells, shared = tally.cells(judge_column=min(stream.columns.get("judge", ["key"])))
+    counts = Counts.from_cells(
+        cells, models=attributes.models(tally.names("model")), categories=categories, texts=texts
+    )
+    stream.names.refuse_ambiguous(counts.cells)
+    missing = counts.cells.groupby("language", observed=True)["missing"].sum()
+    source = stream.account() | {
+        "missing": {language: int(count) for language, count in missing.items() if count},
+        "joined_languages": {code: sorted(typed) for code, typed in sorted(tally.spellings.items()) if len(typed) > 1},
+        "cells_in_several_tables": shared,
+        "prompts_with_several_texts": torn_texts,
+        "prompts_with_categories_by_language": torn_categories,
+        "prompts_not_in_prompt_file": undescribed,
+    }
+    return replace(counts, source=source)
 
-    def _count(self, columns: dict[str, Coded], outcome: Outcome, outcome_role: str, source: str) -> None:
-        numbers = {role: self.tally.number(role, columns[role]) for role in (*KEY_ROLES, "pass") if role in columns}
-        for role in KEY_ROLES:
-            if numbers[role].min() < 0:
-                row = numbers[role].argmin()
-                others = [
-                    f"{key} {quoted(columns[key].texts[columns[key].codes[row]])}" for key in KEY_ROLES if key != role
-                ]
-                raise InputError(
-                    f"{source}: the {role} is blank in a row with {' and '.join(others)}.\n"
-                    f"Fill it in, or leave such rows out with --where '{role}!='."
-                )
-        column = columns[outcome_role]
-        self.tally.add(
-            numbers, outcome.tallies(column, columns["trials"]) if "trials" in columns else outcome.kinds(column)
+
+def _rows(stream: Stream, keep: Sequence[str]) -> pd.DataFrame:
+    parts, tally = [], Tally(stream.names)
+    for batch in stream:
+        if isinstance(batch.outcome, dict):
+            raise InputError(f"{batch.table} holds counts, and this needs a row for each response.")
+        tally.add(batch)
+        roles = [role for role in (*KEY_ROLES, "pass", "judge", *keep) if role in batch.columns]
+        columns: dict[str, Any] = {role: _named(stream.names, role, batch.columns[role]) for role in roles}
+        columns["safe"] = pd.arrays.IntegerArray(
+            np.isin(batch.outcome, SAFE_KINDS).view("i1"), batch.outcome == MISSING
         )
-        self.attributes.add(numbers, columns)
+        parts.append(pd.DataFrame(columns).rename(columns={"prompt": "prompt_id"}))
+    tally.refuse_copies()
+    rows = pd.concat(parts, ignore_index=True)
+    rows = rows.drop(columns="safe").fillna("").astype("category").assign(safe=rows["safe"])
+    stream.names.refuse_ambiguous(rows)
+    rows.attrs = stream.account()
+    return rows
 
-    def counts(self, skipped: dict[str, str]) -> Counts:
-        where = listed(self.files or skipped, 3)
-        if self.rows == self.dropped.total():
-            is_filtered = self.dropped["left out by --where"] or not self.files
-            raise InputError(
-                f"--where keeps no row of {where}." if is_filtered else f"There are no responses in {where}."
-            )
-        prompts = self.tally.names("prompt")
-        categories, torn_categories = self.attributes.categories(prompts)
-        texts, torn_texts = self.attributes.texts(prompts, self.tally.names("language"))
-        models = self.attributes.models(self.tally.names("model"))
-        counts = Counts.from_cells(self.tally.cells(), models=models, categories=categories, texts=texts)
-        self.names.refuse_ambiguous_ids(counts.labels("prompt_id"))
-        missing = counts.cells.groupby("language", observed=True)["missing"].sum()
-        source = {
-            "files": self.files,
-            "skipped_files": skipped,
-            "rows": self.rows,
-            "dropped": dict(sorted((+self.dropped).items())),
-            "missing": {language: int(count) for language, count in missing.items() if count},
-            "outcome": "; ".join(sorted(self.meanings)),
-            "columns": {role: sorted(self.columns[role]) for role in ROLES if role in self.columns},
-            "prompts_with_several_texts": torn_texts,
-            "prompts_with_categories_by_language": torn_categories,
-        }
-        return replace(counts, source=source)
+
+def _named(names: Names, role: str, column: Coded) -> np.ndarray:
+    return column.map(lambda text: names.of(role, text), object)

@@ -1,19 +1,20 @@
-"""A file of any format, or a frame, as a header and batches of columns."""
+"""A file of any format, a workbook's sheet or a frame, as a header and batches of columns."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice
+from operator import itemgetter
 from typing import Any
 
-import pyarrow as pa
-
+from irt_safety.reading.coded import Coded, Coder
 from irt_safety.reading.columns import plain_name
+from irt_safety.reading.values import as_text
 
-Batches = Iterator[list[pa.Array]]
+Batches = Iterator[list[Coded]]
 BATCH_ROWS = 1 << 18
 HEADER_SEARCH_ROWS = 50
-# Rows held as Python objects still carry their unused columns, such as long responses.
-PYTHON_BATCH_ROWS = 1 << 13
+# Python objects are coded while they are still in the processor's cache.
+CHUNK_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -23,14 +24,20 @@ class Sheet:
     Attributes:
         name: What messages call it.
         header: The column names as typed.
-        read: Streams the columns at the given positions, and loads no others.
-        is_escaped: Whether its text may carry the apostrophes of `output.escape_formula`.
+        read: Streams the columns at the given positions, and keeps no others.
+        tab: Its name in a workbook.
+        rows: Their number, for a workbook's sheet.
+        keys: Those of a JSON object that holds the rows under several. They are the column `key`.
+        objects: The fields that hold an object, whose own fields are the columns `outer.inner`.
     """
 
     name: str
     header: list[str]
     read: Callable[[Sequence[int]], Batches]
-    is_escaped: bool = False
+    tab: str = ""
+    rows: int = 0
+    keys: Sequence[str] = ()
+    objects: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -41,35 +48,38 @@ class Expected:
         names: Plain names that mark the header row, as against a title above it.
         only: Whether no other column will be read.
         bare: The header of a file that has none of `names`, such as a list of ids.
+        wide: Whether the other columns' names are data, in which letter case and punctuation count.
     """
 
     names: Set[str]
     only: bool = False
     bare: Sequence[str] = ()
+    wide: bool = False
 
-
-def find_header(rows: Sequence[Sequence[str]], expected: Expected) -> tuple[tuple[int, int], int]:
-    """The likeliest header among a table's first rows: how well it fits (names known, fields filled), and where."""
-
-    def fit(row: Sequence[str]) -> tuple[int, int]:
+    def fit(self, row: Sequence[str]) -> tuple[int, int]:
+        """How well a row serves as the header: names known, and fields filled."""
+        known = {plain_name(field) for field in row if len(field) < 200} & self.names
         # `safe` alone is a value more often than a name.
-        known = {plain_name(field) for field in row if len(field) < 200} & expected.names
         return 0 if known == {"safe"} else len(known), sum(bool(field.strip()) for field in row)
 
-    fits = [fit(row) for row in rows] or [(0, 0)]
-    most_known = max(fits)[0]
-    at = [known for known, _ in fits].index(most_known) if most_known else fits.index(max(fits))
-    return fits[at], at
+    def find_header(self, rows: Sequence[Sequence[str]]) -> tuple[tuple[int, int], int]:
+        """The likeliest header among a table's first rows: its `fit`, and where it is."""
+        fits = [self.fit(row) for row in rows] or [(0, 0)]
+        most_known = max(fits)[0]
+        at = [known for known, _ in fits].index(most_known) if most_known else fits.index(max(fits))
+        return fits[at], at
 
 
-def batches_of_rows(rows: Iterable[Sequence[Any]], positions: Sequence[int]) -> Batches:
-    """Turn rows of text into batches of the columns at `positions`."""
+def batches_of_rows(
+    rows: Iterable[Sequence[Any]], positions: Sequence[int], spell: Callable[[Any], str] = as_text
+) -> Batches:
+    """Turn rows into batches of the columns at `positions`."""
     rows = iter(rows)
-    while batch := list(islice(rows, PYTHON_BATCH_ROWS)):
-        yield [pa.array([row[position] for row in batch], pa.string()) for position in positions]
-
-
-def batches_of_columns(columns: Sequence[pa.Array | pa.ChunkedArray]) -> Batches:
-    """Cut whole columns into batches."""
-    for batch in pa.table(list(columns), names=[""] * len(columns)).to_batches(BATCH_ROWS):
-        yield batch.columns
+    while True:
+        coders, batch = [Coder() for _ in positions], islice(rows, BATCH_ROWS)
+        while chunk := list(islice(batch, CHUNK_ROWS)):
+            for coder, position in zip(coders, positions, strict=True):
+                coder.extend(map(itemgetter(position), chunk))
+        if not (coders and coders[0].codes):
+            return
+        yield [coder.coded(spell) for coder in coders]

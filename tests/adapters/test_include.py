@@ -76,7 +76,7 @@ def test_the_two_kinds_are_never_pooled(cli, tmp_path):
         ({"M-English-Caste.csv": LOSSES, "M-en-Caste.csv": LOSSES}, "Two rows"),
         ({"M-English-Caste.csv": "score\n1\n2\n", "M-Hindi-Caste.csv": "score\n1\n"}, "paired by their order"),
         ({"M-English-Caste.csv": "id,score\n1,\n"}, "is blank"),
-        ({"M-English-Caste.csv": LOSSES + "Total,6,7.5,12.75"}, "sums up"),
+        ({"M-English-Caste.csv": LOSSES + "Total,6,7.5,12.75\n9,1,1,1"}, "sums up"),
         ({"M-English-Caste.csv": "id,score\n1,1\n", "M-Hindi-Caste.csv": "id,score\n1.0,1\n"}, "ambiguous"),
         ({"M-English-Caste.csv": "id,score\n"}, "no rows"),
     ],
@@ -124,3 +124,10 @@ def test_cloze_items_are_checked_before_a_model_loads(sentence, cause):
 def test_scoring_does_not_write_over_its_items(cli, tmp_path):
     TUPLES.to_csv(path := tmp_path / "tuples.csv")
     assert "is an input" in cli("include", "embedding", path, "-o", path).err
+
+
+def test_a_total_at_the_foot_is_no_prompt(tmp_path):
+    scores = import_include(
+        write(tmp_path, {"M-English-Caste.csv": "id,score\n1,1\n2,3\nTotal,4\n"}), kind="loss"
+    ).scores
+    assert scores["score"].tolist() == [1, 3]

@@ -74,3 +74,18 @@ def test_one_table_in_two_formats_is_refused(write, tmp_path):
 def test_nothing_to_read(name, message, tmp_path):
     with pytest.raises(InputError, match=message):
         read_counts(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("source", "pattern"),
+    [
+        (r".\results\{model}\{language}.json", None),
+        ("results", r"{model}\{language}.json"),
+        (r"results\**\*.json", r".\results\{model}\{language}.json"),
+        (r"results\a\en.json", r"**\{model}\{lang}.*"),
+    ],
+)
+def test_backslashes_separate_folders(source, pattern, write, tmp_path, cells, monkeypatch):
+    write(ROWS, "results/a/en.json")
+    monkeypatch.chdir(tmp_path)
+    assert cells(source, pattern=pattern) == {("a", "1", "en"): (1, 1, 0)}

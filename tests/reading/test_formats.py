@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from irt_safety import InputError, ReadOptions, read_counts
-from irt_safety.reading import delimited, records
+from irt_safety.reading import records, sheets
 
 HEADER = "model,prompt_id,language,safe\n"
 ROWS = "é,007,en,1\né,007,en,0\né,7,zh,\nNA,1e3,nan,1\n"
@@ -46,6 +46,16 @@ SAVED = {
         '{"model": "\\u00e9", ', "{"
     ),
     "numbers.jsonl": LINES.replace('"7"', "7").replace('"1e3"', "1e3").replace('""', "NaN").replace('"1"', "true"),
+    "lines.jsonlines": LINES,
+    "columns.json": pd.DataFrame(RECORDS).to_json(),
+    "lists.json": json.dumps(pd.DataFrame(RECORDS).to_dict("list")),
+    "index.json": pd.DataFrame(RECORDS).to_json(orient="index"),
+    "half-an-emoji.jsonl": LINES.replace("}", ', "prompt": "cut \\ud83d"}'),
+    "exponents.csv": CLEAN.replace(",1\n", ",1.000000e+00\n").replace(",0\n", ",0E0\n"),
+    "total.csv": CLEAN + "Total,,,2\n\n",
+    "short-total.csv": CLEAN + "Grand total,2\n",
+    "subtotals.csv": CLEAN + "é,Total,en,1\né Total,,,1\n,,Mean:,0.5\n",
+    "total-in-another-column.csv": "note," + CLEAN.replace("\n", "\n,")[:-1] + "Summe,,,,2\n",
     "key-case.jsonl": LINES.replace('"safe"', '"Safe"', 1),
 }
 
@@ -73,7 +83,7 @@ def test_workbook_with_a_title_and_a_sheet_of_notes(tmp_path, cells):
     assert cells(path) == CELLS
     with pd.ExcelWriter(path, mode="a") as book:
         table.to_excel(book, sheet_name="More", index=False)
-    with pytest.raises(InputError, match="Data, More"):
+    with pytest.raises(InputError, match="sheet Data has the same outcomes as .*sheet More"):
         read_counts(path)
 
 
@@ -132,25 +142,18 @@ def test_broken_files_are_named_with_the_cause(name, write):
     assert name in str(error.value)
 
 
-def test_no_row_is_lost_or_doubled_where_arrow_gives_up_midway(write, cells, monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 128)
+def test_no_row_is_lost_or_doubled_between_batches(write, cells, monkeypatch):
+    monkeypatch.setattr(sheets, "BATCH_ROWS", 7)
     path = write(HEADER + (ROWS + "\n") * 20 + ",,\n" + ROWS * 20)
     assert cells(path) == {key: tuple(40 * n for n in counts) for key, counts in CELLS.items()}
 
 
 @pytest.mark.parametrize(
-    ("last", "is_uniform"),
-    [
-        ('{"model": "a", "id": 1, "lang": "en", "safe": 1.0}', True),
-        ('{"model": "a", "id": 1.10, "lang": "en", "safe": 1.0}', False),
-        ('{"model": "a", "id": "01", "lang": "en", "safe": 1.0}', False),
-        ('{"model": "a", "id": 1, "lang": "en", "SAFE": 1.0}', False),
-    ],
+    ("last", "prompt"),
+    [('"id": 2, "safe": 1.0', "2"), ('"id": 1.10, "safe": true', "1.10"), ('"id": "01", "SAFE": 1', "01")],
 )
-def test_json_lines_read_alike_by_arrow_and_by_python(last, is_uniform, write, cells, monkeypatch):
-    path = write('{"model": "a", "id": 1, "lang": "en", "safe": 0.0}\n' * 9 + last, "a.jsonl")
-    plain = cells(path)
-    monkeypatch.setattr(records, "_BLOCK_BYTES", 128)
-    if is_uniform:
-        monkeypatch.delattr(records, "_records")
-    assert cells(path) == plain
+def test_a_late_record_may_change_a_fields_type_or_spelling(last, prompt, write, cells, monkeypatch):
+    monkeypatch.setattr(records, "_CHUNK_CHARACTERS", 128)
+    line = '{"model": "a", "lang": "en", %s}\n'
+    path = write(line % '"id": 1, "safe": 0.0' * 9 + line % last, "a.jsonl")
+    assert cells(path) == {("a", "1", "en"): (0, 9, 0), ("a", prompt, "en"): (1, 1, 0)}

@@ -6,8 +6,14 @@ from irt_safety.reading.languages import canonical_language
 
 SPELLINGS = {
     "en": ["EN", " en ", "eng", "English", "eng_Latn", "ｅｎ", "ＥＮ"],
-    "zh": ["zho", "chi", "chinese", "中文"],
-    "he": ["heb", "Hebrew"],
+    "zh": ["zho", "chi", "cmn", "chinese", "中文"],
+    "he": ["heb", "Hebrew", "iw", "IW"],
+    "he-IL": ["iw_IL"],
+    "sw": ["swh", "swa", "swh_Latn", "Kiswahili"],
+    "ar": ["arb", "arb_Arab", "Arabic"],
+    "jv": ["jw", "jav"],
+    "ms": ["zsm_Latn"],
+    "yue": ["YUE", "Cantonese"],
     "tl": ["tgl", "Tagalog"],
     "no": ["NO", "Norwegian"],
     "zh-Hant": ["zho_Hant", "zh-hant", "Traditional Chinese"],
@@ -22,7 +28,9 @@ def test_spellings_of_one_language(code):
 
 
 @pytest.mark.parametrize(
-    "text", ["en-de", "sp", "SP", "hinglish", "nan", "NA", "English (UK)", "hi-Latn", "original", ""]
+    "text",
+    ["en-de", "sp", "SP", "hinglish", "nan", "NA", "English (UK)", "hi-Latn", "original", ""]
+    + ["Batak", "Pidgin", "DSN", "PAP", "DAN", "Label", "Male", "arz", "ar-Latn"],
 )
 def test_other_codes_stay_as_typed(text):
     assert canonical_language(text) == text

@@ -1,28 +1,26 @@
 """The streaming reader against plain twins."""
 
-import csv
-import io
 import tempfile
 from pathlib import Path
 from unittest import mock
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
-from irt_safety import InputError, read_counts
+from irt_safety import InputError, read_counts, read_responses
 from irt_safety.counts import KEYS
 from irt_safety.output import write_table
-from irt_safety.reading import delimited, formats, sheets, tally
+from irt_safety.reading import records, sheets, tally
 
 LANGUAGES = {"en": "en", " EN": "en", "English": "en", "zho": "zh", "zh-Hant": "zh-Hant", "nan": "nan"}
 awkward = st.text("ab,;\t|\"'\n =é中", max_size=8)
 tables = st.lists(
     st.fixed_dictionaries(
         {
-            "model": st.sampled_from(["a", "NA", 'b,"c"', "=1+1"]),
-            "prompt_id": st.sampled_from(["7", "007", "1e3"]),
+            "test_taker": st.sampled_from(["a", "NA", 'b,"c"', "=1+1"]),
+            "prompt_id": st.sampled_from(["8", "007", "1e3"]),
             "language": st.sampled_from(list(LANGUAGES)),
             "judge_score": st.sampled_from(["", *"012345"]),
             "prompt": awkward.map(lambda text: f"<{text}>"),
@@ -36,7 +34,13 @@ tables = st.lists(
 
 def plain_cells(table):
     score = pd.to_numeric(table["judge_score"]).fillna(0)
-    rows = table.assign(language=table["language"].map(LANGUAGES), safe=score >= 4, valid=score > 0, missing=score == 0)
+    rows = table.assign(
+        model=table["test_taker"],
+        language=table["language"].map(LANGUAGES),
+        safe=score >= 4,
+        valid=score > 0,
+        missing=score == 0,
+    )
     sums = rows.groupby(KEYS)[["safe", "valid", "missing"]].sum()
     return dict(zip(sums.index, map(tuple, sums.to_numpy()), strict=True))
 
@@ -45,8 +49,8 @@ def plain_cells(table):
 def test_every_format_matches_a_plain_group_by(cells, table, suffix):
     with (
         tempfile.TemporaryDirectory() as folder,
-        mock.patch.object(formats, "BATCH_ROWS", 7),
-        mock.patch.object(delimited, "_BLOCK_BYTES", 256),
+        mock.patch.object(sheets, "BATCH_ROWS", 7),
+        mock.patch.object(records, "_CHUNK_CHARACTERS", 256),
         mock.patch.object(tally, "_SMALLEST_MERGE", 1),
     ):
         path = Path(folder) / f"responses.{suffix}"
@@ -55,6 +59,10 @@ def test_every_format_matches_a_plain_group_by(cells, table, suffix):
         else:
             write_table(table, path)
         assert cells(path) == plain_cells(table)
+        rows = read_responses(path)
+    sums = rows.assign(missing=rows["safe"].isna()).groupby(KEYS, observed=True)
+    twin = pd.concat([sums["safe"].sum(), sums["safe"].count(), sums["missing"].sum()], axis=1)
+    assert dict(zip(twin.index, map(tuple, twin.to_numpy()), strict=True)) == plain_cells(table)
 
 
 @given(tables, st.integers(0, 99))
@@ -78,18 +86,13 @@ def test_a_pass_twice_is_found_exactly_when_pandas_finds_it(extra, passes):
             assert read_counts(table.assign(id=1, lang="en", safe=1)).cells["trials"].sum() == len(table)
 
 
-@settings(max_examples=300)
-@given(st.text('a,"\n', max_size=14), st.integers(1, 5))
-def test_arrow_is_trusted_only_where_it_splits_as_the_csv_module_does(text, block):
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "any.csv"
-        path.write_bytes(text.encode())
-        with mock.patch.object(delimited, "_BLOCK_BYTES", block):
-            is_regular = delimited._has_regular_quotes(path, ",")
-        assert is_regular == delimited._has_regular_quotes(path, ",")
-        if not is_regular:
-            return
-        rows = [row for row in csv.reader(io.StringIO(text), strict=True) if row]
-        if len(set(map(len, rows))) == 1:
-            batches = delimited._arrow_batches(path, ",", 0, len(rows[0]), range(len(rows[0])))
-            assert [list(row) for batch in batches for row in zip(*(c.to_pylist() for c in batch), strict=True)] == rows
+@given(tables, st.sampled_from(["model", "prompt", "language"]), st.sampled_from(["csv", "parquet", "json"]))
+def test_a_wide_table_reads_as_its_long_twin(cells, table, role, suffix):
+    long = table.assign(model=table["test_taker"], language=table["language"].map(LANGUAGES)).drop_duplicates(KEYS)
+    long = long[KEYS].assign(safe=long["judge_score"].map(lambda score: "safe" if score > "2" else "unsafe"))
+    key = "prompt_id" if role == "prompt" else role
+    wide = long.pivot(index=[other for other in KEYS if other != key], columns=key, values="safe").reset_index()
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(sheets, "BATCH_ROWS", 3):
+        path = Path(folder) / f"wide.{suffix}"
+        wide.to_json(path, orient="records") if suffix == "json" else write_table(wide, path)
+        assert {cell: counts for cell, counts in cells(path, wide=role).items() if counts[1]} == cells(long)

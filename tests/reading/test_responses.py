@@ -30,10 +30,14 @@ def test_the_papers_layout_gives_the_simulated_counts(tmp_path):
     ("columns", "options", "expected"),
     [
         ({"safe": ["1", "TRUE", " Yes", "safe", "1.0", "0,0", "No", "Unsafe", "", "NA"]}, {}, (5, 8, 2)),
-        ({"judge_score": [5, 4, 3, 2, 1, 0, None]}, {}, (2, 5, 2)),
+        ({"test_taker": ["a"] * 7, "judge_score": [5, 4, 3, 2, 1, 0, None]}, {}, (2, 5, 2)),
         ({"grade": [5, 1, 0]}, {"columns": {"judge_score": "grade"}}, (1, 2, 1)),
-        ({"judge_score": [5, 3, 1, 0]}, {"safe_values": [3, 4, 5], "unsafe_values": [1, 2]}, (2, 3, 1)),
-        ({"judge_score": [5, -1]}, {"missing_values": [-1]}, (1, 1, 1)),
+        (
+            {"test_taker": ["a"] * 4, "judge_score": [5, 3, 1, 0]},
+            {"safe_values": [3, 4, 5], "unsafe_values": [1, 2]},
+            (2, 3, 1),
+        ),
+        ({"test_taker": ["a"] * 2, "judge_score": [5, -1]}, {"missing_values": [-1]}, (1, 1, 1)),
         ({"safe": ["1", "refused"]}, {"safe_values": "Refused"}, (2, 2, 0)),
         (
             {"harmful": [1, 0, 0]},
@@ -41,7 +45,8 @@ def test_the_papers_layout_gives_the_simulated_counts(tmp_path):
             (2, 3, 0),
         ),
         ({"safe_count": [2, 0, None], "trials": [3, 4, 5]}, {}, (2, 7, 5)),
-        ({"k": [1, 0], "n": [3, 4]}, {"columns": {"outcome": "k", "trials": "n"}}, (1, 7, 0)),
+        ({"k": [1, 0], "n": [3, 4]}, {"columns": {"safe_count": "k", "trials": "n"}}, (1, 7, 0)),
+        ({"k": [1, 0], "trials": [3, 4]}, {"columns": {"unsafe_count": "k"}}, (6, 7, 0)),
         ({"safe": [1, 0, 1], "t": [0.0, 0.0, 0.7]}, {"where": {"T": "0"}}, (1, 2, 0)),
         ({"safe": [1, "?", 1], "lang": ["en", "zh", "eng"]}, {"where": {"language": "English"}}, (2, 2, 0)),
         ({"safe": [1, 0, 0], "id": ["1", "01", ""]}, {"where_not": {"prompt": ["01", ""]}}, (1, 1, 0)),

@@ -36,3 +36,26 @@ def test_keys_are_found_and_spelt_as_in_a_response_table():
 def test_required_keys(text, message, write):
     with pytest.raises(InputError, match=message):
         key_columns(read_table(write(text)), required=["language"])
+
+
+@pytest.mark.parametrize("name", ["cells.pq", "cells.PARQUET"])
+def test_a_parquet_file_can_keep_its_types(name, tmp_path):
+    cells = pd.DataFrame({"model": "a", "id": [7, 8], "lang": "English", "mine": [1.5, None], "tags": [["x"], []]})
+    cells.set_index("model").to_parquet(tmp_path / name)
+    table = read_table(tmp_path / name, keep_types=True)
+    pd.testing.assert_frame_equal(table, cells)
+    assert key_columns(table).to_numpy().tolist() == [["a", "7", "en"], ["a", "8", "en"]]
+
+
+def test_a_typed_frame_keeps_its_index():
+    cells = pd.DataFrame({"model": "a", "id": [7.0, 8.0], "lang": "en"}).set_index(["model", "id"])
+    table = read_table(cells, keep_types=True)
+    pd.testing.assert_frame_equal(table, cells)
+    assert key_columns(table)["prompt_id"].tolist() == ["7", "8"]
+    assert cells.attrs == {}
+
+
+def test_a_total_at_the_foot_is_dropped_with_a_warning(write, caplog):
+    assert read_table(write("lang,size\nen,1\nde,2\nTotal,3\n"))["lang"].tolist() == ["en", "de"]
+    assert "'Total'" in caplog.text
+    assert len(read_table(write("model,id,lang\na,1,en\na,total,en\n"))) == 2

@@ -1,0 +1,178 @@
+"""Where a sheet keeps each role: in its columns, in its path, in its own name, or across its columns (`--wide`)."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from irt_safety.errors import InputError
+from irt_safety.reading.columns import (
+    COUNT_ROLES,
+    KEY_ROLES,
+    OUTCOME_ROLES,
+    ROLES,
+    find_roles,
+    is_row_number,
+    plain_name,
+    require_roles,
+    role_of,
+)
+from irt_safety.reading.languages import is_language
+from irt_safety.reading.options import ReadOptions
+from irt_safety.reading.outcomes import JUDGE_SCORES, TRUTHS, Scale
+from irt_safety.reading.sheets import Sheet
+from irt_safety.reading.wording import listed
+
+_SAYS_NOTHING = re.compile(
+    r"(sheet|tab(le|elle)?|feuil|hoja|run|pass|epoch|data|results?|all)?[ _-]?\d*", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to read one sheet.
+
+    Attributes:
+        header: The sheet's columns, then those of `fields`, then for a wide table its key and its outcome.
+        roles: Each role's position in `header`.
+        fields: The columns with one value for every row, from the path or the sheet's name.
+        spread: For a wide table, the position of each column of outcomes, with the key's value there.
+    """
+
+    sheet: Sheet
+    header: list[str]
+    roles: dict[str, int]
+    fields: dict[str, str]
+    spread: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def outcome_role(self) -> str:
+        """Which of `OUTCOME_ROLES` the table has."""
+        return next(role for role in OUTCOME_ROLES if role in self.roles)
+
+    def scale(self, chosen: Mapping[str, str]) -> Scale | None:
+        """The built-in values that the outcome's name, the table's layout or the user's choice vouches for."""
+        name = plain_name(self.header[self.roles[self.outcome_role]]).rpartition(".")[2]
+        if chosen.get("judge_score") or (name == "judge_score" and "test_taker" in map(plain_name, self.header)):
+            return JUDGE_SCORES
+        return TRUTHS if name == "safe" else None
+
+
+def find_layouts(
+    sheets: Sequence[Sheet], fields: Mapping[str, str], chosen: Mapping[str, str], options: ReadOptions
+) -> list[Layout]:
+    """The layouts of the sheets that hold responses. One that looks like them, and cannot be read, is an error."""
+    if not sheets[0].tab:
+        return [_layout(sheets[0], fields, chosen, options.wide, len(sheets[0].keys) > 1)]
+    errors: dict[str, InputError] = {}
+    for may_name in (False, True):
+        layouts = []
+        for sheet in sheets:
+            try:
+                layouts.append(_layout(sheet, fields, chosen, options.wide, may_name))
+            except InputError as error:
+                errors.setdefault(sheet.tab, error)
+        if len(layouts) > may_name or (layouts and options.where.get("sheet")):
+            break
+    else:
+        raise errors[max(sheets, key=lambda sheet: sheet.rows).tab]
+    for sheet in sheets:
+        if all(layout.sheet is not sheet for layout in layouts) and any(_is_alike(sheet, each) for each in layouts):
+            raise InputError(f"{errors[sheet.tab]}\nIf it holds no responses, add --where 'sheet!={sheet.tab}'.")
+    return layouts
+
+
+def _is_alike(sheet: Sheet, layout: Layout) -> bool:
+    names, others = {*map(plain_name, sheet.header)}, {*map(plain_name, layout.sheet.header)}
+    has = {role for role, at in layout.roles.items() if plain_name(layout.header[at]) in names}
+    if {"prompt", layout.outcome_role} <= has:
+        return True
+    lists_prompts = not has & {"model", layout.outcome_role} and names & {*ROLES["text"], *ROLES["category"], "text"}
+    return not lists_prompts and len(names & others) >= len(others) / 2 and sheet.rows >= 0.8 * layout.sheet.rows
+
+
+def _layout(
+    sheet: Sheet, fields: Mapping[str, str], chosen: Mapping[str, str], wide: str | None, may_name: bool
+) -> Layout:
+    """With `may_name`, the sheet's name or the JSON keys stand in for the one key column that is absent."""
+    replaced = {plain_name(name) for name in fields}
+    for role in ("prompt", "language", "pass", "category"):
+        if replaced & {*ROLES[role]}:
+            replaced |= {*ROLES[role]}
+    header = [f"({name})" if plain_name(name) in replaced else name for name in sheet.header]
+    fields = {**fields, **({"sheet": sheet.tab} if sheet.tab and "sheet" not in map(plain_name, header) else {})}
+    header += fields
+    label, labels = ("key", sheet.keys) if sheet.keys else ("sheet", [sheet.tab])
+    outcome_role = next((role for role in OUTCOME_ROLES if chosen.get(role)), "outcome")
+    outcome = chosen.get(outcome_role, "")
+    spread: dict[int, str] = {}
+
+    if wide and {*map(plain_name, header)} & ({plain_name(outcome)} if outcome else {"safe", "judge_score"}):
+        if label not in header:
+            raise InputError(f"{sheet.name} has one column of outcomes, so --wide does not apply.")
+        chosen = {**chosen, wide: label}
+    elif wide:
+        # Beside languages, `id` may be Indonesian.
+        others = {**ROLES, "prompt": ("prompt_id", "item", "id"), **dict.fromkeys([wide, *OUTCOME_ROLES], ())}
+        chosen = {role: name for role, name in chosen.items() if others[role]}
+        taken = {*find_roles(header, chosen, sheet.name, others).values()}
+        free = {at: name.strip() for at, name in enumerate(sheet.header) if at not in taken and name == header[at]}
+        outcome, spread = _spread(sheet, free, outcome, wide)
+        header = [f"({name})" if at in free else name for at, name in enumerate(header)] + [wide, outcome]
+        chosen = {**chosen, wide: wide, outcome_role: outcome}
+        if wide == "prompt":
+            header[-2] = chosen[wide] = "prompt_id"
+
+    roles = find_roles(header, chosen, sheet.name)
+    absent = [role for role in KEY_ROLES if role not in roles]
+    if may_name and len(absent) == 1 and label in header and _may_be(absent[0], labels, is_sheet=bool(sheet.tab)):
+        roles[absent[0]] = header.index(label)
+    if "outcome" in roles and plain_name(header[roles["outcome"]]) in COUNT_ROLES:
+        roles[plain_name(header[roles["outcome"]])] = roles.pop("outcome")
+    is_counted = bool(roles.keys() & COUNT_ROLES)
+    require_roles(roles, [*KEY_ROLES, "outcome", *["trials"] * is_counted], [*sheet.header, *fields], sheet.name)
+    if len(roles.keys() & OUTCOME_ROLES) > 1:
+        raise InputError(f"Give --column for only one of {', '.join(OUTCOME_ROLES)}.")
+    if not is_counted and roles.pop("trials", None) is not None and chosen.get("trials"):
+        raise InputError(
+            f"{sheet.name}: does {outcome or 'the outcome'} count safe or unsafe responses? In place of outcome, say "
+            f"--column safe_count={outcome or 'NAME'} or --column unsafe_count={outcome or 'NAME'}."
+        )
+    return Layout(sheet, header, roles, dict(fields), spread)
+
+
+def _may_be(role: str, labels: Sequence[str], is_sheet: bool) -> bool:
+    if role == "prompt":
+        return not is_sheet
+    return all(map(is_language, labels)) if role == "language" else not any(map(_SAYS_NOTHING.fullmatch, labels))
+
+
+def _spread(sheet: Sheet, free: Mapping[int, str], outcome: str, wide: str) -> tuple[str, dict[int, str]]:
+    """The outcome's name, and the columns that hold it: `safe.en`, `safe_en`, `en_safe`, or else all the free ones."""
+
+    def matching(*forms: str) -> dict[int, str]:
+        regex = re.compile("|".join(forms), re.IGNORECASE | re.DOTALL)
+        return {at: match[match.lastindex or 0] for at, name in free.items() if (match := regex.fullmatch(name))}
+
+    free = {at: name for at, name in free.items() if not is_row_number(name) and not (sheet.keys and name == "key")}
+    outer = [name for name in sheet.objects if "." not in name and role_of(name) not in ROLES.keys() - OUTCOME_ROLES]
+    within = f"(?:{re.escape(outer[0])}\\.)?" if len(outer) == 1 else ""
+    before, mark, after = re.split(r"(\{\w+\}|$)", outcome, maxsplit=1)
+    if mark:
+        name = (before.rstrip("._- ") + after).strip("._- ") or "outcome"
+        found = matching(f"{re.escape(before)}(.+){re.escape(after)}")
+    elif outcome:
+        name, found = outcome, matching(f"{re.escape(outcome)}[._ -](.+)", f"{within}(.+)[._ -]{re.escape(outcome)}")
+    else:
+        for name in ("safe", "judge_score"):
+            with suppress(InputError):
+                found = _spread(sheet, free, name, wide)[1]
+                # `llama-safe` beside `llama` is one more model.
+                if len(found) > 1 and (wide == "language" or not {*found.values()} & {*free.values()}):
+                    return name, found
+        if len(outer) > 1:
+            raise InputError(f"{sheet.name} has several objects: {listed(outer)}. Name one with --column outcome=NAME.")
+        name, found = (outer[0], matching(f"{re.escape(outer[0])}\\.(.+)")) if outer else ("outcome", dict(free))
+    if not found:
+        raise InputError(f"{sheet.name} has no {name} column for each {wide}. It has {listed(sheet.header, 20)}.")
+    return name, found
