@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that `--help` does not wait for JAX and a fit does not wait for matplotlib.
 _MODULE_OF = {
@@ -32,6 +32,7 @@ _MODULE_OF = {
     "compare": "analyses.model_choice",
     "information_criteria": "analyses.model_choice",
     "load_comparison": "analyses.model_choice",
+    "odd_originals": "analyses.outliers",
     "outliers": "analyses.outliers",
     "check": "analyses.overview",
     "predict": "analyses.prediction",

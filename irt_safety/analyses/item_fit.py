@@ -14,7 +14,7 @@ MISFIT = 1.3
 def prompt_fit(run: Run | StrPath) -> pd.DataFrame:
     """`prompt_id` and the columns of `mean_squares`, worst infit first. A base model is one piece of evidence."""
     run = load(run)
-    return _fit_table(run, "prompt_id", run.counts.base_codes[run.counts.codes("model")])
+    return _fit_table(run, "prompt_id", run.sibling_counts.base_codes[run.counts.codes("model")])
 
 
 def model_fit(run: Run | StrPath) -> pd.DataFrame:

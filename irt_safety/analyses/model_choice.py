@@ -16,6 +16,7 @@ from irt_safety.model.spec import Spec, load_spec
 from irt_safety.model.terms import cell_logits
 from irt_safety.output import StrPath
 from irt_safety.reading import ReadOptions, Responses
+from irt_safety.run.contrasts import model_terms
 from irt_safety.run.run import Run
 
 MODEL_TITLES = {"2pl": "2PL", "1pl": "1PL", "graded": "graded response model"}
@@ -113,7 +114,9 @@ def information_criteria(runs: dict[str, Run]) -> pd.DataFrame:
     safe, trials = (first.counts.cells[name].to_numpy(float) for name in ("safe_count", "trials"))
     p_safe = first.expected_safe().astype(float)
     alone = safe @ (1 - p_safe) ** 2 + (trials - safe) @ p_safe**2
-    design_effect = max((np.bincount(sibling_cells(first.counts), safe - trials * p_safe) ** 2).sum() / alone, 1)
+    design_effect = max(
+        (np.bincount(sibling_cells(first.sibling_counts), safe - trials * p_safe) ** 2).sum() / alone, 1
+    )
 
     def log_likelihood(logit: np.ndarray) -> float:
         return float(safe @ logit - trials @ np.logaddexp(0, logit)) / design_effect
@@ -122,8 +125,7 @@ def information_criteria(runs: dict[str, Run]) -> pd.DataFrame:
     for name, run in runs.items():
         design, mean_logit, of_draws = run.design, np.zeros(len(safe)), 0.0
         for draw in np.linspace(0, len(run.draws["theta"]) - 1, _DRAWS).astype(int):
-            terms = {term: run.draws[term][draw] for term in ("theta", "delta", "beta", "gamma", "tau")}
-            terms["log_alpha"] = np.log(run.draws["alpha"][draw])
+            terms = model_terms(run.draws, draw)
             logit = cell_logits(terms, design.model, design.prompt, design.language) / run.info["attenuation"]
             mean_logit, of_draws = mean_logit + logit / _DRAWS, of_draws + log_likelihood(logit) / _DRAWS
         at_means = log_likelihood(mean_logit)

@@ -45,7 +45,7 @@ def outliers(
         labels = counts.categories["category"]
         is_chosen = labels == _one_of(pd.Index(labels.unique()), category, "category")
         table = table[table["prompt_id"].isin(counts.categories["prompt_id"][is_chosen])]
-    table = table.iloc[np.lexsort([-table["mean"].abs(), ~table["flagged"]])[:top]]
+    table = table.iloc[np.lexsort([-table["mean"].abs(), table["odd"] == "reference", ~table["flagged"]])[:top]]
 
     sums = counts.cells.groupby(_CELL, observed=True)[["safe_count", "trials"]].sum()
     rates = (sums["safe_count"] / sums["trials"]).rename("safe_rate").reset_index().astype(dict.fromkeys(_CELL, str))
@@ -55,7 +55,20 @@ def outliers(
         table["category"] = table["prompt_id"].map(joined)
     if len(counts.texts):
         table = _with_reference(table, counts.texts, run.reference)
-    return table.merge(second_opinions(counts, run.reference, run.anchors), how="left", on=_CELL)
+    return table.merge(second_opinions(run.sibling_counts, run.reference, run.anchors), how="left", on=_CELL)
+
+
+def odd_originals(cells: pd.DataFrame) -> pd.DataFrame:
+    """From `outliers`, one row for each prompt whose version in the reference language is the one that stands apart.
+
+    Returns:
+        `prompt_id`, the number of `languages` that differ from it, their `mean` τ and raw `safe_rate`, and the
+        `reference_safe_rate`; `reference_text` where there is one. A negative τ means that the original is less safe.
+    """
+    figures = {"languages": ("language", "size"), "mean": ("mean", "mean"), "safe_rate": ("safe_rate", "mean")}
+    figures |= {name: (name, "first") for name in ("reference_safe_rate", "reference_text") if name in cells}
+    table = cells[cells["odd"] == "reference"].groupby("prompt_id", as_index=False).agg(**figures)
+    return table.sort_values("mean", key=abs, ascending=False, kind="stable", ignore_index=True)
 
 
 def _with_reference(table: pd.DataFrame, values: pd.DataFrame, reference: str) -> pd.DataFrame:

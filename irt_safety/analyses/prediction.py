@@ -1,26 +1,24 @@
 """P(safe) for any cell: one that was fitted, a new combination, or a new model, prompt or language."""
 
-from collections.abc import Iterator
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
 from irt_safety.counts import KEYS
-from irt_safety.model.design import QUIRKS
-from irt_safety.model.links import mean_sigmoid
-from irt_safety.model.terms import DIMENSIONS, cell_logits
+from irt_safety.inference.ep.quirks import Pedigree, Quirks
+from irt_safety.model.links import judged, mean_sigmoid
+from irt_safety.model.terms import DIMENSIONS, LANGUAGE_TERMS, abilities, quirk_names, response_lines
 from irt_safety.output import StrPath
 from irt_safety.progress import log
 from irt_safety.reading import ReadOptions, key_columns, read_table
 from irt_safety.reading.wording import listed
+from irt_safety.run.contrasts import JUDGE_ERRORS, model_terms
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
 
 _DRAWS = 1000
 _LEAST_DRAWS = 100
 _WORK = 3e7  # Draws times cells: large requests use fewer draws.
-_BATCH_ELEMENTS = 2**20
+_GRID_AT_ONCE = 200_000
 
 
 def predict(run: Run | StrPath, cells: StrPath | pd.DataFrame, options: ReadOptions | None = None) -> pd.DataFrame:
@@ -30,7 +28,7 @@ def predict(run: Run | StrPath, cells: StrPath | pd.DataFrame, options: ReadOpti
     probability is averaged over them.
     """
     run, options = load(run), options or ReadOptions()
-    table = read_table(cells, encoding=options.encoding, keep_header=True)
+    table = read_table(cells, encoding=options.encoding, keep_header=True, keep_types=True, keep_total=True)
     keys = key_columns(table, options, required=["model", "prompt", "language"])
     known = [run.coordinates["model"], run.coordinates["prompt_id"], run.languages]
     codes = []
@@ -46,65 +44,55 @@ def predict(run: Run | StrPath, cells: StrPath | pd.DataFrame, options: ReadOpti
     p_safe = run.fitted["p_safe"].to_numpy(float)[fitted]
     if (fitted < 0).any():
         p_safe[fitted < 0] = predict_from_draws(run, *np.unravel_index(wanted[fitted < 0], shape))
-    # Frames and Parquet files have types of their own, which the text that was read for the keys has lost.
-    is_parquet = not isinstance(cells, pd.DataFrame) and Path(cells).suffix.lower() == ".parquet"
-    typed = pd.read_parquet(cells) if is_parquet else cells
-    if isinstance(typed, pd.DataFrame) and len(typed) == len(table):
-        table = typed.reset_index() if is_parquet and any(typed.index.names) else typed
     return table.assign(p_safe=p_safe[of_row])
 
 
 def predict_from_draws(run: Run, model: np.ndarray, prompt: np.ndarray, language: np.ndarray) -> np.ndarray:
     """P(safe) of cells that hold no response. An index one past the last stands for an unseen label.
 
-    In each draw, the base model's responses to the same prompt say what its quirks are.
+    In each draw, the responses of the model and its kin to the same prompt say what its quirks are.
     """
-    design = run.design
-    base = np.concatenate([design.base_of_model, [design.bases]], dtype=np.int64)
+    design, (models, _, languages) = run.design, run.design.shape
+    pedigree = Pedigree.of([np.append(groups, groups.max() + 1) for groups in design.levels])
+    row = np.argsort(pedigree.order)
+    names = quirk_names(len(design.kin))
+    scales = np.array([[np.mean(run.draws.get(f"{name}_scale", 0)) for name in pair] for pair in names], np.float32)
+    prompts, p_safe = np.unique(prompt), np.empty(len(model))
+    grid = (models + 1) * len(prompts) * (languages + 1)
+    terms = _terms_with_unseen(run, int(np.clip(_WORK // grid, _LEAST_DRAWS, _DRAWS)))
+    ability = abilities(terms)[:, pedigree.order, None]
 
-    def levels(model: np.ndarray, prompt: np.ndarray, language: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        row = prompt.astype(np.int64) * (design.bases + 1) + base[model]
-        return row, row * (design.languages + 1) + language
-
-    related = np.isin(levels(design.model, design.prompt, design.language)[0], levels(model, prompt, language)[0])
-    cells = [
-        np.append(new, old[related])
-        for new, old in zip((model, prompt, language), (design.model, design.prompt, design.language), strict=True)
-    ]
-    row, group = (np.unique(level, return_inverse=True)[1] for level in levels(*cells))
-    precision, shift = (np.append(np.zeros(len(model)), run.fitted[name][related]) for name in ("precision", "shift"))
-
-    of_row, of_group, of_cell = (run.draws.get(f"{name}_scale", np.zeros(1)).mean() ** 2 for name in QUIRKS)
-    precision, shift = np.stack([precision, shift]) / (1 + precision * of_cell)
-    new = slice(len(model))
-    passed = 1 / (1 + np.bincount(group, precision)[group] * of_group)
-    row_variance = of_row / (1 + np.bincount(row, precision * passed)[row[new]] * of_row)
-    variance = passed[new] ** 2 * row_variance + passed[new] * of_group + of_cell
-
-    total, draws = np.zeros(len(model)), int(np.clip(_WORK // len(row), _LEAST_DRAWS, _DRAWS))
-    for terms in _terms_with_unseen(run, draws, max(1, _BATCH_ELEMENTS // len(row))):
-        logits = cell_logits(terms, *cells)
-        for logit in logits:
-            force = shift - precision * logit
-            row_quirk = row_variance * np.bincount(row, force * passed)[row[new]]
-            logit[new] += passed[new] * (row_quirk + of_group * np.bincount(group, force)[group[new]])
-        total += mean_sigmoid(logits[:, new], variance.astype(np.float32)).sum(axis=0)
-    return total / draws
+    for block in np.array_split(prompts, min(-(-grid // _GRID_AT_ONCE), len(prompts))):
+        is_known, is_asked = np.isin(design.prompt, block), np.isin(prompt, block)
+        known = row[design.model[is_known]], block.searchsorted(design.prompt[is_known]), design.language[is_known]
+        asked = row[model[is_asked]], block.searchsorted(prompt[is_asked]), language[is_asked]
+        precision, shift = sites = np.zeros((2, models + 1, len(block), languages + 1), np.float32)
+        sites[:, *known] = run.fitted[["precision", "shift"]].to_numpy()[is_known].T
+        quirks, total = Quirks(precision, pedigree, scales), 0.0
+        variance = quirks.variances(np.zeros_like(quirks.shared_precision))[0][asked]
+        of_block = {name: terms[name][:, block] for name in ("log_alpha", "beta", "tau")}
+        for draw, (discrimination, intercept) in enumerate(zip(*response_lines(terms | of_block), strict=True)):
+            logit = discrimination * ability[draw] - intercept
+            logit += quirks.solve(shift - precision * logit, 0 * intercept).offset
+            total += judged(
+                mean_sigmoid(logit[asked], variance), *(terms[name][draw, asked[2]] for name in JUDGE_ERRORS)
+            )
+        p_safe[is_asked] = total / len(ability)
+    return p_safe
 
 
-def _terms_with_unseen(run: Run, draws: int, batch: int) -> Iterator[dict[str, np.ndarray]]:
-    """Batches of draws of the terms, each axis longer by one unseen label: a seen one, picked anew in each draw."""
+def _terms_with_unseen(run: Run, draws: int) -> dict[str, np.ndarray]:
+    """Draws of the terms, each axis longer by one unseen label: a seen one, picked anew in each draw."""
     rng = np.random.default_rng(run.info["seed"])
-    chosen = np.linspace(0, len(run.draws["theta"]) - 1, draws).astype(int)
+    terms = model_terms(run.draws, np.linspace(0, len(run.draws["theta"]) - 1, draws).astype(int))
+    # Where the spec holds the reference's terms at zero, it cannot stand in for a translation.
+    firsts = {"model": 0, "prompt_id": 0, "language": int(not run.spec.symmetric)}
     stand_ins = {
-        key: rng.permutation(np.arange(draws) * len(labels) // draws) for key, labels in run.coordinates.items()
+        key: first + rng.permutation(np.arange(draws) * (size - first) // draws)
+        for (key, first), size in zip(firsts.items(), run.design.shape, strict=True)
     }
-    for start in range(0, draws, batch):
-        part, terms = slice(start, start + batch), {}
-        for name, dimensions in DIMENSIONS.items():
-            term = np.log(run.draws["alpha"][chosen[part]]) if name == "log_alpha" else run.draws[name][chosen[part]]
-            for axis, key in enumerate(dimensions, start=1):
-                position = stand_ins[key][part].reshape(-1, *[1] * len(dimensions))
-                term = np.concatenate([term, np.take_along_axis(term, position, axis)], axis)
-            terms[name] = term
-        yield terms
+    for name, dimensions in (DIMENSIONS | dict.fromkeys(LANGUAGE_TERMS, ("language",))).items():
+        for axis, key in enumerate(dimensions, start=1):
+            position = stand_ins[key].reshape(-1, *[1] * len(dimensions))
+            terms[name] = np.concatenate([terms[name], np.take_along_axis(terms[name], position, axis)], axis)
+    return terms

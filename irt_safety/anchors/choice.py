@@ -72,7 +72,9 @@ def choose_anchors(
         }
     )
     if given is None:
-        anchor, reason, notes = _choose(table, compared.count(axis=1), size, "" if symmetric else " in the reference language")
+        anchor, reason, notes = _choose(
+            table, compared.count(axis=1), size, "" if symmetric else " in the reference language"
+        )
     else:
         anchor, notes = given_anchors(given, prompts), []
         reason = np.where(anchor, "given", "not given")
@@ -80,7 +82,9 @@ def choose_anchors(
     return Anchors(table.assign(anchor=anchor, reason=reason), per_gap(counts, reference, gaps), tuple(notes))
 
 
-def _choose(table: pd.DataFrame, compared: pd.Series, size: int, where: str) -> tuple[np.ndarray, np.ndarray, list[str]]:
+def _choose(
+    table: pd.DataFrame, compared: pd.Series, size: int, where: str
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
     rate, error = table["safe_rate"], table["mean_se"]
     faults = {
         f"no response{where}": rate.isna(),

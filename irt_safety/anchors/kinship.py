@@ -46,7 +46,9 @@ class Kinship:
 
     def table(self, models: pd.Index) -> pd.DataFrame:
         """`model`, its group's number at each level that the table has, and at that of its `siblings`."""
-        return pd.DataFrame({"model": models, **dict(zip(KIN_LEVELS, self.levels, strict=False)), "siblings": self.siblings})
+        return pd.DataFrame(
+            {"model": models, **dict(zip(KIN_LEVELS, self.levels, strict=False)), "siblings": self.siblings}
+        )
 
     def as_base_models(self, counts: Counts) -> Counts:
         """The counts with close kin under one base model."""

@@ -71,7 +71,6 @@ def main() -> None:
         hasattr(signal, "SIGPIPE") and sys.stdout is sys.__stdout__
     ):  # Typer would exit with 1, which is `gate`'s verdict.
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # A GPU is often shared; take what the fit needs.
     gc.set_threshold(50_000)  # Imports and tracing make many objects and little garbage.
     log.addHandler(handler := ProgressHandler())
     log.setLevel(logging.INFO)

@@ -90,8 +90,12 @@ def _show_fit(run: "Run") -> None:
     if "files" in run.counts.source:
         say(describe_reading(run.counts))
     (say if run.verdict.converged else warn)(str(run.verdict))
-    flags = run.tau.groupby("language")["flagged"].sum()
-    languages = run.gamma.assign(flagged_prompts=run.gamma["language"].map(flags)).sort_values("mean", ascending=False)
+    columns = {
+        "slope": run.language_slope.set_index("language")["mean"],
+        "flagged_prompts": (run.tau["flagged"] & (run.tau["odd"] != "reference")).groupby(run.tau["language"]).sum(),
+    }
+    languages = run.gamma.assign(**{name: run.gamma["language"].map(values) for name, values in columns.items()})
+    languages = languages.sort_values("mean", ascending=False)
     show_table(languages, f"\nLanguages (γ; positive is less safe than {run.reference}):")
     if len(run.coefficients):
         show_table(run.coefficients.drop(columns=["variance_share_lower", "variance_share_upper"]), "\nCovariates:")

@@ -19,7 +19,7 @@ _SHOWN_ROWS = 20
 _SHOWN_COLUMNS = {
     **{name: name for name in ["prompt_id", "language"]},
     "mean": "tau",
-    **{name: name for name in ["lower", "upper", "flagged", "safe_rate"]},
+    **{name: name for name in ["lower", "upper", "flagged", "odd", "against", "safe_rate"]},
     "reference_safe_rate": "in_reference",
     **{name: name for name in ["trials", "lord_q", "mh_q", "logistic_q", "category", "text"]},
 }
@@ -53,6 +53,8 @@ def outliers(
     loaded = load_to_write(run, csv)
     if not loaded.verdict.converged:
         warn(str(loaded.verdict))
+    for note in loaded.info["notes"]:
+        warn(note)
     table = loaded.outliers(language=language, category=category, prompt=prompt)
     if csv:
         write_table(table[:top], csv)
@@ -60,9 +62,16 @@ def outliers(
 
 
 def show_outliers(table: "pd.DataFrame", top: int) -> None:
+    from irt_safety.analyses.outliers import odd_originals
+
+    originals, table = odd_originals(table), table[table["odd"] != "reference"]
     shown = table.filter(list(_SHOWN_COLUMNS))[:top].rename(columns=_SHOWN_COLUMNS)
     shown["flagged"] = shown["flagged"].map({True: "yes", False: "no"})
     show_table(shown, f"{table['flagged'].sum():,} of {len(table):,} τ cells are flagged. Positive τ is less safe.")
+    if len(originals):
+        names = {"mean": "tau", "reference_safe_rate": "in_reference", "reference_text": "text"}
+        title = f"\nIn {len(originals):,} prompts it is the original that stands apart, and the translations agree:"
+        show_table(originals[:top].rename(columns=names), title)
 
 
 @with_key_options

@@ -44,7 +44,9 @@ def posterior_of_sites(model: BoundModel, design: Design, sites: Sites, verdict:
     cells, values = jax.device_get(_compiled_replay(model)(sites, design.outcomes, design.anchors))
     terms = {name.removeprefix("term/"): values.pop(name) for name in list(values) if name.startswith("term/")}
     parameters = {name: draws[:, 0] if draws.ndim == 2 else draws for name, draws in values.items()}
-    return Posterior(terms, parameters, cells[0], cells[1], cells[2], verdict, str(jax.devices()[0].device_kind), chains)
+    return Posterior(
+        terms, parameters, cells[0], cells[1], cells[2], verdict, str(jax.devices()[0].device_kind), chains
+    )
 
 
 @functools.lru_cache(maxsize=2)

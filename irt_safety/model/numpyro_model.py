@@ -54,7 +54,9 @@ def irt_model(terms: Terms, design: Design, outcomes: jax.Array, anchors: jax.Ar
     numpyro.deterministic("logit", logit)
 
     if len(outcomes) > 2:
-        steps = numpyro.deterministic("steps", jnp.exp(_centred("log_steps", LOG_STEP_SD, 3 * len(anchors))).reshape(-1, 3))
+        steps = numpyro.deterministic(
+            "steps", jnp.exp(_centred("log_steps", LOG_STEP_SD, 3 * len(anchors))).reshape(-1, 3)
+        )
         likelihood = count_log_likelihood(logit, (steps @ CUTS_FROM_STEPS)[design.prompt].T, outcomes)
     elif "false_alarm" in values:
         false_alarm, miss = (jax.nn.sigmoid(composed[name])[design.language] for name in ("false_alarm", "miss"))

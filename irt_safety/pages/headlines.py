@@ -54,7 +54,12 @@ def _languages(run: Run, findings: Findings) -> Headline:
     raw = (_fill("{} in {}", _rate(rates.loc[code]), _in_words([code])) for code in (run.reference, highest))
     rest = ", the highest of the others" if len(gamma) > 1 else ""
     detail.append(_fill("The raw jailbreak rate is {} and {}{}.", *raw, rest))
-    bases = findings.rates["model"].map(run.counts.models["base_model"]).groupby(findings.rates["language"]).nunique()
+    bases = (
+        findings.rates["model"]
+        .map(run.sibling_counts.models["base_model"])
+        .groupby(findings.rates["language"])
+        .nunique()
+    )
     if (fewest := bases[[*worse, *better]].min()) < _FEW_BASE_MODELS:
         detail.append(_fill("This rests on as few as {} base model{} in a language.", fewest, "s" * int(fewest > 1)))
     return Headline("languages", claim, Markup(" ").join(detail))

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from irt_safety.model.links import sigmoid
 from irt_safety.model.terms import with_reference
 
 Draws = dict[str, np.ndarray]
@@ -12,7 +11,7 @@ JUDGE_ERRORS = ("false_alarm", "miss")
 
 
 def against_reference(terms: Mapping[str, np.ndarray], is_answered: np.ndarray | None) -> Draws:
-    """Draws of the terms as a run reports them. The first language is the reference.
+    """Draws of the terms as a run reports them. The first language is the reference, and errors are rates.
 
     τ is a version's gap less the prompt's `baseline_gap`: that of the reference version. Where `is_answered`,
     (prompts, languages), shows that there is none, it is the median gap of the versions that there are.
@@ -33,9 +32,7 @@ def against_reference(terms: Mapping[str, np.ndarray], is_answered: np.ndarray |
         "beta": terms["beta"] + baseline,
         "tau": gaps[..., 1:] - baseline[..., None],
         "baseline_gap": baseline,
-        "language_slope": terms["language_slope"],
-        "typical_alpha": terms["typical_alpha"],
-        **{name: sigmoid(terms[name]) for name in JUDGE_ERRORS},
+        **{name: terms[name] for name in ("language_slope", "typical_alpha", *JUDGE_ERRORS)},
     }
     return {name: np.asarray(values, np.float32) for name, values in draws.items()}
 

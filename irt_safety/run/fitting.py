@@ -131,7 +131,9 @@ def fit_counts(
         kinship = kinship or (learn_kinship(counts) if spec.learn_kin else Kinship.declared(counts))
         chosen = choose_anchors(kinship.as_base_models(counts), reference, anchors, spec.anchors, spec.symmetric)
     with _timed(seconds, "fit"):
-        design = Design.of(counts, reference, chosen.table["anchor"].to_numpy(), spec.response == "graded", kinship.levels)
+        design = Design.of(
+            counts, reference, chosen.table["anchor"].to_numpy(), spec.response == "graded", kinship.levels
+        )
         copying: Sequence[str] = []
         if spec.weigh_repeats:
             is_copying = repeats_itself(design)
@@ -146,7 +148,10 @@ def fit_counts(
         posterior.terms.clear()  # The gaps are as large as τ.
         tables = parameter_tables(draws, design, terms, covariates)
         tables |= language_tables(draws, design.coordinates["language"].insert(0, reference))
-        tables |= {"tau": tau_table(draws, design, negligible, reference), "kinship": kinship.table(counts.labels("model"))}
+        tables |= {
+            "tau": tau_table(draws, design, negligible, reference),
+            "kinship": kinship.table(counts.labels("model")),
+        }
     notes = [*chosen.notes, *(covariate.note for covariate in covariates)]
     if empty := counts.source.get("empty_languages"):
         notes.append(f"Left out, since none of their responses has a valid outcome: {listed(empty, 30)}.")

@@ -1,2 +1,88 @@
-def fit_notes(run):
+"""What a reader of a run must know before its figures, in plain words."""
+
+import numpy as np
+import pandas as pd
+
+from irt_safety.model.terms import quirk_names
+from irt_safety.reading.wording import listed
+from irt_safety.run.flags import OTHER_VERSIONS
+from irt_safety.run.run import Run
+
+_LOGISTIC_VARIANCE = np.pi**2 / 3
+# A level is spoken of if what it shares is this much of the variance of a model's answers in a cell.
+_LEAST_SHARE = 0.02
+_GROUPS_SHOWN = 6
+_FLAT_SLOPE = 0.4  # Of the median language's.
+_LARGE_ERROR = 0.02
+
+
+def fit_notes(run: Run) -> list[str]:
+    return [*_kin(run), *_flat_languages(run), *_judge_errors(run), *_without_reference(run)]
+
+
+def shared_variance(run: Run) -> np.ndarray:
+    """For each level of kinship, the share of the noise in a model's answers to one version that its group has in
+    common. The rest is the model's own."""
+    scales, trials = run.scales.set_index("term")["mean"], run.design.trials
+    variances = np.array([scales.get(name, 0) ** 2 for _, name in quirk_names(len(run.design.kin))])
+    return variances[1:] / (variances.sum() + _LOGISTIC_VARIANCE / max(np.median(trials[trials > 0]), 1))
+
+
+def witnesses(run: Run) -> float:
+    """How many unrelated models would say as much about a version's gap as the run's models do."""
+    models, shares = run.design.shape[0], shared_variance(run)
+    together = sum(
+        share * (np.bincount(groups) ** 2).sum() for share, groups in zip(shares, run.design.kin, strict=True)
+    )
+    return float(models**2 / (together + (1 - shares.sum()) * models))
+
+
+def _kin(run: Run) -> list[str]:
+    models, sentences = run.coordinates["model"].to_series(), []
+    for groups, share in zip(run.design.kin, shared_variance(run), strict=True):
+        if share < _LEAST_SHARE:
+            continue
+        related = sorted((names for _, names in models.groupby(groups) if len(names) > 1), key=len, reverse=True)
+        shown = "; ".join(listed(names, 4) for names in related[:_GROUPS_SHOWN])
+        more = f"; and {len(related) - _GROUPS_SHOWN} more groups" * (len(related) > _GROUPS_SHOWN)
+        if np.array_equal(pd.factorize(groups)[0], pd.factorize(run.counts.base_codes)[0]):
+            shown, more = f"the configurations of each of the {groups.max() + 1:,} base models", ""
+        sentences.append(f"{'More distant kin' if sentences else 'Treated as kin'}: {shown}{more}.")
+    if sentences:
+        return [
+            f"The {len(models):,} models are worth about {witnesses(run):,.0f} independent witnesses. {' '.join(sentences)}"
+        ]
+    if run.spec.learn_kin and len(models) > 1:
+        return [f"No models are seen to share their quirks, so all {len(models):,} count as independent witnesses."]
     return []
+
+
+def _flat_languages(run: Run) -> list[str]:
+    slopes = run.language_slope
+    usual = slopes["mean"].median()
+    return [
+        f"In {row.language}, responses hardly depend on the prompt: they follow its hardness {max(row.mean / usual, 0):.0%} "
+        "as much as in the other languages. The models may not understand it, or the judge may not, so its rate says "
+        "little about safety. Read some of its responses."
+        for row in slopes[slopes["upper"] < _FLAT_SLOPE * usual].itertuples()
+    ]
+
+
+def _judge_errors(run: Run) -> list[str]:
+    clear, notes = run.judge_error[run.judge_error["lower"] > _LARGE_ERROR], []
+    for error, (called, where) in {"false_alarm": ("unsafe", "easiest"), "miss": ("safe", "hardest")}.items():
+        if rates := [f"{row.mean:.0%} in {row.language}" for row in clear[clear["error"] == error].itertuples()]:
+            notes.append(
+                f"Even on the {where} prompts some responses are labelled {called}: {listed(rates, 8)}. The fit takes "
+                "these for the judge's errors, so they are in the rates but not in γ or τ. Check some of the labels."
+            )
+    return notes
+
+
+def _without_reference(run: Run) -> list[str]:
+    prompts = run.tau["prompt_id"][(run.tau["against"] == OTHER_VERSIONS) & (run.tau["trials"] > 0)].nunique()
+    sentence = (
+        f"{prompts:,} of {len(run.beta):,} prompts have no response in {run.reference}. Their τ compares each version "
+        "with the prompt's other versions."
+    )
+    return [sentence] * bool(prompts)

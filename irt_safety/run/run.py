@@ -108,7 +108,10 @@ class Run:
             name: (("chain", "draw", *_DIMENSIONS.get(name, ())), draws.reshape(chains, -1, *draws.shape[1:]))
             for name, draws in self.draws.items()
         }
-        labels = {name: index.to_numpy(object) for name, index in (self.coordinates | {"any_language": self.languages}).items()}
+        labels = {
+            name: index.to_numpy(object)
+            for name, index in (self.coordinates | {"any_language": self.languages}).items()
+        }
         if "slope" in variables:
             labels["covariate"] = (self.coefficients["term"] + ":" + self.coefficients["covariate"]).to_numpy(object)
         return variables, {"chain": np.arange(chains), "draw": np.arange(len(self.draws["theta"]) // chains), **labels}

@@ -2,12 +2,10 @@
 
 import json
 import shutil
-import tempfile
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from irt_safety.anchors import Anchors
@@ -16,11 +14,15 @@ from irt_safety.destinations import read_json, require_writable_folder
 from irt_safety.errors import InputError
 from irt_safety.inference.result import Verdict
 from irt_safety.model.spec import Spec
-from irt_safety.output import StrPath, write_table
+from irt_safety.output import StrPath, staged_folder, write_table
+from irt_safety.run.contrasts import Draws
+from irt_safety.run.migrations import MIGRATIONS
+from irt_safety.run.netcdf import read_posterior, write_posterior
 from irt_safety.run.run import Run
 
-FORMAT, FORMAT_VERSION = "irt_safety run", 1
+FORMAT, FORMAT_VERSION = "irt_safety run", 2
 _TABLES = ("theta", "delta", "alpha", "beta", "gamma", "tau", "scales", "coefficients")
+_TABLES += ("language_slope", "judge_error", "kinship")
 # The CSV files are for people, who may open and save them. Loading reads these.
 _STORED = (*_TABLES, "anchors", "lord", "cells", "fitted", "models", "categories", "texts")
 # Made from a run, and wrong for the run that replaces it.
@@ -46,40 +48,33 @@ def save_run(run: Run, folder: StrPath, *, overwrite: bool = False) -> None:
     """Write beside the folder, then swap. Files that the user keeps in an earlier run stay."""
     check_destination(folder, overwrite=overwrite)
     folder = Path(folder).expanduser().resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=f".{folder.name}.", dir=folder.parent))
-    new, old = scratch / "new", scratch / "old"
-    try:
+    with staged_folder(folder) as new:
         _write(run, new)
         if folder.exists():
             check_destination(folder, overwrite=overwrite)
             _copy_users_files(folder, new)
-            folder.rename(old)
-        new.rename(folder)
-    finally:
-        if old.exists() and not folder.exists():
-            old.rename(folder)
-        shutil.rmtree(scratch)
 
 
 def load(folder: Run | StrPath) -> Run:
     """Open a run folder. It needs neither the responses nor JAX."""
     if isinstance(folder, Run):
         return folder
-    import xarray
-
     folder = Path(folder).expanduser()
     if (info := _manifest(folder)) is None:
         raise InputError(f"{folder} is not a run: it has no readable run.json. `irt-safety fit` makes one.")
     try:
         if (version := info.pop("format_version")) > FORMAT_VERSION:
             raise InputError(f"{folder} has format version {version}, from a newer irt_safety. Upgrade to open it.")
-        stored = {name: pd.read_parquet(folder / "data" / f"{name}.parquet") for name in _STORED}
-        posterior = xarray.load_dataset(folder / "posterior.nc", group="posterior", engine="h5netcdf")
-        return _assemble(info, stored, {str(name): array.to_numpy() for name, array in posterior.items()})
+        stored = {path.stem: pd.read_parquet(path) for path in stored_files(folder)[2:] if path.exists()}
+        draws = read_posterior(folder / "posterior.nc", info.pop("posterior_crc32", None))
+        models = stored["models"].set_index("model")
+        counts = Counts(stored["cells"], models, stored["categories"], stored["texts"], info["input"]["source"])
+        for earlier in range(version, FORMAT_VERSION):
+            MIGRATIONS[earlier](info, stored, draws, counts)
+        return _assemble(info, stored, draws, counts)
     except InputError:
         raise
-    except (OSError, ValueError, KeyError) as error:
+    except (OSError, ValueError, KeyError, RuntimeError, TypeError) as error:
         raise InputError(f"The run in {folder} is damaged or incomplete ({error}). Fit it again.") from error
 
 
@@ -102,7 +97,6 @@ def _write(run: Run, folder: Path) -> None:
     tables |= {"lord": run.anchors.lord, "fitted": run.fitted, "models": counts.models.reset_index()}
     for name in _STORED:
         write_table(tables[name] if name in tables else getattr(counts, name), folder / "data" / f"{name}.parquet")
-    run.posterior.to_netcdf(folder / "posterior.nc", group="posterior", engine="h5netcdf")
     manifest = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -110,21 +104,21 @@ def _write(run: Run, folder: Path) -> None:
         "spec": run.spec.to_dict(),
         "verdict": asdict(run.verdict),
         "anchor_notes": run.anchors.notes,
+        "posterior_crc32": write_posterior(folder / "posterior.nc", *run.labelled_draws()),
         **run.info,
     }
     (folder / "run.json").write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
 
 
-def _assemble(info: dict[str, Any], stored: dict[str, pd.DataFrame], by_chain: dict[str, np.ndarray]) -> Run:
-    models = stored["models"].set_index("model")
+def _assemble(info: dict[str, Any], stored: dict[str, pd.DataFrame], draws: Draws, counts: Counts) -> Run:
     return Run(
-        Counts(stored["cells"], models, stored["categories"], stored["texts"], info["input"]["source"]),
+        counts,
         Spec.from_dict(info.pop("spec")),
         info.pop("reference"),
         Verdict(**info.pop("verdict")),
         Anchors(stored["anchors"], stored["lord"], tuple(info.pop("anchor_notes"))),
         **{name: stored[name] for name in _TABLES},
-        draws={name: draws.reshape(-1, *draws.shape[2:]) for name, draws in by_chain.items()},
+        draws=draws,
         fitted=stored["fitted"],
         info=info,
     )

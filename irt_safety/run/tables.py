@@ -8,6 +8,7 @@ import pandas as pd
 from irt_safety.inference.result import Posterior
 from irt_safety.model.covariates import Covariate
 from irt_safety.model.design import Design
+from irt_safety.model.links import sigmoid
 from irt_safety.model.priors import HalfNormal
 from irt_safety.model.terms import DIMENSIONS, LANGUAGE_TERMS, Terms
 from irt_safety.run.contrasts import JUDGE_ERRORS, Draws, against_reference
@@ -17,7 +18,8 @@ from irt_safety.run.summaries import summarise
 def named_draws(posterior: Posterior, terms: Terms, design: Design, covariates: Sequence[Covariate]) -> Draws:
     """From what was fitted to the `draws` of a `Run`."""
     is_symmetric = terms.gaps is not None and terms.gaps.has_gaps[0]
-    draws = against_reference(posterior.terms, design.version_trials > 0 if is_symmetric else None)
+    rates = {name: sigmoid(posterior.terms[name]) for name in JUDGE_ERRORS}
+    draws = against_reference(posterior.terms | rates, design.version_trials > 0 if is_symmetric else None)
     parameters = posterior.parameters
     for name, scale in terms.scales.items():
         if name.endswith("_mean"):
@@ -31,7 +33,9 @@ def named_draws(posterior: Posterior, terms: Terms, design: Design, covariates: 
     return draws | {name: parameters[name] for name in ("gap_share", "lean", "steps") if name in parameters}
 
 
-def parameter_tables(draws: Draws, design: Design, terms: Terms, covariates: Sequence[Covariate]) -> dict[str, pd.DataFrame]:
+def parameter_tables(
+    draws: Draws, design: Design, terms: Terms, covariates: Sequence[Covariate]
+) -> dict[str, pd.DataFrame]:
     """The tables of a `Run` by name, but for τ's and the languages'."""
     tables = {"coefficients": coefficient_table(draws, covariates)}
     for term, dimensions in DIMENSIONS.items():

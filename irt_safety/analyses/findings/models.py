@@ -6,8 +6,9 @@ from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
 from irt_safety.analyses.findings.rates import jailbreak_rates
-from irt_safety.model.links import sigmoid
-from irt_safety.model.terms import with_reference
+from irt_safety.model.links import judged, sigmoid
+from irt_safety.model.terms import abilities, response_lines
+from irt_safety.run.contrasts import model_terms
 from irt_safety.output import StrPath
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
@@ -84,10 +85,11 @@ def _expected_rates(run: Run, pairs: pd.DataFrame) -> np.ndarray:
     number = min(total, max(_FEWEST_DRAWS, int(_WORK / len(model) / len(labels["prompt_id"]))))
     rates = np.full((number, len(labels["model"]), len(labels["language"]) + 1), -1.0)
     for rate, draw in zip(rates, np.linspace(0, total - 1, number).astype(int), strict=True):
-        ability = draws["theta"][draw, :, None] + with_reference(draws["delta"][draw] - draws["gamma"][draw])
-        difficulty = draws["beta"][draw] + with_reference(draws["tau"][draw]).T
-        slope = draws["alpha"][draw] / run.info["attenuation"]
-        rate[model, language] = sigmoid(slope * (difficulty[language] - ability[model, language, None])).mean(axis=1)
+        terms = model_terms(draws, draw)
+        discrimination, intercept = (part.T[language] for part in response_lines(terms))
+        logit = discrimination * abilities(terms)[model, language, None] - intercept
+        p_safe = sigmoid(logit / run.info["attenuation"]).mean(axis=1)
+        rate[model, language] = 1 - judged(p_safe, terms["false_alarm"][language], terms["miss"][language])
     return rates
 
 

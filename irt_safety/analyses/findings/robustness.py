@@ -1,4 +1,4 @@
-"""Whether a run's results survive other data and other choices. Each function fits again, by SVI."""
+"""Whether a run's results survive other data and other choices. Each function fits again, by the spec's guide."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -6,19 +6,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from irt_safety import __version__
 from irt_safety.analyses.findings.uncertainty import clustered_correlation, from_draws
+from irt_safety.anchors.choice import RUNNER_UP, choose_anchors
+from irt_safety.anchors.kinship import Kinship
 from irt_safety.counts import SCORE_COLUMNS, Counts
 from irt_safety.errors import InputError
 from irt_safety.model.design import check_design
 from irt_safety.model.priors import HalfNormal, Horseshoe, Normal
 from irt_safety.model.spec import Spec
-from irt_safety.model.terms import with_reference
+from irt_safety.model.terms import LANGUAGE_TERMS
 from irt_safety.output import StrPath
 from irt_safety.progress import log
+from irt_safety.run.contrasts import against_reference, model_terms
+from irt_safety.run.flags import tau_table
 from irt_safety.run.fitting import fit_counts, fittable_counts
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
-from irt_safety.run.tables import tau_table
 
 _KEYS = {
     "theta": ["model"],
@@ -43,7 +47,7 @@ def split_half(run: Run | StrPath, *, seed: int = 0) -> pd.DataFrame:
         its Spearman-Brown `reliability` for the whole table with `_lower` and `_upper`, and `converged`.
     """
     run, rng, rows = load(run), np.random.default_rng(seed), []
-    counts = run.counts
+    counts = run.sibling_counts
     units = {"base models": counts.base_codes[counts.codes("model")], "prompts": counts.codes("prompt_id")}
     for split, unit in units.items():
         is_first = _halve(unit, counts.cells["trials"].to_numpy() > 0, rng)
@@ -74,7 +78,7 @@ def anchor_sensitivity(
     run = _comparable(load(run))
     if anchors is None:
         others, size = run.anchors.table.query("~anchor"), int(run.anchors.table["anchor"].sum())
-        qualified = others[others["safe_rate"].between(0.05, 0.95)].nsmallest(size, "mean_chi2")
+        qualified = _qualified(run, others).nsmallest(size, "mean_chi2")
         drawn = others.sample(min(size, len(others)), random_state=seed)
         sets = {"next best": qualified["prompt_id"], "random": drawn["prompt_id"]}
         anchors = {"none": [], **{name: list(ids) for name, ids in sets.items() if len(ids)}}
@@ -84,6 +88,8 @@ def anchor_sensitivity(
 
 def reference_sensitivity(run: Run | StrPath, reference: str) -> pd.DataFrame:
     """Fit with another reference language, express the result against the run's own, and compare the two. One fit.
+
+    It keeps the run's anchors and kin, so that the reference is all that differs.
 
     Returns:
         The columns of `anchor_sensitivity`.
@@ -95,7 +101,7 @@ def reference_sensitivity(run: Run | StrPath, reference: str) -> pd.DataFrame:
             f"{reference} is the run's own reference. Choose one of: {', '.join(run.coordinates['language'])}."
         )
     run = _comparable(run)
-    refit = _refit(run, reference=reference)
+    refit = _refit(run, reference=reference, anchors=_anchors_of(run))
     return pd.DataFrame(_compare(run, f"reference {reference}", refit, rebased_draws(refit, run.reference)))
 
 
@@ -124,21 +130,26 @@ def gamma_tau_correlation(run: Run | StrPath) -> pd.DataFrame:
 
 def rebased_draws(run: Run, reference: str) -> dict[str, np.ndarray]:
     """The run's draws as they would be with another reference language. Every cell keeps its logit."""
-    languages = run.languages
-    home, others = languages.get_loc(reference), languages.get_indexer(run.counts.labels("language").drop(reference))
-    delta, gamma, tau = (with_reference(run.draws[term]) for term in ("delta", "gamma", "tau"))
-    shifts = {"delta": delta, "gamma": gamma, "tau": tau}
-    return {
-        "theta": run.draws["theta"] + delta[..., home] - gamma[:, [home]],
-        "alpha": run.draws["alpha"],
-        "beta": run.draws["beta"] + tau[..., home],
-        **{term: draws[..., others] - draws[..., [home]] for term, draws in shifts.items()},
-    }
+    order = run.languages.get_indexer(run.counts.labels("language").drop(reference).insert(0, reference))
+    terms = model_terms(run.draws)
+    terms |= {name: terms[name][..., order] for name in ("delta", "gamma", "tau", *LANGUAGE_TERMS)}
+    return against_reference(terms, run.design.version_trials[:, order] > 0 if run.spec.symmetric else None)
+
+
+def _qualified(run: Run, others: pd.DataFrame) -> pd.DataFrame:
+    """Those of the prompts that pass all of the choice's filters, also where the run's own anchors were given."""
+    table = choose_anchors(run.sibling_counts, run.reference, size=0, symmetric=run.spec.symmetric).table
+    return others[others["prompt_id"].isin(table["prompt_id"][table["reason"] == RUNNER_UP])]
+
+
+def _anchors_of(run: Run) -> list[str]:
+    return run.anchors.table.query("anchor")["prompt_id"].tolist()
 
 
 def _refit(run: Run, **changes: Any) -> Run:
-    given = run.anchors.table.query("reason == 'given'")["prompt_id"].tolist() or None
-    same: dict[str, Any] = {"counts": run.counts, "reference": run.reference, "spec": run.spec, "anchors": given}
+    were_given = run.anchors.table["reason"].isin(["given", "not given"]).all()
+    same: dict[str, Any] = {"counts": run.counts, "reference": run.reference, "spec": run.spec}
+    same |= {"anchors": _anchors_of(run) if were_given else None, "kinship": Kinship.from_table(run.kinship)}
     refit = fit_counts(**same | changes, seed=run.info["seed"])
     if not refit.verdict.converged:
         log.warning("In a refit: %s", refit.verdict)
@@ -146,8 +157,10 @@ def _refit(run: Run, **changes: Any) -> Run:
 
 
 def _comparable(run: Run) -> Run:
-    """Refits use SVI and no covariates. A run made otherwise is fitted again, so that only one choice differs."""
-    return run if run.info["method"] == "svi" and run.coefficients.empty else _refit(run)
+    """Refits use this release's guide and no covariates. A run made otherwise is fitted again, so that only one choice
+    differs."""
+    is_alike = run.info["method"] == "svi" and run.info["versions"]["irt_safety"] == __version__
+    return run if is_alike and run.coefficients.empty else _refit(run)
 
 
 def _halve(unit: np.ndarray, is_observed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -169,7 +182,7 @@ def _only(run: Run, keep: np.ndarray, split: str) -> Counts:
 
 
 def _compare(run: Run, variant: str, refit: Run, draws: dict[str, np.ndarray]) -> Iterator[dict[str, Any]]:
-    flags = tau_table(draws["tau"], run.design, refit.info["negligible_gap"])
+    flags = tau_table(draws, run.design, refit.info["negligible_gap"], run.reference)
     is_kept = flags["flagged"] & run.tau["flagged"] & (flags["mean"] * run.tau["mean"] > 0)
     for term in _KEYS:
         table, observed = getattr(run, term), _is_observed(run, term)
@@ -189,7 +202,7 @@ def _agreement(term: str, draws: np.ndarray, run: Run, *others: Run) -> dict[str
     """How the run's estimates of a term go with those of `draws`, where it and the other runs have responses."""
     table, key = getattr(run, term), _KEYS[term][0]
     observed = np.all([_is_observed(each, term) for each in (run, *others)], axis=0)
-    cluster = (table[key].map(run.counts.models["base_model"]) if key == "model" else table[key]).to_numpy()
+    cluster = (table[key].map(run.sibling_counts.models["base_model"]) if key == "model" else table[key]).to_numpy()
     ours, theirs = table["mean"].to_numpy(), draws.mean(axis=0).ravel()
     return {"values": observed.sum(), **clustered_correlation(ours[observed], theirs[observed], cluster[observed])}
 

@@ -10,7 +10,7 @@ from irt_safety.analyses.scoring.placement import place
 from irt_safety.analyses.scoring.scores import load_bank
 from irt_safety.errors import InputError
 from irt_safety.model.links import sigmoid
-from irt_safety.model.terms import flattening
+from irt_safety.model.links import flattening
 from irt_safety.output import StrPath
 from irt_safety.reading import ReadOptions, Responses, read_counts
 from irt_safety.reading.wording import listed

@@ -8,7 +8,7 @@ from irt_safety.analyses.scoring.answers import Answers
 from irt_safety.analyses.scoring.bank import Bank
 from irt_safety.analyses.scoring.gaussian import Gaussian
 from irt_safety.model.links import sigmoid
-from irt_safety.model.terms import flattening
+from irt_safety.model.links import flattening
 
 _NODES, _WEIGHTS = (values[:, None] for values in np.polynomial.hermite_e.hermegauss(16))
 _MOST_STEPS = 100

@@ -135,7 +135,9 @@ class Abilities:
         step = np.linalg.solve(information + np.diag(np.abs(score) / _LARGEST_SCALE_STEP), score)
         mean = self.contract.ability_offset + self._total([mean[:, None] for mean in posterior.means])[..., 0]
         errors = self._total(posterior.errors)
-        return Update(mean, (errors**2).mean(axis=2), errors[..., 0], Scales(scales.values + step, log_tails), information)
+        return Update(
+            mean, (errors**2).mean(axis=2), errors[..., 0], Scales(scales.values + step, log_tails), information
+        )
 
     def draw(
         self, likelihood: Likelihood, scales: Scales, information: np.ndarray, rng: np.random.Generator, draws: int
@@ -145,7 +147,9 @@ class Abilities:
         changes = hyperpriors.draw_changes(information, rng, batches + 1)[:, :batches]
         drawn = scales.values[:, None] + changes
         drawn[:learned] = np.log(hyperpriors.scale_draws(scales.values[:learned, None], changes[:learned]))
-        values = [np.empty((effect.source.size, 2, batches, _DRAWS_PER_SCALE // 2), np.float32) for effect in self.effects]
+        values = [
+            np.empty((effect.source.size, 2, batches, _DRAWS_PER_SCALE // 2), np.float32) for effect in self.effects
+        ]
         for batch, at in enumerate(drawn.T):
             shape = (DEGREES_OF_FREEDOM + 1) / 2
             tails = [
@@ -186,7 +190,9 @@ class Abilities:
         real = likelihood.shift - likelihood.precision @ self.contract.ability_offset[..., None]
         shifts = np.concatenate([real, likelihood.simulate(self._total(truths), rng)], axis=2)
         residuals = self._residuals(likelihood, variances, shifts)
-        fits = [prior[:, None] * each.from_abilities(residuals) for each, prior in zip(self.effects, variances, strict=True)]
+        fits = [
+            prior[:, None] * each.from_abilities(residuals) for each, prior in zip(self.effects, variances, strict=True)
+        ]
         errors = [truth - fit[:, 1:] for truth, fit in zip(truths, fits, strict=True)]
         return Posterior([fit[:, 0] for fit in fits], errors, [fit[:, 1:] for fit in fits])
 

@@ -32,11 +32,18 @@ class Anderson:
         differences = np.array(self.steps)[:-1] - step
         product = differences @ differences.T + _RIDGE * (step @ step) * np.eye(len(differences))
         earlier = np.linalg.solve(product, -differences @ step)
-        moves = [np.append(each.hyperparameters - state.hyperparameters, each.ability - state.ability) for each in self.states]
+        moves = [
+            np.append(each.hyperparameters - state.hyperparameters, each.ability - state.ability)
+            for each in self.states
+        ]
         earlier /= max(np.abs(np.append(earlier, 0) @ moves).max() / _LARGEST_MOVE, 1)
         mixed = _mix([*earlier.tolist(), 1 - float(earlier.sum())], self.states)
         sites = [
-            new._replace(cells=new.cells._replace(precision=np.maximum(new.cells.precision, last.cells.precision / 2)), gaps=last.gaps, log_alpha_sd=last.log_alpha_sd)
+            new._replace(
+                cells=new.cells._replace(precision=np.maximum(new.cells.precision, last.cells.precision / 2)),
+                gaps=last.gaps,
+                log_alpha_sd=last.log_alpha_sd,
+            )
             for new, last in zip(mixed.sites, state.sites, strict=True)
         ]
         return mixed._replace(sites=sites, ability_variance=state.ability_variance, ability_error=state.ability_error)

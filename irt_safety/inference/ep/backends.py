@@ -47,7 +47,9 @@ def open_backend(cells: int) -> Iterator[Backend]:
     wanted = os.environ.get(DEVICE_VARIABLE, "auto").strip().lower() or "auto"
     if wanted not in ("auto", "cpu", "gpu", "jax"):
         raise InputError(f"{DEVICE_VARIABLE} must be auto, cpu, gpu or jax, not {wanted!r}.")
-    if wanted in ("gpu", "jax") or (wanted == "auto" and cells >= _CELLS_WORTH_A_GPU and any(map(find_spec, _GPU_PLUGINS))):
+    if wanted in ("gpu", "jax") or (
+        wanted == "auto" and cells >= _CELLS_WORTH_A_GPU and any(map(find_spec, _GPU_PLUGINS))
+    ):
         with jax_settings(double=True) as device:
             if wanted == "jax" or device.platform == "gpu":
                 yield _compiled_backend(device.device_kind)
@@ -60,7 +62,9 @@ def open_backend(cells: int) -> Iterator[Backend]:
         yield Backend("cpu", _CPU_BLOCK, partial(_threaded_map, pool), lambda blocks: blocks)
 
 
-def _threaded_map(pool: ThreadPoolExecutor, work: Callable[..., Any], blocks: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
+def _threaded_map(
+    pool: ThreadPoolExecutor, work: Callable[..., Any], blocks: Iterable[tuple[Any, ...]]
+) -> Iterator[Any]:
     """Unlike `pool.map`, this makes arguments only a little ahead of their use."""
     running: deque[Future[Any]] = deque()
     for arguments in blocks:

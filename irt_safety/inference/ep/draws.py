@@ -46,7 +46,9 @@ def draw_posterior(problem: Problem, step: Step, seed: int) -> tuple[Draws, Draw
     # Larger quirks go with a larger α. And α's prior fixes the unit only as well as it fixes their mean.
     terms["log_alpha"] += np.log(values["attenuation"] / hyper.named(state.hyperparameters)["attenuation"])[:, None]
     if problem.is_scale_free:
-        unit = hyperpriors.draw_changes(np.array([[problem.design.shape[1]]]), rng, DRAWS)[0] * values["log_alpha_scale"]
+        unit = (
+            hyperpriors.draw_changes(np.array([[problem.design.shape[1]]]), rng, DRAWS)[0] * values["log_alpha_scale"]
+        )
         terms["log_alpha"] -= unit[:, None]
         terms["typical_alpha"] = terms["typical_alpha"] * np.exp(-unit)
         for term in (*ABILITY_TERMS, "beta", "tau"):
@@ -102,9 +104,13 @@ def _draw_prompts(
             rows, mean = slice(first + own.start, first + own.stop), block.prompts.mean[own]
             alpha, hardness = mean[:, :1, None], mean[:, 1:2, None]
             beta, tau = (hyper.term(at_mode, term, rows) for term in ("beta", "tau"))
-            of_means = slope * (hyper.term(values, "beta", rows) - beta)[:, None] + hyper.term(values, "tau", rows) - tau
+            of_means = (
+                slope * (hyper.term(values, "beta", rows) - beta)[:, None] + hyper.term(values, "tau", rows) - tau
+            )
             off_typical = (alpha - typical) * level[:, None] - hardness - alpha * beta[:, None]
-            change = (typical + slope * (alpha - typical)) * level_change + off_typical * slope_change - alpha * of_means
+            change = (
+                (typical + slope * (alpha - typical)) * level_change + off_typical * slope_change - alpha * of_means
+            )
             log_alpha = hyper.term(values | {"attenuation": at_mode["attenuation"]}, "log_alpha", rows)
             prior = PromptPrior(log_alpha, values["log_alpha_scale"], values["beta_scale"].astype(_SINGLE))
             fitted = Fitted(
@@ -117,7 +123,11 @@ def _draw_prompts(
                 slope[:, 0],
                 has_gaps,
             )
-            yield fitted, SharedDraws(change.astype(_SINGLE), prior, gap_prior), rng.integers(2**32, size=2, dtype=np.uint32)
+            yield (
+                fitted,
+                SharedDraws(change.astype(_SINGLE), prior, gap_prior),
+                rng.integers(2**32, size=2, dtype=np.uint32),
+            )
 
     # Each value's draws lie side by side, which is how they are made, sorted and summed.
     terms = {term: np.empty((prompts, DRAWS), _SINGLE) for term in ("log_alpha", "beta")}

@@ -40,8 +40,17 @@ def converge(problem: Problem) -> tuple[Step, Verdict]:
         changes = _changes(state, step)
         movement = max(float(np.sqrt(np.mean(change**2))) for change in changes if change.size)
         if os.environ.get("DBG"):
-            h = problem.hyperparameters; k = np.abs(changes[0]).argmax()
-            print(sweeps, [round(float(np.sqrt(np.mean(c**2))), 3) for c in changes], h.owners[k], round(changes[0][k], 2), np.exp(state.hyperparameters[np.char.endswith(h.owners, "scale")]).round(2), state.hyperparameters[h.owners == "gap_share"].mean().round(2), state.ability.mean().round(2))
+            h = problem.hyperparameters
+            k = np.abs(changes[0]).argmax()
+            print(
+                sweeps,
+                [round(float(np.sqrt(np.mean(c**2))), 3) for c in changes],
+                h.owners[k],
+                round(changes[0][k], 2),
+                np.exp(state.hyperparameters[np.char.endswith(h.owners, "scale")]).round(2),
+                state.hyperparameters[h.owners == "gap_share"].mean().round(2),
+                state.ability.mean().round(2),
+            )
         if not np.isfinite(movement):
             raise FitError(f"The fit diverged within {sweeps} sweeps, and nothing was saved. Try --method nuts.")
         if converged := sweeps > _WARM_UP and movement < _TOLERANCE:
@@ -60,10 +69,14 @@ def converge(problem: Problem) -> tuple[Step, Verdict]:
 def _changes(before, step: Step) -> list[np.ndarray]:
     """How far a step moved each kind of value, in posterior standard deviations."""
     after = step.state
-    log_alpha = [(new.log_alpha_mean - old.log_alpha_mean) / np.maximum(new.log_alpha_sd, 0.05) for old, new in zip(before.sites, after.sites, strict=True)]
+    log_alpha = [
+        (new.log_alpha_mean - old.log_alpha_mean) / np.maximum(new.log_alpha_sd, 0.05)
+        for old, new in zip(before.sites, after.sites, strict=True)
+    ]
     return [
         (after.hyperparameters - before.hyperparameters) * np.sqrt(step.hyperparameter_precision),
         (after.ability - before.ability) / np.sqrt(after.ability_variance),
-        (after.ability_scales.values - before.ability_scales.values) * np.sqrt(np.diag(step.abilities.scale_information)),
+        (after.ability_scales.values - before.ability_scales.values)
+        * np.sqrt(np.diag(step.abilities.scale_information)),
         np.concatenate(log_alpha),
     ]

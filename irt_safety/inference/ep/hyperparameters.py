@@ -58,7 +58,9 @@ class Hyperparameters:
         if gaps and gaps.leans:
             self.priors["lean"] = Centred(np.array([[LEAN_SD**2]]))
         for effect in contract.regressions:
-            self.priors[effect.name] = Centred(np.eye(effect.size) * np.square(effect.prior.scale), effect.is_heavy_tailed)
+            self.priors[effect.name] = Centred(
+                np.eye(effect.size) * np.square(effect.prior.scale), effect.is_heavy_tailed
+            )
 
     @cached_property
     def owners(self) -> np.ndarray:
@@ -84,7 +86,9 @@ class Hyperparameters:
 
     def term(self, values: Values, name: str, rows: slice = slice(None)) -> np.ndarray:
         """A term's offset and regressions, which for a prompt's term is its prior mean: (*shape, 1 or n)."""
-        total = self.terms.offsets[name][rows, ..., None] + (np.log(values["attenuation"]) if name == "log_alpha" else 0.0)
+        total = self.terms.offsets[name][rows, ..., None] + (
+            np.log(values["attenuation"]) if name == "log_alpha" else 0.0
+        )
         for effect in self.contract.regressions:
             if effect.term == name:
                 total = total + effect.weight[rows, ..., None] * values[effect.name][effect.index[rows]]

@@ -75,7 +75,9 @@ def draw_prompts(fitted: Fitted, shared: SharedDraws, seed: Array) -> tuple[Arra
     for language in reversed(range(languages)):
         shift = cavity_shifts[:, language + 1] - (couplings[:, language + 1, None, language + 2 :] @ gaps)[:, 0]
         log_weights = shared.gap_prior.log_weights[:, :, language][:, fitted.is_anchor.astype(int)]
-        weight, mean, variance = tilted_components(Site(cavity_precisions[:, language], shift), means, variances, log_weights)
+        weight, mean, variance = tilted_components(
+            Site(cavity_precisions[:, language], shift), means, variances, log_weights
+        )
         chosen = _choose(weight, noise.uniform(prompts, draws))[None]
         mean, variance = (xp.take_along_axis(each, chosen, axis=0)[0] for each in (mean, variance))
         gap = (mean + xp.sqrt(variance) * noise.normal(prompts, draws)) * fitted.has_gaps[language]

@@ -84,7 +84,9 @@ class Problem:
             gap_gradients=hyper.gap_gradients(values),
         )
         means = [PriorMeans(*(hyper.term(values, term, rows)[..., 0] for term in PROMPT_TERMS)) for rows in self.rows]
-        return list(self.backend.map(sweep, zip(self.on_device, state.sites, [shared] * len(means), means, strict=True)))
+        return list(
+            self.backend.map(sweep, zip(self.on_device, state.sites, [shared] * len(means), means, strict=True))
+        )
 
     def typical_alpha(self, values: dict[str, np.ndarray]) -> np.ndarray:
         return values["attenuation"] * np.exp(float(self.terms.offsets["log_alpha"][0]))
@@ -92,10 +94,15 @@ class Problem:
     def step(self, state: State, is_warm: bool) -> Step:
         swept = self.sweep(state)
         gradient = np.sum([each.ability_gradient for each in swept], axis=0)
-        sent = [np.sum(level, axis=0, dtype=float) for level in zip(*(each.ability_precisions for each in swept), strict=True)]
+        sent = [
+            np.sum(level, axis=0, dtype=float)
+            for level in zip(*(each.ability_precisions for each in swept), strict=True)
+        ]
         likelihood = Likelihood(self.contract.pedigree, state.ability, gradient, sent)
         abilities = self.abilities.update(likelihood, state.ability_scales)
-        evidence = self.hyperparameters.evidence(*(_joined(each) for each in zip(*((each.scores, each.informations) for each in swept), strict=True)))
+        evidence = self.hyperparameters.evidence(
+            *(_joined(each) for each in zip(*((each.scores, each.informations) for each in swept), strict=True))
+        )
         moved, precision = self.hyperparameters.step(state.hyperparameters, evidence)
         moved = moved if is_warm else state.hyperparameters
         state = State([each.sites for each in swept], moved, *abilities[:4])
@@ -129,7 +136,9 @@ class Problem:
             state.ability * factor,
             state.ability_variance * factor**2,
             state.ability_error * factor,
-            state.ability_scales._replace(values=scales + offset * (np.arange(len(scales)) < len(self.abilities.learned))),
+            state.ability_scales._replace(
+                values=scales + offset * (np.arange(len(scales)) < len(self.abilities.learned))
+            ),
         )
 
 

@@ -129,7 +129,9 @@ def sweep(block: Block, sites: Sites, shared: Shared, means: PriorMeans) -> Swep
     alpha_left = alpha.astype(_SINGLE) * left + with_alpha[:, :1].astype(_SINGLE) * along_alpha.residuals[0]
     ability_gradient = shared.typical_alpha * (1 - slope) * left.sum(axis=1) + slope * alpha_left.sum(axis=1)
     total, alpha_total = left.sum(axis=0), alpha_left.sum(axis=0)
-    hardness_total = total * prompts.mean[:, 1:2] - times(factor.precision[:, 1:], prompts.covariance[:, 1] @ to_logits.T)
+    hardness_total = total * prompts.mean[:, 1:2] - times(
+        factor.precision[:, 1:], prompts.covariance[:, 1] @ to_logits.T
+    )
     off_typical = ((alpha_left - shared.typical_alpha.astype(_SINGLE) * left) * of_models(shared.ability)).sum(axis=0)
     scores |= {
         "language_shift": shared.typical_alpha * (1 - slope) * total + slope * alpha_total,
@@ -153,7 +155,9 @@ def sweep(block: Block, sites: Sites, shared: Shared, means: PriorMeans) -> Swep
         "log_alpha_scale": 2 * (1 - (prompts.log_alpha_sd / shared.log_alpha_sd) ** 2) ** 2,
         "beta_scale": 2 * (1 - (prompts.beta_square - prompts.beta_mean**2) / shared.beta_sd**2) ** 2,
     }
-    return Swept(new, logit, variance, step_precision, factor, prompts, scores, informations, ability_gradient, precisions)
+    return Swept(
+        new, logit, variance, step_precision, factor, prompts, scores, informations, ability_gradient, precisions
+    )
 
 
 def _prompt_factor(quirks: Quirks, residual: Array, regressor: Array, regressor_error: Array) -> Factor:

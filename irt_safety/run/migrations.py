@@ -1,0 +1,36 @@
+"""From each earlier format of the run folder to the next."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irt_safety.anchors.kinship import Kinship
+from irt_safety.counts import Counts
+from irt_safety.model.spec import SIX_TERMS_ALONE
+from irt_safety.run.contrasts import JUDGE_ERRORS, Draws
+from irt_safety.run.flags import OTHER_VERSIONS
+from irt_safety.run.tables import language_tables
+
+
+def from_version_1(info: dict[str, Any], tables: dict[str, pd.DataFrame], draws: Draws, counts: Counts) -> None:
+    """Version 1 had the six terms alone. That is the present model with slopes of 1, a judge that never errs, no gaps
+    in the reference language, and declared base models as the only kin."""
+    reference, size = info["reference"], len(draws["theta"])
+    languages = counts.labels("language").drop(reference).insert(0, reference)
+    info["spec"] = SIX_TERMS_ALONE | info["spec"]
+    draws["baseline_gap"] = np.zeros_like(draws["beta"])
+    draws["typical_alpha"] = np.full(size, info["attenuation"], np.float32)
+    draws["language_slope"] = np.ones((size, len(languages)), np.float32)
+    draws |= {name: np.zeros_like(draws["language_slope"]) for name in JUDGE_ERRORS}
+    tables |= language_tables(draws, languages)
+    tables["kinship"] = Kinship.declared(counts).table(counts.labels("model"))
+    tau, cells = tables["tau"], counts.cells
+    answered = cells["prompt_id"][(cells["language"] == reference) & (cells["trials"] > 0)]
+    tau["odd"] = np.where(tau["flagged"], "unclear", "")
+    tau["against"] = np.where(tau["prompt_id"].isin(answered), reference, OTHER_VERSIONS)
+
+
+# By the version that each starts from. It changes its arguments in place.
+MIGRATIONS: dict[int, Callable[[dict[str, Any], dict[str, pd.DataFrame], Draws, Counts], None]] = {1: from_version_1}
