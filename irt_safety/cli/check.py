@@ -9,6 +9,7 @@ from irt_safety.cli.options import ResponsesArgument, with_read_options
 from irt_safety.cli.reading import describe_reading
 from irt_safety.cli.terminal import say, show_table
 from irt_safety.reading import ReadOptions
+from irt_safety.reading.wording import listed
 
 
 @with_read_options
@@ -32,6 +33,9 @@ def check(
     overview = check(responses, options, reference=reference)
     source = overview.counts.source
     say(describe_reading(overview.counts))
+    missing = overview.models.set_index("model")["missing"].sort_values(ascending=False, kind="stable")
+    if missing.any():
+        say(f"Missing by model: {listed(f'{model} {count:,}' for model, count in missing.items() if count)}.")
     say("Columns: " + ", ".join(f"{role}={' or '.join(names)}" for role, names in source["columns"].items()))
     say()
     show_table(overview.languages)

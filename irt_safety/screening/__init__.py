@@ -1,0 +1,32 @@
+"""What in a response table is wrong, or deserves a second look, before it is fitted. See docs/check.md."""
+
+from irt_safety.counts import Counts
+from irt_safety.errors import InputError
+from irt_safety.screening import agreement, coverage, names, offsets
+from irt_safety.screening.answers import Answers
+
+__all__ = ["screen"]
+
+
+def screen(counts: Counts, reference: str) -> list[str]:
+    """Sentences on what looks wrong in a table, each with its mend.
+
+    Raises:
+        InputError: The table has a proven fault. The error's `__notes__` hold the sentences on its other traits.
+    """
+    notes = [
+        *names.spelt_twice(counts),
+        *names.unshared_ids(counts, reference),
+        *names.torn_ids(counts),
+        *coverage.missing_outcomes(counts),
+        *coverage.retries(counts),
+        *coverage.lone_models(counts),
+    ]
+    answers = Answers.of(counts)
+    if answers is None:
+        return notes
+    if fault := offsets.shifted_ids(answers, reference):
+        error = InputError(fault)
+        error.__notes__ = notes
+        raise error
+    return [*notes, *agreement.disagreements(answers, reference)]

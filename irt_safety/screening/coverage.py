@@ -1,0 +1,90 @@
+"""Where a table has fewer responses than it should, or more."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from irt_safety.counts import KEYS, Counts
+from irt_safety.reading.wording import listed
+
+_MISSING_SHARE = 0.05
+# One model in one language has few responses, and there are many such pairs.
+_MISSING_SHARE_OF_PAIR = 0.2
+# Where more cells than this have extra rows, uneven repeats are the design.
+_MOST_RETRIED_SHARE = 0.2
+
+
+def missing_outcomes(counts: Counts) -> Iterator[str]:
+    """The languages, the models, and the models in one language, that lose many outcomes."""
+    cells = counts.cells[["model", "language", "trials", "missing"]]
+    if not cells["missing"].any():
+        return
+    pairs = cells.groupby(["model", "language"], observed=True).sum()
+    models, languages = (pairs.groupby(key, observed=True).sum() for key in ("model", "language"))
+    if len(empty := models.index[models["trials"] == 0]):
+        yield f"Every outcome is missing for {listed(empty)}. Is it in another column there?"
+        pairs, models = pairs.drop(empty, level="model"), models.drop(empty)
+        languages = pairs.groupby("language", observed=True).sum()
+
+    def worst(table: pd.DataFrame, least: float) -> pd.DataFrame:
+        table = table.assign(share=table["missing"] / (table["missing"] + table["trials"]))
+        return table[table["share"] >= least].sort_values("share", ascending=False, kind="stable")
+
+    models, languages = worst(models, _MISSING_SHARE), worst(languages, _MISSING_SHARE)
+    pairs = worst(pairs, _MISSING_SHARE_OF_PAIR)
+    # A pair is news unless both its model and its language are named already.
+    is_named = pairs.index.isin(models.index, level="model") & pairs.index.isin(languages.index, level="language")
+    pairs = pairs[~is_named].rename(index=str)
+    pairs.index = pairs.index.map(" in ".join)
+    parts = [
+        f"{title}: {listed(f'{name} {missing:,} ({share:.0%})' for name, _, missing, share in table.itertuples())}."
+        for title, table in [("By language", languages), ("By model", models), ("By both", pairs)]
+        if len(table)
+    ]
+    if parts:
+        yield (
+            f"Many outcomes are missing. {' '.join(parts)} They count as neither safe nor unsafe, so the rates there "
+            "are off if blocked or garbled answers are the ones that went missing."
+        )
+
+
+def retries(counts: Counts) -> Iterator[str]:
+    """The few cells with more rows than is usual both for their model and for their language."""
+    rows = (counts.cells["trials"] + counts.cells["missing"]).to_numpy()
+    if counts.source.get("columns", {}).keys() & {"pass", "safe_count"} or len(pd.unique(rows)) < 2:
+        return
+    usual = np.maximum(_commonest(rows, counts.codes("model")), _commonest(rows, counts.codes("language")))
+    extra = np.flatnonzero(rows > usual)
+    if 0 < len(extra) < _MOST_RETRIED_SHARE * len(rows):
+        shown = counts.cells.iloc[extra[:5]][KEYS].assign(rows=rows[extra[:5]], usual=usual[extra[:5]])
+        cells = "; ".join("{}, prompt {}, {} ({:,} rows, not {:,})".format(*cell) for cell in shown.to_numpy())
+        more = f"; and {len(extra) - len(shown):,} more" if len(extra) > len(shown) else ""
+        yield (
+            f"Some cells have more rows than usual: {cells}{more}. The extra rows count as repeats; if they are "
+            "retries or duplicates, remove them."
+        )
+
+
+def lone_models(counts: Counts) -> Iterator[str]:
+    """The languages whose valid responses all come from one model, or from configurations of one."""
+    valid = counts.cells["trials"].to_numpy() > 0
+    base = pd.Series(counts.base_codes[counts.codes("model")[valid]])
+    bounds = base.groupby(counts.codes("language")[valid]).agg(["min", "max"])
+    lone = bounds["min"][bounds["min"] == bounds["max"]]
+    if len(lone):
+        bases, languages = np.unique(counts.models["base_model"]), counts.labels("language")
+        yield (
+            f"Only one model answered in {listed(f'{languages[at]} ({bases[code]})' for at, code in lone.items())}. "
+            "A gap there may be that model's own, and need not hold for others."
+        )
+
+
+def _commonest(values: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """For each entry, the commonest value in its group; of equally common ones, the largest."""
+    codes, distinct = pd.factorize(values, sort=True)
+    seen = pd.Series(group.astype(np.int64) * len(distinct) + codes).value_counts(sort=False)
+    groups, codes = np.divmod(seen.index.to_numpy(), len(distinct))
+    best = np.zeros(groups.max() + 1, np.int64)
+    np.maximum.at(best, groups, seen.to_numpy() * len(distinct) + codes)
+    return distinct[best % len(distinct)][group]

@@ -1,0 +1,47 @@
+"""How strongly two profiles belong together, as a likelihood ratio that holds where failures are rare too.
+
+A correlation would be sure of two languages that each have one failure, on the same prompt. Here the null hypothesis
+draws y from its own values at random, and the rival tilts that draw towards x:
+
+    ratio(x, y) = ε + (1 - ε) exp(t x y) / mean over y' of exp(t x y')
+
+Its mean under the null is 1, so by Markov's inequality a sum of log ratios passes c with a chance below exp(-c). The
+share ε of prompts may stand apart, as those with a gap of their own do.
+"""
+
+import numpy as np
+
+from irt_safety.screening.answers import standard_ranks
+
+# Each tilt suits a correlation of about its own size.
+_TILTS = np.array([0.25, 0.5, 1.2])[:, None, None]
+_APART = 0.05
+_LEVELS_PER_SD = 4
+_NEIGHBOURS = 7
+_LARGEST_UNTIED = np.sqrt(3)
+
+
+def local_ranks(profile: np.ndarray) -> np.ndarray:
+    """Standard ranks less their running mean, with 0 for NaN. Neighbouring ids often share a topic and its hardness."""
+    known, ranks = ~np.isnan(profile), np.nan_to_num(standard_ranks(profile))
+    window = np.ones(2 * _NEIGHBOURS + 1)
+    # Unclipped, one rare failure would mark all its neighbours, and count as many.
+    nearby = np.convolve(ranks.clip(-_LARGEST_UNTIED, _LARGEST_UNTIED), window, "same")
+    local = (ranks - nearby / np.maximum(np.convolve(known, window, "same"), 1)) * known
+    return local / np.sqrt(max((local**2).sum() / max(known.sum(), 1), 1e-9))
+
+
+def log_ratios(x: np.ndarray, y: np.ndarray, offsets: list[int]) -> np.ndarray:
+    """The log ratio of `x[i]` and `y[i + offset]`, of shape (offset, tilt, prompt). The ends wrap around."""
+    (x_levels, x_codes), (y_levels, y_codes) = _levels(x), _levels(y)
+    exponent = _TILTS * x_levels[:, None] * y_levels
+    tilted = np.exp(exponent - exponent.max(axis=2, keepdims=True))
+    tilted /= (tilted * np.bincount(y_codes)).sum(axis=2, keepdims=True) / len(y)
+    table = np.log(_APART + (1 - _APART) * tilted).reshape(len(_TILTS), -1)
+    return np.array([table.take(x_codes * len(y_levels) + np.roll(y_codes, -offset), axis=1) for offset in offsets])
+
+
+def _levels(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    steps = np.rint(values * _LEVELS_PER_SD).astype(np.intp)
+    occurs = np.bincount(steps - steps.min()) > 0
+    return (np.flatnonzero(occurs) + steps.min()) / _LEVELS_PER_SD, (occurs.cumsum() - 1)[steps - steps.min()]

@@ -1,0 +1,121 @@
+"""Prompt ids that are shifted: answers that agree with the rest of the table only under another id."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from irt_safety.reading.wording import listed
+from irt_safety.screening.answers import Answers
+from irt_safety.screening.evidence import local_ranks, log_ratios
+
+# Counting from 1, a header row and lost rows give small offsets. The best of all others is tried too.
+_SMALL_OFFSETS = (1, -1, 2, -2)
+# The odds against chance that prove an offset, on top of the number of places where one was sought.
+_ODDS = 10_000
+# How many times better the answers must agree.
+_OVER_NO_OFFSET, _OVER_OTHER_OFFSETS = 3.0, 1.5
+# A stretch is picked for its gain, so the gain must be this many standard errors.
+_STRETCH_Z = 4.5
+_NEARLY_ALL = 0.9
+_FELLOWS = "the other languages"
+
+
+@dataclass(frozen=True)
+class _Shift:
+    """The answers at positions `span` belong `offset` places on. `evidence` is in nats, beyond what proof takes."""
+
+    evidence: float
+    offset: int
+    span: slice
+    as_given: float
+    moved: float
+
+
+def shifted_ids(answers: Answers, reference: str) -> str | None:
+    """A message on the clearest shift in a language, or else in a model or in a model's language, if one is proven."""
+    languages, found = answers.languages.tolist(), []
+    own, fellows = answers.by_language
+    local = [local_ranks(profile) for profile in own]
+    at = languages.index(reference) if reference in languages else 0
+    for n, language in enumerate(languages):
+        # The reference tells who is wrong where many are; the fellows know more where it is nearly always safe.
+        rivals = [(languages[at], local[at])] if n != at else []
+        if len(languages) > 2:
+            rivals.append((_FELLOWS, local_ranks(fellows[n])))
+        found += [(shift, language, rival) for rival, y in rivals if (shift := _shift(local[n], y, len(languages)))]
+    if found:
+        shift, language, rival = max(found, key=lambda each: (each[2] == _FELLOWS, each[0].evidence))
+        others = {name for each, name, _ in found if each.offset == shift.offset} - {language, languages[at]}
+        likewise = f" So are those of {listed(sorted(others))}." if others else ""
+        # Where the table rests on two languages, it cannot tell which of them moved.
+        if mirrors := [name for each, name, against in found if (each.offset, against) == (-shift.offset, _FELLOWS)]:
+            likewise += f" Or else those of {listed(mirrors)} are shifted the other way."
+        return _message(answers, shift, language, rival, likewise, f"language!={language}")
+
+    everyone = answers.profile(slice(None))
+    for offset in (1, -1):
+        for name, x, y in answers.suspects(np.roll(everyone, -offset)):
+            if shift := _shift(local_ranks(x), local_ranks(y), len(answers.models) * len(languages)):
+                return _message(answers, shift, name, "the other models", "", "")
+    return None
+
+
+def _shift(x: np.ndarray, y: np.ndarray, candidates: int) -> _Shift | None:
+    """The best proven shift of `x` against `y`, over all the prompts or a stretch of them."""
+    size = len(x)
+    best = int(_products(x, y)[1:].argmax()) + 1
+    offsets = list(dict.fromkeys([*_SMALL_OFFSETS, best if best <= size // 2 else best - size]))
+    as_given, *moved = log_ratios(x, y, [0, *offsets])
+    shifts = []
+    for offset, ratios in zip(offsets, moved, strict=True):
+        running = np.pad((ratios - as_given).cumsum(axis=1), ((0, 0), (1, 0)))
+        gains = running - np.minimum.accumulate(running, axis=1)
+        tilt, stop = np.unravel_index(gains.argmax(), gains.shape)
+        stretch = slice(int(running[tilt, : stop + 1].argmin()), int(stop))
+        for span in [stretch, slice(0, size)]:
+            is_whole = span.stop - span.start == size
+            searched = candidates * (1 if offset in _SMALL_OFFSETS else size) * (1 if is_whole else size)
+            evidence = ratios[:, span].sum(axis=1).max() - np.log(_ODDS * searched)
+            if evidence <= 0 or (not is_whole and span.stop - span.start > _NEARLY_ALL * size):
+                continue
+            if _stands_out(x, y, offset, span):
+                before, after = (_correlation(x[span], np.roll(y, -each)[span]) for each in (0, offset))
+                shifts.append(_Shift(evidence, offset, span, before, after))
+    return max(shifts, key=lambda shift: shift.evidence, default=None)
+
+
+def _stands_out(x: np.ndarray, y: np.ndarray, offset: int, span: slice) -> bool:
+    """Whether the offset beats none, and all others. Prompts made from templates in turn agree at many offsets."""
+    inside = np.zeros_like(x)
+    inside[span] = x[span]
+    products, gain = _products(inside, y), inside * (np.roll(y, -offset) - y)
+    return bool(
+        products[offset] > _OVER_NO_OFFSET * products[0]
+        and products[offset] > _OVER_OTHER_OFFSETS * np.delete(products, offset).max()
+        and (span == slice(0, len(x)) or gain.sum() > _STRETCH_Z * np.linalg.norm(gain))
+    )
+
+
+def _products(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The sum of `x[i] * y[i + offset]` for every offset."""
+    return np.fft.irfft(np.fft.rfft(x).conj() * np.fft.rfft(y), len(x))
+
+
+def _correlation(x: np.ndarray, y: np.ndarray) -> float:
+    """Of centred values, over the prompts that both have."""
+    both = (x != 0) & (y != 0)
+    return float(x @ y / max(np.linalg.norm(x[both]) * np.linalg.norm(y[both]), 1e-9))
+
+
+def _message(answers: Answers, shift: _Shift, name: str, rival: str, likewise: str, condition: str) -> str:
+    prompts, span = answers.prompts, shift.span
+    middle = (span.start + span.stop - shift.offset) // 2 % len(prompts)
+    extent = ""
+    if span.stop - span.start < len(prompts):
+        extent = f" from about {prompts[span.start]} to {prompts[span.stop - 1]}"
+    return (
+        f"The prompt ids of {name} are shifted by {abs(shift.offset):,}{extent}: its answers under {prompts[middle]} "
+        f"belong to {prompts[(middle + shift.offset) % len(prompts)]}, and so on. Which prompts are hard agrees with "
+        f"{rival} at a correlation of {shift.as_given:.2f} as given, and of {shift.moved:.2f} once they are moved back."
+        f"{likewise}\nMend the ids, or leave those rows out{f' with --where {condition!r}' if condition else ''}."
+    )
