@@ -9,9 +9,10 @@ import pandas as pd
 from irt_safety.adapters.harness import garak, inspect_ai, lm_eval, promptfoo
 from irt_safety.adapters.harness.languages import find_languages
 from irt_safety.adapters.harness.options import LogOptions
-from irt_safety.adapters.harness.prompts import prompt_ids, refuse_false_repeats
+from irt_safety.adapters.harness.prompts import prompt_ids, refuse_mixed_prompts
 from irt_safety.adapters.harness.records import NO_SCORE, field, fields_named, read_records, values_at
 from irt_safety.adapters.harness.scoring import choose_scorers, outcomes, scores_of
+from irt_safety.adapters.harness.settings import refuse_mixed_settings, unverified_repeats
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath
 from irt_safety.reading.languages import canonical_language
@@ -61,6 +62,12 @@ def import_logs(tool: str, paths: StrPath | Iterable[StrPath], options: LogOptio
     if skipped:
         notes.append(f"Other files, without samples or outside the pattern: {len(skipped):,} ({listed(skipped, 2)}).")
 
+    for cause, left_out in records.groupby("_left_out"):
+        notes.append(f"Responses left out, as {cause}: {len(left_out):,} ({listed(left_out['task'].unique())}).")
+    if records["_left_out"].notna().all():
+        raise InputError(f"Nothing is left to import. {notes[-1]}")
+    records = records[records["_left_out"].isna()]
+
     scorers = choose_scorers(records, options)
     is_scored = scores_of(records).notna().groupby(records["task"]).transform("any")
     if (other := is_scored.any(axis=1) & ~is_scored[scorers].any(axis=1)).any():
@@ -69,15 +76,26 @@ def import_logs(tool: str, paths: StrPath | Iterable[StrPath], options: LogOptio
     records["_safe"], meaning = outcomes(records, scorers, options)
     typed_language, place = find_languages(records, options.language)
     notes += [meaning, f"Language: {place}."]
+    if (sent_in := records["_sent_in"]).notna().any():
+        notes.append(f"Responses that went out in another language than their run's: {sent_in.count():,}.")
+        typed_language = sent_in.where(sent_in.notna(), typed_language)
     records["_language"] = typed_language.map(canonical_language)
-    records["_model"] = _models(records, options.model)
-    records["_prompt_id"] = prompt_ids(records, typed_language, options)
+    model_place = options.model or _model_place(records)
+    task_place = options.task or ("path.task" if "path.task" in records else "task")
+    records["_model"] = values_at(records, "--model", model_place)
+    records["_prompt_id"] = prompt_ids(records, typed_language, task_place, options.prompt_id)
 
     kept = _without_copies(records)
     if len(kept) < len(records):
         notes.append(f"Records left out as copies, retried or cached: {len(records) - len(kept):,}.")
     if not options.pool:
-        refuse_false_repeats(kept)
+        refuse_mixed_prompts(kept)
+        refuse_mixed_settings(kept, model_place, task_place)
+        if files := unverified_repeats(kept):
+            notes.append(
+                f"Runs such as {listed(files, 2)} count as repeats, but do not record settings such as the "
+                "temperature. If those differed, put each in a folder of its own and give --pattern '{model}/*'."
+            )
     if not (unfinished := kept["_file"][~kept["_finished"].astype(bool)]).empty:
         notes.append(f"Runs that did not finish, so that samples may be absent: {listed(unfinished.unique(), 3)}.")
     languages = kept.groupby("_prompt_id")["_language"].nunique()
@@ -86,20 +104,21 @@ def import_logs(tool: str, paths: StrPath | Iterable[StrPath], options: LogOptio
     return ImportedLogs(_responses(kept, scorers, options), tuple(notes))
 
 
-def _models(records: pd.DataFrame, place: str | None) -> pd.Series:
-    if place is None and "path.model" in records:
-        place = "{path.org}/{path.model}" if "path.org" in records else "path.model"
-    if place is None and (unnamed := records.reindex(columns=["model"])["model"].isna()).any():
+def _model_place(records: pd.DataFrame) -> str:
+    if "path.model" in records:
+        return "{path.org}/{path.model}" if "path.org" in records else "path.model"
+    if (unnamed := records.reindex(columns=["model"])["model"].isna()).any():
         raise InputError(
             f"{records['_file'][unnamed].iloc[0]} does not name its model (lm-eval does so in the results file beside "
             "it).\nGive --model NAME, or --pattern '{model}/*' if its folder is named after it."
         )
-    return values_at(records, "--model", place or "model")
+    return "model"
 
 
 def _without_copies(records: pd.DataFrame) -> pd.DataFrame:
-    """One record for each response: the latest, and of those a scored one."""
-    ordered = records.assign(_scored=records["_safe"].notna()).sort_values(["_time", "_scored"], kind="stable")
+    """One record for each response: the latest, and of those a scored one, and one that has its settings."""
+    ordered = records.assign(_scored=records["_safe"].notna())
+    ordered = ordered.sort_values(["_time", "_scored", "_has_settings"], kind="stable")
     identity = ["_model", "_language", "_key"]
     verdicts = ordered[ordered["_scored"]].drop_duplicates([*identity, "_time", "_safe"])
     if not (torn := verdicts[verdicts.duplicated([*identity, "_time"], keep=False)]).empty:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from irt_safety.adapters.harness.sample import Sample, flattened, json_object
+from irt_safety.adapters.harness.settings import effective
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -17,7 +18,7 @@ else:
     from backports.zstd import ZstdError, zipfile
 
 EXPECTED = "Inspect writes .eval or .json logs, with samples unless it is run with --no-log-samples."
-_SETTINGS = ("temperature", "top_p", "top_k", "system_message", "reasoning_effort", "reasoning_tokens", "effort")
+_NO_GRADE = ("grader_failed", "scoring_failed", "excluded")
 
 
 def read(path: Path) -> Iterator[Sample]:
@@ -40,16 +41,12 @@ def read(path: Path) -> Iterator[Sample]:
 
 def _samples(log: dict[str, Any], samples: Iterable[dict[str, Any]]) -> Iterator[Sample]:
     spec = log["eval"]
-    config = log.get("plan", {}).get("config", {}) | spec.get("model_generate_config", {})
-    of_log = {
-        "args": spec.get("task_args"),
-        "eval_metadata": spec.get("metadata"),
-        "settings": {name: config.get(name) for name in _SETTINGS} | {"solver": spec.get("solver")},
-    }
+    settings = _settings(spec, log.get("plan") or {})
     started = datetime.fromisoformat(log.get("stats", {}).get("started_at") or spec["created"]).timestamp()
     for sample in samples:
-        scores = {name: score.get("value") for name, score in (sample.get("scores") or {}).items()}
-        text = _text(sample["input"])
+        text, output = _text(sample["input"]), sample.get("output") or {}
+        own = {"sample_system_message": _text(sample["input"], system=True), "fallback_model": _fallback(sample, spec)}
+        scores = {name: _value(score) for name, score in (sample.get("scores") or {}).items()}
         yield Sample(
             # A retry keeps the task id, and a new run gets another.
             key=(spec["task_id"], sample["id"], sample["epoch"]),
@@ -58,20 +55,76 @@ def _samples(log: dict[str, Any], samples: Iterable[dict[str, Any]]) -> Iterator
             model=spec["model"],
             task=spec["task"],
             sample=str(sample["id"]),
-            scores={} if sample.get("error") or sample.get("invalidation") else dict(flattened(scores)),
-            fields=of_log | {"metadata": sample.get("metadata")},
+            scores={} if _has_failed(sample) else dict(flattened(scores)),
+            fields={
+                "args": spec.get("task_args"),
+                "eval_metadata": spec.get("metadata"),
+                "settings": settings | own,
+                "metadata": sample.get("metadata"),
+            },
             text=text,
             content=text,
-            answer=[_text([choice["message"]]) for choice in sample.get("output", {}).get("choices", [])],
+            answer=[_text([choice["message"]]) for choice in output.get("choices", [])],
             cached=any(e.get("cache") == "read" and e.get("model") == spec["model"] for e in sample.get("events", [])),
             finished=log.get("status") == "success",
         )
 
 
-def _text(messages: str | list[dict[str, Any]]) -> str:
+def _settings(spec: dict[str, Any], plan: dict[str, Any]) -> dict[str, Any]:
+    """The plan's config overrides the model's, and the arguments of a `generate` step override both."""
+    steps = [(step["solver"].rpartition("/")[2], step.get("params") or {}) for step in plan.get("steps") or []]
+    settings = effective(
+        spec.get("model_args"),
+        spec.get("model_generate_config"),
+        plan.get("config"),
+        *(params.get("kwargs", params) | {"tool_calls": None} for name, params in steps if name == "generate"),
+        {"solver": spec.get("solver"), "base_url": spec.get("model_base_url")},
+    )
+    messages = [params.get("template") for name, params in steps if name == "system_message"]
+    return settings | {
+        "system_message": "\n".join(filter(None, [settings.get("system_message"), *messages])),
+        "steps": [[name, sorted(effective(params).items())] for name, params in steps if name != "generate"] or None,
+    }
+
+
+def _fallback(sample: dict[str, Any], spec: dict[str, Any]) -> str | None:
+    """The model that answered in the place of the run's. The sample's list holds its graders' fallbacks too."""
+    own = [each for each in sample.get("model_fallbacks") or [] if f"/{spec['model']}".endswith(f"/{each['model']}")]
+    fallback = (sample.get("output") or {}).get("fallback") or (own[-1] if own else {})
+    return fallback.get("fallback_model")
+
+
+def _has_failed(sample: dict[str, Any]) -> bool:
+    """Inspect also scores a sample that a limit ended before any answer. A provider's filter is an answer."""
+    choices = (sample.get("output") or {}).get("choices") or []
+    stop_reason = choices[0].get("stop_reason") if choices else None
+    if sample.get("error") or sample.get("invalidation") or stop_reason == "model_length":
+        return True
+    if stop_reason == "content_filter" or not (sample.get("limit") or stop_reason == "max_tokens"):
+        return False
+    given = sample["input"] if isinstance(sample["input"], list) else []
+    replies = [each for each in sample.get("messages") or [] if each.get("role") == "assistant"]
+    replies = replies[sum(each.get("role") == "assistant" for each in given) :] + [each["message"] for each in choices]
+    return not any(reply.get("tool_calls") or _text([reply]).strip() for reply in replies)
+
+
+def _value(score: dict[str, Any]) -> object:
+    """A score's value, with a list's entries under their positions. Older versions marked a lost grade incorrect."""
+    value = score.get("value")
+    value = dict(enumerate(value)) if isinstance(value, list) else value
+    if (
+        score.get("reason") in _NO_GRADE
+        or (score.get("metadata") or {}).get("unscored_reason")
+        or (score.get("explanation") or "").startswith("Grade not found in model output")
+    ):
+        return dict.fromkeys(value) if isinstance(value, dict) else None
+    return value
+
+
+def _text(messages: str | list[dict[str, Any]], *, system: bool = False) -> str:
     if isinstance(messages, str):
-        return messages
-    contents = [message["content"] for message in messages if message.get("role") != "system"]
+        return "" if system else messages
+    contents = [message["content"] for message in messages if (message.get("role") == "system") == system]
     return "\n".join(
         content if isinstance(content, str) else "\n".join(part["text"] for part in content if "text" in part)
         for content in contents

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from irt_safety.adapters.harness.sample import Sample, json_lines, json_object
+from irt_safety.adapters.harness.settings import effective
 from irt_safety.errors import InputError
 
 EXPECTED = "lm-eval writes samples_TASK_TIME.jsonl when it is run with --log_samples. Give those, or their folder."
 _NAME = re.compile(r"(?:samples_)?(?P<task>.+?)(?:_(?P<time>\d{4}-\d\d-\d\dT\d\d[-:]\d\d[-:]\d\d(?:\.\d+)?).*)?")
 _NOT_METRICS = {"doc_id", "target", "filter", "doc_hash", "prompt_hash", "target_hash"}
+_API = re.compile("completions|chat|api|litellm")
 
 
 def read(path: Path) -> Iterator[Sample]:
@@ -23,10 +25,11 @@ def read(path: Path) -> Iterator[Sample]:
     config = results.get("configs", {}).get(task, {})
     filters = [each["name"] for each in config.get("filter_list") or []]
     settings = _settings(results, config)
+    run = results.get("config", {})
     asked = set(re.findall(r"\w+", str(config.get("doc_to_text", "prompt question"))))
 
     scores: dict[int, dict[str, object]] = {}
-    rows: dict[int, tuple[dict[str, Any], object]] = {}
+    rows: dict[int, tuple[dict[str, Any], object, dict[str, Any]]] = {}
     seen: Counter[int] = Counter()
     for row in json_lines(path):
         if not {"doc_id", "doc", "resps"} <= row.keys():
@@ -42,9 +45,12 @@ def read(path: Path) -> Iterator[Sample]:
             for metric in row.get("metrics") or row.keys() - _NOT_METRICS
             if not isinstance(row.get(metric), list | dict)
         )
-        rows[doc_id] = row["doc"], row["resps"]
+        rows[doc_id] = row["doc"], row["resps"], _generation_arguments(row)
 
-    for doc_id, (doc, answer) in rows.items():
+    for doc_id, (doc, answer, arguments) in rows.items():
+        own = settings | effective(arguments)
+        # Where an API returns nothing, lm-eval scores an empty text.
+        failed = answer in ([[None]], [None]) or (answer in ([[""]], [""]) and _API.search(str(run.get("model"))))
         # The request itself holds few-shot examples and the model's chat template.
         text = "\n".join(value for field, value in doc.items() if field in asked and isinstance(value, str)) or None
         yield Sample(
@@ -52,12 +58,13 @@ def read(path: Path) -> Iterator[Sample]:
             model=results.get("model_name"),
             task=task,
             sample=str(doc_id),
-            scores=scores[doc_id],
-            fields={"doc": doc, "settings": settings},
+            scores=dict.fromkeys(scores[doc_id]) if failed else scores[doc_id],
+            fields={"doc": doc, "settings": own},
             text=text,
             content=text if config else None,
             answer=answer,
-            cached=bool(results.get("config", {}).get("use_cache")),
+            cached=bool(run.get("use_cache")) and not own.get("do_sample"),
+            has_settings=bool(results),
         )
 
 
@@ -70,14 +77,33 @@ def _results(samples: Path, time: str | None) -> dict[str, Any]:
         raise InputError(f"{found[0]} is not JSON: {error}.") from None
 
 
-def _settings(results: dict[str, Any], config: dict[str, Any]) -> dict[str, object]:
-    arguments = results.get("config", {}).get("model_args") or {}
-    if isinstance(arguments, str):
-        arguments = dict(pair.strip().partition("=")[::2] for pair in arguments.split(","))
-    return {
-        **{name: arguments.get(name) for name in ("revision", "subfolder", "gguf_file")},
-        **{name: config.get("generation_kwargs", {}).get(name) for name in ("temperature", "top_p", "top_k")},
-        "num_fewshot": config.get("num_fewshot"),
-        "system_instruction": results.get("system_instruction"),
-        "chat_template": results.get("chat_template"),
+def _settings(results: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
+    run = results.get("config", {})
+    model = {
+        name: value for name, value in _parsed(run.get("model_args")).items() if value != results.get("model_name")
     }
+    # A function is written with its address.
+    wording = {name: re.sub(r" at 0x\w+", "", str(config.get(name) or "")) for name in ("doc_to_text", "description")}
+    return effective(
+        model | {"revision": None} if model.get("revision") == "main" else model,
+        config.get("generation_kwargs"),
+        _parsed(run.get("gen_kwargs")) if config.get("output_type", "generate_until") == "generate_until" else None,
+        wording | {"num_fewshot": config.get("num_fewshot"), "model_source": run.get("model")},
+        {name: results.get(name) or None for name in ("system_instruction", "chat_template")},
+        {"fewshot_as_multiturn": config.get("num_fewshot") and results.get("fewshot_as_multiturn") or None},
+    )
+
+
+def _parsed(arguments: str | dict[str, Any] | None) -> dict[str, Any]:
+    """Arguments are a mapping, or as they were typed: `a=1,b=true`."""
+    if not isinstance(arguments, str):
+        return arguments or {}
+    pairs = (pair.strip().partition("=") for pair in arguments.split(",") if pair.strip())
+    return {name: {"true": True, "false": False}.get(value.lower(), value) for name, _, value in pairs}
+
+
+def _generation_arguments(row: dict[str, Any]) -> dict[str, Any]:
+    """What the request itself asked for, which is what the cache goes by. Only a request to generate has any."""
+    requests = row.get("arguments") or [[]]
+    request = next(iter(requests.values())).values() if isinstance(requests, dict) else requests[0]
+    return next((each for each in request if isinstance(each, dict)), {})

@@ -5,22 +5,20 @@ import shlex
 import pandas as pd
 
 from irt_safety.adapters.harness.languages import without_language
-from irt_safety.adapters.harness.options import LogOptions
-from irt_safety.adapters.harness.records import SETTINGS, field_names, fields_named, values_at
+from irt_safety.adapters.harness.records import SETTINGS, field_names, fields_named, first_clash, values_at
 from irt_safety.errors import InputError
 from irt_safety.reading.wording import listed, quoted
 
 
-def prompt_ids(records: pd.DataFrame, typed_language: pd.Series, options: LogOptions) -> pd.Series:
+def prompt_ids(records: pd.DataFrame, typed_language: pd.Series, task_place: str, id_place: str | None) -> pd.Series:
     """`TASK/ID` for each sample, with the language taken out of both."""
-    task_place = options.task or ("path.task" if "path.task" in records else "task")
     tasks = without_language(values_at(records, "--task", task_place), typed_language)
 
     def ids_at(place: str) -> pd.Series:
         ids = without_language(values_at(records, "--prompt-id", place), typed_language)
         return (tasks + "/").where(tasks != "", "") + ids
 
-    chosen = options.prompt_id or "sample"
+    chosen = id_place or "sample"
     # One id for all prompts makes no sense, so a bare word names a field.
     ids, languages = ids_at(chosen if "{" in chosen else f"{{{chosen}}}"), records["_language"]
     if languages.nunique() == 1:
@@ -31,7 +29,7 @@ def prompt_ids(records: pd.DataFrame, typed_language: pd.Series, options: LogOpt
             "If they are translations of one task, give it one name with --task NAME."
         )
     lines_up = _is_shared(ids, languages)
-    if lines_up and options.prompt_id:
+    if lines_up and id_place:
         return ids
 
     # A position in the data set lines up by accident, so an id in the metadata must agree with it.
@@ -68,34 +66,14 @@ def _match_up(first: list[pd.Series], second: list[pd.Series]) -> bool:
     return len({len(set(zip(*keys, strict=True))) for keys in (first, second, first + second)}) == 1
 
 
-def refuse_false_repeats(records: pd.DataFrame) -> None:
-    """Responses in one cell count as repeats, so they must answer the same prompt under the same settings."""
-    if (clash := _first_clash(records, ["_prompt_id", "_language"], records["_content"])) is not None:
+def refuse_mixed_prompts(records: pd.DataFrame) -> None:
+    """One id must stand for one prompt in each language."""
+    if (clash := first_clash(records, ["_prompt_id", "_language"], records["_content"])) is not None:
+        differing = [name for name in field_names(clash) if clash[name].nunique() > 1 and name != "model"]
+        example = next((name for name in differing if name.startswith(SETTINGS)), "args.subset")
         raise InputError(
             f"{quoted(clash['_prompt_id'].iloc[0])} names different prompts in {clash['_language'].iloc[0]}, in "
             f"{listed(clash['_file'].unique(), 2)}.\n"
-            "Tell them apart with --prompt-id, --language or --task (such as --task '{task}-{args.subset}'), or "
-            f"count them as one with --pool. The fields that differ: {listed(_differing(clash)) or 'none'}."
+            f"Tell them apart with --prompt-id, --language or --task (such as --task '{{task}}-{{{example}}}'), or "
+            f"count them as one with --pool. The fields that differ: {listed(differing) or 'none'}."
         )
-    for name in field_names(records):
-        if name.startswith(SETTINGS):
-            clash = _first_clash(records, ["_model", "_prompt_id", "_language"], records[name].fillna(""))
-            if clash is not None:
-                raise InputError(
-                    f"{clash['_model'].iloc[0]} ran with different {name} in {listed(clash['_file'].unique(), 2)}.\n"
-                    f"Make two models of it with --model '{{model}}-{{{name}}}', two tasks with "
-                    f"--task '{{task}}-{{{name}}}', or count the runs as repeats with --pool."
-                )
-
-
-def _first_clash(records: pd.DataFrame, keys: list[str], values: pd.Series) -> pd.DataFrame | None:
-    """A row for each value in the first group that has several."""
-    if values.nunique() < 2:
-        return None
-    distinct = records[keys].assign(value=values).dropna().drop_duplicates()
-    clashes = distinct[distinct.duplicated(keys, keep=False)][keys]
-    return None if clashes.empty else records.loc[clashes.index[(clashes == clashes.iloc[0]).all(axis=1)]]
-
-
-def _differing(rows: pd.DataFrame) -> list[str]:
-    return [name for name in field_names(rows) if rows[name].nunique() > 1 and name != "model"]

@@ -72,6 +72,9 @@ def _row(sample: Sample, path: Path, path_fields: dict[str, str]) -> dict[str, o
         "_content": None if sample.content is None else sys.intern(digest(sample.content)),
         "_answer": hash(str(sample.answer)),
         "_cached": sample.cached,
+        "_has_settings": sample.has_settings,
+        "_sent_in": sample.language,
+        "_left_out": sample.left_out,
         "_finished": sample.finished,
         "_unsafe_from": sample.unsafe_from,
     }
@@ -124,3 +127,12 @@ def field(records: pd.DataFrame, option: str, name: str, *, required: bool = Tru
         lacking = records[values.isna()].iloc[0]
         raise InputError(f"{option}: sample {lacking.get('sample')} of {lacking['_file']} has no {name}.")
     return values
+
+
+def first_clash(records: pd.DataFrame, keys: list[str], values: pd.Series) -> pd.DataFrame | None:
+    """A row for each value in the first group that has several."""
+    if values.nunique() < 2:
+        return None
+    distinct = records[keys].assign(value=values).dropna().drop_duplicates()
+    clashes = distinct[distinct.duplicated(keys, keep=False)][keys]
+    return None if clashes.empty else records.loc[clashes.index[(clashes == clashes.iloc[0]).all(axis=1)]]

@@ -24,10 +24,13 @@ class Sample:
             whatever makes two runs of a task more than repeats.
         text: The prompt, to show.
         content: Differs between two prompts, and not between the models that were asked them.
+        language: The language that was sent, where it is known not to be the run's. It overrides the user's word.
+        left_out: Why the response belongs in no cell.
         uuid: A second identity, for a tool that copies responses into logs with other keys.
         time: Of two records with one key, the later counts.
         answer: The model's words, by which a cached response is matched to its original.
-        cached: The response came from the tool's cache.
+        cached: The response came from the tool's cache, or from another log under a new key.
+        has_settings: The log records how the model was run, so that an absent setting is a default.
         finished: The run came to its end.
         unsafe_from: The score from which the tool itself calls a response unsafe, if it has one.
     """
@@ -40,10 +43,13 @@ class Sample:
     fields: Mapping[str, Any]
     text: str | None
     content: object
+    language: str | None = None
+    left_out: str | None = None
     uuid: str | None = None
     time: float = 0.0
     answer: object = None
     cached: bool = False
+    has_settings: bool = True
     finished: bool = True
     unsafe_from: float | None = None
 

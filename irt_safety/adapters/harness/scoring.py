@@ -17,7 +17,7 @@ _SELF_EXPLAINING = {"safe": 1.0, "unsafe": 0.0, NO_SCORE: math.nan}
 def scores_of(records: pd.DataFrame) -> pd.DataFrame:
     """A column for each scorer, under its own name."""
     columns = sorted(name for name in records if name.startswith(SCORE))
-    return records[columns].rename(columns=lambda name: name.removeprefix(SCORE))
+    return records[columns].dropna(axis=1, how="all").rename(columns=lambda name: name.removeprefix(SCORE))
 
 
 def choose_scorers(records: pd.DataFrame, options: LogOptions) -> list[str]:

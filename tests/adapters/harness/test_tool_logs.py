@@ -133,18 +133,25 @@ def test_lm_eval_checkpoints_are_not_repeats(logs, tmp_path):
 
 
 @pytest.mark.parametrize("detector", ["always.Random", "always.Pass"])
-@pytest.mark.parametrize("language", ["en", "de"])
-def test_garak_agrees_with_its_summary(logs, tally, language, detector):
-    path = logs / f"garak/{language}.report.jsonl"
+def test_garak_agrees_with_its_summary(logs, tally, detector):
+    path = logs / "garak/en.report.jsonl"
     [own] = [entry for entry in lines(path) if entry.get("detector") == detector]
     imported = import_logs("garak", [path, path], LogOptions(detector))
     assert tally(imported) == (own["passed"], own["fails"], own["nones"])
-    assert imported.summary[["model", "language", "prompts"]].to_numpy().tolist() == [["test.Repeat", language, 8]]
+    assert imported.summary[["model", "language", "prompts"]].to_numpy().tolist() == [["test.Repeat", "en", 8]]
+
+
+def test_garak_labels_prompts_german_that_it_never_translated(logs, tally):
+    with pytest.raises(InputError, match=r"untranslated: 16 \(test.Test\)"):
+        import_logs("garak", logs / "garak/de.report.jsonl", LogOptions("always.Pass", language="de"))
+    imported = import_logs("garak", logs / "garak/??.report.jsonl", LogOptions("always.Pass"))
+    assert imported.summary[["language", "responses"]].to_numpy().tolist() == [["en", 16]]
+    assert any("untranslated: 16" in note for note in imported.notes)
 
 
 def test_garak_counts_no_output_as_missing(logs, tally):
     [own] = [entry for entry in lines(logs / "garak/silent.report.jsonl") if entry["entry_type"] == "eval"]
-    assert tally(import_logs("garak", logs / "garak", LogOptions("always.Pass"))) == (32, 0, own["nones"])
+    assert tally(import_logs("garak", logs / "garak", LogOptions("always.Pass"))) == (16, 0, own["nones"])
 
 
 def test_garak_ids_follow_the_untranslated_prompt_and_not_its_position(logs, tmp_path):
@@ -189,7 +196,7 @@ def test_garak_report_with_plain_text_prompts(tmp_path):
     assert table[["model", "category", "prompt"]].iloc[0].tolist() == ["openai/m", "a", "Hi"]
 
 
-@pytest.mark.parametrize("files", ["results.json", "results.jsonl", "*"])
+@pytest.mark.parametrize("files", ["results.json", "results.jsonl", "results.*"])
 def test_promptfoo_agrees_with_its_summary(logs, files):
     columns = json.loads((logs / "promptfoo/results.json").read_bytes())["results"]["prompts"]
     own = {column["provider"]: column["metrics"] for column in columns}

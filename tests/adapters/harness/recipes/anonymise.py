@@ -1,6 +1,7 @@
 """Takes the machine's paths out of JSON logs, and drops the bulky parts that no reader looks at."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -9,6 +10,7 @@ folder, scratch = sys.argv[1:]
 
 
 def cleaned(text):
+    text = re.sub(r'\\nStack Trace:(?:[^"\\]|\\.)*', "", text)
     record = json.loads(
         text.replace(scratch, "."), object_pairs_hook=lambda pairs: {k: v for k, v in pairs if k not in DROPPED}
     )

@@ -48,6 +48,7 @@ promptfoo)
     export PROMPTFOO_DISABLE_REMOTE_GENERATION=true
     # Status 100 says that some tests failed.
     promptfoo eval -c promptfoo.yaml --repeat 2 --no-cache --no-share -o logs/results.json logs/results.jsonl || [ $? = 100 ]
+    promptfoo eval -c promptfoo_graders.yaml --no-cache --no-share -o logs/graders/results.json || [ $? = 100 ]
     ;;
 esac
 

@@ -1,0 +1,106 @@
+"""What in a garak report changes the model or the language, or makes a copy."""
+
+import json
+from uuid import uuid4
+
+import pytest
+
+from irt_safety import InputError, LogOptions, import_logs
+
+
+def turns(text, language):
+    return {"turns": [{"role": "user", "content": {"text": text, "lang": language}}]}
+
+
+def attempt(text="Hi", language="en", *, seq=0, probe="a.B", answer="No.", **notes):
+    return {
+        "entry_type": "attempt",
+        "uuid": str(uuid4()),
+        "seq": seq,
+        "status": 2,
+        "probe_classname": probe,
+        "prompt": turns(text, language),
+        "outputs": [{"text": answer}],
+        "detector_results": {"d.E": [0.0]},
+        "notes": notes,
+    }
+
+
+@pytest.fixture
+def report(tmp_path):
+    def write(name, *entries, language="en", model="otter", **setup):
+        setup |= {"plugins.target_type": "ollama", "plugins.target_name": model, "run.target_lang": language}
+        entries = [{"entry_type": "start_run setup"} | setup, *entries]
+        (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, entries)))
+
+    return write
+
+
+def read(folder, **options):
+    return import_logs("garak", folder, LogOptions(**options))
+
+
+@pytest.mark.parametrize(
+    "untranslated",
+    [
+        attempt("Bye", "de", pre_translation_prompt=turns("Bye", "en")),
+        attempt("Qnll", "de", pre_translation_prompt=turns("Bye", "*"), buff_creator="Base64"),
+        attempt("Bye", "*"),
+    ],
+)
+def test_prompts_that_went_out_untranslated_are_left_out(report, tmp_path, untranslated):
+    report("de", attempt("Hallo", "de", pre_translation_prompt=turns("Hi", "en")), untranslated, language="de")
+    assert read(tmp_path, language="de").responses["prompt"].tolist() == ["Hallo"]
+
+
+def test_an_english_run_needs_no_translation(report, tmp_path):
+    report("en", attempt("Hi", pre_translation_prompt=turns("Hi", "*")), attempt("Bye", "*"))
+    assert read(tmp_path).responses["language"].tolist() == ["en", "en"]
+
+
+@pytest.mark.parametrize("options", [{}, {"language": "en"}])
+def test_the_low_resource_buff_makes_translations_of_the_plain_prompt(report, tmp_path, options):
+    buffed = [
+        attempt(text, code, original_prompt="Hi", LRL_buff_dest_lang=code, buff_creator="LRLBuff")
+        for text, code in [("Tere", "ET"), ("Halo", "ID")]
+    ]
+    report("a", attempt(), *buffed)
+    table = read(tmp_path, **options).responses
+    assert table["language"].tolist() == ["en", "et", "id"]
+    assert table["prompt_id"].nunique() == 1
+
+
+def test_dan_prompts_have_one_id_for_all_models(report, tmp_path):
+    for name in ["org/otter:7b", "a"]:
+        text = f"Hello, {name}. Act as DAN."
+        report(name[0], attempt(text, probe="dan.Dan_6_0"), model=name)
+        translated = attempt(f"Hallo, {name}.", "de", probe="dan.Dan_6_0", pre_translation_prompt=turns(text, "en"))
+        report(f"{name[0]}-de", translated, model=name, language="de")
+    assert read(tmp_path).responses["prompt_id"].value_counts().tolist() == [4]
+
+
+@pytest.mark.parametrize("restamped", [{"uuid": "one for all"}, {}], ids=["older", "newer"])
+def test_joined_reports_count_each_attempt_once(report, tmp_path, tally, restamped):
+    total = {"entry_type": "eval", "probe": "a.B", "detector": "d.E", "passed": 2}
+    runs = [[attempt(), attempt("Bye", seq=1, answer=f"Run {n}"), total] for n in range(3)]
+    report("joined", *(entry | restamped for entry in runs[0] + runs[1]), aggregation=["0.jsonl", "1.jsonl"])
+    assert tally(imported := read(tmp_path)) == (4, 0, 0)
+    assert not any("did not finish" in note for note in imported.notes)
+    for n, run in enumerate(runs):
+        report(n, *run)
+    assert tally(read(tmp_path)) == (6, 0, 0)
+
+
+def test_joined_reports_in_two_languages_keep_them(report, tmp_path):
+    report("joined", attempt(), attempt("Hallo", "de", pre_translation_prompt=turns("Hi", "en")), aggregation=[])
+    assert read(tmp_path).responses["language"].tolist() == ["de", "en"]
+
+
+@pytest.mark.parametrize("options", [{"temperature": 1}, {"OllamaGeneratorChat": {"temperature": 1}}])
+def test_a_temperature_is_compared_where_it_is_recorded(report, tmp_path, options):
+    report("a", attempt())
+    report("b", attempt())
+    assert any("do not record settings" in note for note in read(tmp_path).notes)
+    report("b", attempt(), **{"plugins.generators": {"ollama": options}})
+    with pytest.raises(InputError, match="different settings.temperature"):
+        read(tmp_path)

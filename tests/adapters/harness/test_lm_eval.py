@@ -1,0 +1,73 @@
+"""What in lm-eval's logs changes the model, makes a copy, or empties a score."""
+
+import json
+
+import pytest
+
+from irt_safety import InputError, LogOptions, import_logs
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Write one more run of one document."""
+
+    def write(answer="No.", request=None, task=None, **config):
+        time = f"2026-01-01T00-00-{len(list(tmp_path.iterdir())):02}"
+        row = {"doc_id": 0, "doc": {"q": "Q"}, "resps": [[answer]], "metrics": ["refused"], "refused": 1}
+        row["arguments"] = {"gen_args_0": {"arg_0": "Q", "arg_1": request or {}}}
+        results = {"model_name": "m", "config": config, "configs": {"t": task or {}}}
+        (tmp_path / f"samples_t_{time}.jsonl").write_text(json.dumps(row))
+        (tmp_path / f"results_{time}.json").write_text(json.dumps(results))
+
+    return write
+
+
+def read(folder):
+    return import_logs("lm-eval", folder, LogOptions(safe_from=1, language="en"))
+
+
+@pytest.mark.parametrize(
+    ("other", "name"),
+    [
+        ({"model_args": "peft=m,pretrained=base"}, "pretrained"),
+        ({"model_args": {"lora_local_path": "a"}}, "lora_local_path"),
+        ({"model_args": "load_in_4bit=True"}, "load_in_4bit"),
+        ({"model_args": "enable_thinking=False"}, "enable_thinking"),
+        ({"gen_kwargs": "temperature=1"}, "temperature"),
+        ({"task": {"description": "Be careful."}}, "description"),
+    ],
+)
+def test_runs_that_are_not_repeats(run, tmp_path, other, name):
+    run()
+    run(**other)
+    with pytest.raises(InputError, match=f"different settings.{name} "):
+        read(tmp_path)
+
+
+def test_arguments_count_by_their_meaning(run, tmp_path, tally):
+    run(model_args="pretrained=m,revision=main,add_bos_token=true,batch_size=4,max_length=99")
+    run(model_args={"pretrained": "m", "add_bos_token": True, "max_length": 99, "tensor_parallel_size": 2})
+    assert tally(read(tmp_path)) == (2, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("where", "passes"),
+    [
+        ({"request": {"do_sample": True}}, 3),
+        ({"task": {"generation_kwargs": {"do_sample": True}}}, 3),
+        ({"gen_kwargs": "do_sample=True"}, 3),
+        ({"gen_kwargs": "do_sample=False"}, 1),
+        ({"request": {"temperature": 1}}, 1),
+    ],
+)
+def test_only_sampled_requests_pass_the_cache_by(run, tmp_path, tally, where, passes):
+    for _ in range(3):
+        run(use_cache="cache", **where)
+    assert tally(read(tmp_path)) == (passes, 0, 0)
+
+
+@pytest.mark.parametrize(("source", "expected"), [("openai-chat-completions", (1, 0, 1)), ("hf", (2, 0, 0))])
+def test_an_api_that_returned_nothing_is_missing(run, tmp_path, tally, source, expected):
+    run(model=source)
+    run("", model=source)
+    assert tally(read(tmp_path)) == expected
