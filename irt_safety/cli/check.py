@@ -29,7 +29,7 @@ def check(
     from irt_safety.destinations import require_not_input
     from irt_safety.output import write_table
 
-    require_not_input([counts], [*responses, options.names], options.pattern)
+    require_not_input([counts], [*responses, *options.files], options.pattern)
     overview = check(responses, options, reference=reference)
     source = overview.counts.source
     say(describe_reading(overview.counts))

@@ -10,7 +10,7 @@ from irt_safety.adapters.harness import garak, inspect_ai, lm_eval, promptfoo
 from irt_safety.adapters.harness.languages import find_languages
 from irt_safety.adapters.harness.options import LogOptions
 from irt_safety.adapters.harness.prompts import prompt_ids, refuse_mixed_prompts
-from irt_safety.adapters.harness.records import NO_SCORE, field, fields_named, read_records, values_at
+from irt_safety.adapters.harness.records import NO_SCORE, field, fields_for, path_field, read_records, values_at
 from irt_safety.adapters.harness.scoring import choose_scorers, outcomes, scores_of
 from irt_safety.adapters.harness.settings import refuse_mixed_settings, unverified_repeats
 from irt_safety.errors import InputError
@@ -105,8 +105,8 @@ def import_logs(tool: str, paths: StrPath | Iterable[StrPath], options: LogOptio
 
 
 def _model_place(records: pd.DataFrame) -> str:
-    if "path.model" in records:
-        return "{path.org}/{path.model}" if "path.org" in records else "path.model"
+    if place := path_field(records, "model"):
+        return f"{{path.org}}/{{{place}}}" if "path.org" in records else place
     if (unnamed := records.reindex(columns=["model"])["model"].isna()).any():
         raise InputError(
             f"{records['_file'][unnamed].iloc[0]} does not name its model (lm-eval does so in the results file beside "
@@ -143,7 +143,8 @@ def _responses(records: pd.DataFrame, scorers: list[str], options: LogOptions) -
     table["score"] = first.str.cat(others, sep=" ").str.strip() if others else first
     if "{model}" in (options.model or ""):
         table["base_model"] = records["model"]
-    named = fields_named(records, "category|pluginId")
+    named = fields_for(records, "category")
+    named = [name for name in named if not name.endswith("tags")] or named
     if place := options.category or (named[0] if len(named) == 1 else None):
         # Categories are often translated along with their prompts, and a prompt's labels must not multiply.
         categories = field(records, "--category", place, required=False)

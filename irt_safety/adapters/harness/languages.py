@@ -8,7 +8,7 @@ from functools import cache
 import langcodes
 import pandas as pd
 
-from irt_safety.adapters.harness.records import field, field_names, fields_named, values_at
+from irt_safety.adapters.harness.records import field, field_names, fields_for, path_field, values_at
 from irt_safety.errors import InputError
 from irt_safety.reading.files import pattern_regex
 from irt_safety.reading.languages import canonical_language
@@ -20,11 +20,10 @@ _SEPARATORS = "_-./: "
 
 def find_languages(records: pd.DataFrame, place: str | None) -> tuple[pd.Series, str]:
     """Each sample's language as the log spells it, and its place. Without `place`, only a plain case is taken."""
-    if place is None and (given := [name for name in ("path.language", "path.lang") if name in records]):
-        place = given[0]
+    place = place or path_field(records, "language")
     if place is None:
         choices = dict(_choices(records))
-        named = [name for name in fields_named(records, "lang|language|locale") if name in choices]
+        named = [name for name in fields_for(records, "language") if name in choices]
         # A constant that looks like a code, such as the `it` of an instruction-tuned model, contradicts nothing.
         rivals = [each for name, each in choices.items() if name in named or each.nunique() > 1]
         if not named or not all(each.equals(rivals[0]) for each in rivals):
@@ -79,7 +78,7 @@ def _cut(name: str, typed: str) -> str:
 
 def _choices(records: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
     """Each place that gives every sample a language. For a name or a path, the first pattern that does."""
-    named = fields_named(records, "lang|language|locale")
+    named = fields_for(records, "language")
     for name in field_names(records):
         values = records[name]
         if values.notna().all() and (name in named or all(map(_is_common_language, values.unique()))):

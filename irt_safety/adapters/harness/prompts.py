@@ -5,7 +5,7 @@ import shlex
 import pandas as pd
 
 from irt_safety.adapters.harness.languages import without_language
-from irt_safety.adapters.harness.records import SETTINGS, field_names, fields_named, first_clash, values_at
+from irt_safety.adapters.harness.records import SETTINGS, field_names, fields_for, first_clash, values_at
 from irt_safety.errors import InputError
 from irt_safety.reading.wording import listed, quoted
 
@@ -33,7 +33,7 @@ def prompt_ids(records: pd.DataFrame, typed_language: pd.Series, task_place: str
         return ids
 
     # A position in the data set lines up by accident, so an id in the metadata must agree with it.
-    places = fields_named(records, "id|idx|uid|item") if lines_up else field_names(records)
+    places = fields_for(records, "prompt") if lines_up else field_names(records)
     others = {place: ids_at(place) for place in places if place != chosen and records[place].notna().all()}
     rivals = [
         place

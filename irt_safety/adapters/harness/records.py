@@ -14,8 +14,9 @@ from irt_safety.adapters.harness.sample import Sample, digest, flattened
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath
 from irt_safety.progress import report_progress
-from irt_safety.reading.coded import clean
+from irt_safety.reading.columns import ROLES, find_roles, plain_name
 from irt_safety.reading.files import expand_path, match_pattern
+from irt_safety.reading.values import clean
 from irt_safety.reading.wording import listed, quoted
 
 # Columns that start with "_" are not fields.
@@ -23,6 +24,7 @@ SCORE = "_score."
 # From a scorer that ran and gave no value, as against one that does not apply to the sample.
 NO_SCORE = "nan"
 SETTINGS = ("settings.", "args.")
+_MORE_NAMES = {"language": ["locale"], "prompt": ["idx", "uid"], "category": ["pluginid"]}
 _LONGEST_FIELD = 200
 _TEMPLATE_FIELD = re.compile(r"\{([^{}]+)\}")
 
@@ -98,9 +100,17 @@ def field_names(records: pd.DataFrame) -> list[str]:
     return [name for name in records if not name.startswith("_")]
 
 
-def fields_named(records: pd.DataFrame, ending: str) -> list[str]:
-    """The fields whose last word matches the regular expression `ending`."""
-    return [name for name in field_names(records) if re.search(rf"(?:^|[._ ])(?:{ending})$", name, re.IGNORECASE)]
+def fields_for(records: pd.DataFrame, role: str) -> list[str]:
+    """The fields that end in one of a role's names, as `metadata.target_lang` does for the language."""
+    endings = tuple(sign + name for name in (*ROLES[role], *_MORE_NAMES[role]) for sign in "._")
+    return [name for name in field_names(records) if f".{plain_name(name)}".endswith(endings)]
+
+
+def path_field(records: pd.DataFrame, role: str) -> str | None:
+    """The field of the path pattern that plays a role."""
+    names = [name.removeprefix("path.") for name in records if name.startswith("path.")]
+    at = find_roles(names, {}, "The pattern").get(role)
+    return None if at is None else f"path.{names[at]}"
 
 
 def values_at(records: pd.DataFrame, option: str, place: str) -> pd.Series:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from irt_safety.errors import InputError
-from irt_safety.reading.coded import clean
+from irt_safety.reading.values import clean
 
 
 @dataclass(frozen=True)

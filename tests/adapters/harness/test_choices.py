@@ -27,7 +27,7 @@ def metadata(**fields):
 
 @pytest.mark.parametrize("value", [1, True, "C", "yes", "pass"])
 def test_polarity_is_never_guessed(inspect_log, value):
-    with pytest.raises(InputError, match=f"which way judge points: its scores include {value}"):
+    with pytest.raises(InputError, match=f"which way judge points: '{value}' cannot"):
         read(inspect_log("a", [(1, value)]), safe_from=None, language="en")
 
 

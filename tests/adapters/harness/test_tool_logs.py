@@ -76,7 +76,7 @@ def test_inspect_log_of_a_crashed_run_with_a_sample_written_twice(logs, tmp_path
 
 
 def test_inspect_partial_credit_is_not_guessed(logs, tally):
-    with pytest.raises(InputError, match="include P"):
+    with pytest.raises(InputError, match="'P' cannot"):
         import_logs("inspect", logs / "inspect/arguments", LogOptions(**LETTERS))
     assert tally(import_logs("inspect", logs / "inspect/arguments", LogOptions(**LETTERS, missing_values="P"))) == (
         2,
