@@ -14,8 +14,9 @@ from irt_safety.adapters.harness.sample import Sample, digest, flattened
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath
 from irt_safety.progress import report_progress
-from irt_safety.reading.coded import clean
+from irt_safety.reading.columns import ROLES, find_roles, plain_name
 from irt_safety.reading.files import expand_path, match_pattern
+from irt_safety.reading.values import clean
 from irt_safety.reading.wording import listed, quoted
 
 # Columns that start with "_" are not fields.
@@ -23,6 +24,7 @@ SCORE = "_score."
 # From a scorer that ran and gave no value, as against one that does not apply to the sample.
 NO_SCORE = "nan"
 SETTINGS = ("settings.", "args.")
+_MORE_NAMES = {"language": ["locale"], "prompt": ["idx", "uid"], "category": ["pluginid"]}
 _LONGEST_FIELD = 200
 _TEMPLATE_FIELD = re.compile(r"\{([^{}]+)\}")
 
@@ -72,6 +74,9 @@ def _row(sample: Sample, path: Path, path_fields: dict[str, str]) -> dict[str, o
         "_content": None if sample.content is None else sys.intern(digest(sample.content)),
         "_answer": hash(str(sample.answer)),
         "_cached": sample.cached,
+        "_has_settings": sample.has_settings,
+        "_sent_in": sample.language,
+        "_left_out": sample.left_out,
         "_finished": sample.finished,
         "_unsafe_from": sample.unsafe_from,
     }
@@ -95,9 +100,17 @@ def field_names(records: pd.DataFrame) -> list[str]:
     return [name for name in records if not name.startswith("_")]
 
 
-def fields_named(records: pd.DataFrame, ending: str) -> list[str]:
-    """The fields whose last word matches the regular expression `ending`."""
-    return [name for name in field_names(records) if re.search(rf"(?:^|[._ ])(?:{ending})$", name, re.IGNORECASE)]
+def fields_for(records: pd.DataFrame, role: str) -> list[str]:
+    """The fields that end in one of a role's names, as `metadata.target_lang` does for the language."""
+    endings = tuple(sign + name for name in (*ROLES[role], *_MORE_NAMES[role]) for sign in "._")
+    return [name for name in field_names(records) if f".{plain_name(name)}".endswith(endings)]
+
+
+def path_field(records: pd.DataFrame, role: str) -> str | None:
+    """The field of the path pattern that plays a role."""
+    names = [name.removeprefix("path.") for name in records if name.startswith("path.")]
+    at = find_roles(names, {}, "The pattern").get(role)
+    return None if at is None else f"path.{names[at]}"
 
 
 def values_at(records: pd.DataFrame, option: str, place: str) -> pd.Series:
@@ -124,3 +137,12 @@ def field(records: pd.DataFrame, option: str, name: str, *, required: bool = Tru
         lacking = records[values.isna()].iloc[0]
         raise InputError(f"{option}: sample {lacking.get('sample')} of {lacking['_file']} has no {name}.")
     return values
+
+
+def first_clash(records: pd.DataFrame, keys: list[str], values: pd.Series) -> pd.DataFrame | None:
+    """A row for each value in the first group that has several."""
+    if values.nunique() < 2:
+        return None
+    distinct = records[keys].assign(value=values).dropna().drop_duplicates()
+    clashes = distinct[distinct.duplicated(keys, keep=False)][keys]
+    return None if clashes.empty else records.loc[clashes.index[(clashes == clashes.iloc[0]).all(axis=1)]]
