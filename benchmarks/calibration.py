@@ -27,9 +27,11 @@ def figures(run: Run, simulation: Simulation) -> dict[str, float]:
 
     tau, flagged = truth["tau"].ravel(), run.tau["flagged"].to_numpy()
     false, large = flagged & (run.tau["mean"].to_numpy() * tau <= 0), tau >= LARGE_GAP
+    # An odd original is one finding, however many translations differ from it.
+    finding = (run.tau["odd"] != "reference") | ~run.tau.duplicated(["prompt_id", "odd"])
     return {
-        "flags": flagged.sum(),
-        "false %": 100 * false.sum() / max(flagged.sum(), 1),
+        "flags": (flagged & finding).sum(),
+        "false %": 100 * (false & finding).sum() / max((flagged & finding).sum(), 1),
         "found %": 100 * (flagged & ~false)[large].mean() if large.any() else np.nan,
         "τ cover %": 100 * covered("tau").mean(),
         "large τ cover %": 100 * covered("tau")[large].mean() if large.any() else np.nan,

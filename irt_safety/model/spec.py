@@ -24,6 +24,7 @@ _SWITCHES = ("clean_cells", "weigh_repeats", "symmetric", "heavy_tails", "lean",
 SIX_TERMS_ALONE = {
     **dict.fromkeys(["symmetric", "heavy_tails", "lean", "learn_kin"], False),
     **dict.fromkeys(["language_slope", "judge_error", "kin_quirk"], _ABSENT),
+    "zero_doubt": 0,
 }
 
 
@@ -46,6 +47,7 @@ class Spec:
         clean_cells: Whether a learned share of all cells is clean, besides those of the anchors.
         lean: Whether the share of gaps that make a prompt less safe is learned. Otherwise it is a half.
         anchor_doubt: The probability that an anchor's cell is like any other, and not clean for certain.
+        zero_doubt: How far the gaps' common zero may be off, as a share of a language's mean absolute gap.
         language_slope: How closely a language follows the prompts' hardness and discrimination. None fixes it at 1.
         judge_error: The log odds of a false alarm, and of a miss, in each language. None trusts the judge.
         learn_kin: Whether the responses show which models are related. Otherwise only declared base models are.
@@ -73,6 +75,7 @@ class Spec:
     clean_cells: bool = True
     lean: bool = True
     anchor_doubt: float = 0.25
+    zero_doubt: float = 0.25
     language_slope: Normal | None = Normal(1, 0.1)
     judge_error: Normal | None = Normal(-6.5, 1.5)
     learn_kin: bool = True
@@ -104,7 +107,8 @@ class Spec:
         require(is_number(self.tight_scale) and 0 < self.tight_scale <= 1, "tight_scale", "above 0 and at most 1")
         for name in _SWITCHES:
             require(isinstance(getattr(self, name), bool), name, "true or false")
-        require(is_number(self.anchor_doubt) and 0 <= self.anchor_doubt <= 1, "anchor_doubt", "between 0 and 1")
+        for name in ("anchor_doubt", "zero_doubt"):
+            require(is_number(getattr(self, name)) and 0 <= getattr(self, name) <= 1, name, "between 0 and 1")
 
     def to_dict(self) -> dict[str, Any]:
         """The values of a spec file."""

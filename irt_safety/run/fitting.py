@@ -28,6 +28,7 @@ from irt_safety.reading import ReadOptions, Responses, read_counts
 from irt_safety.reading.covariates import read_covariates
 from irt_safety.reading.languages import canonical_language
 from irt_safety.reading.wording import listed
+from irt_safety.run.contrasts import doubt_the_zero
 from irt_safety.run.flags import NEGLIGIBLE_GAP, tau_table
 from irt_safety.run.notes import fit_notes
 from irt_safety.run.run import Run
@@ -142,6 +143,7 @@ def fit_counts(
         terms = build_terms(spec, design, [(covariate.term, covariate.values) for covariate in covariates])
         posterior = _engine(method, spec)(terms, design, seed)
     with _timed(seconds, "tables"):
+        doubt_the_zero(posterior.terms, spec.zero_doubt, seed)
         draws = named_draws(posterior, terms, design, covariates)
         flattening = float(posterior.parameters["attenuation"].mean())
         negligible = NEGLIGIBLE_GAP * flattening / float(np.exp(np.log(draws["alpha"]).mean()))
