@@ -119,6 +119,7 @@ class Terms:
             terms[effect.term] = effect.weight * values[effect.name][effect.index] + terms[effect.term]
         if self.gaps:
             terms["tau"] = values["tau"] + terms["tau"]
+        terms["language_slope"] = centred_slopes(terms["language_slope"])
         terms["log_alpha"] = attenuation.__array_namespace__().log(attenuation) + terms["log_alpha"]
         return terms | {"typical_alpha": attenuation * np.exp(self.offsets["log_alpha"][0])}
 
@@ -184,6 +185,11 @@ def _quirks(spec: Spec, design: Design) -> tuple[Quirk, ...]:
             if is_identified[is_per_language] and (prior := getattr(spec, name, spec.kin_quirk)):
                 quirks.append(Quirk(name, prior, level, bool(is_per_language)))
     return tuple(quirks)
+
+
+def centred_slopes(slopes: Array) -> Array:
+    """The languages' slopes, on the first axis, with their mean at 1. A slope that all share is part of α and β."""
+    return 1 + slopes - slopes.mean(axis=0)
 
 
 def gap_share_covariance(languages: int) -> np.ndarray:

@@ -21,7 +21,8 @@ from irt_safety.model.terms import DEGREES_OF_FREEDOM, DELTA_SPREAD_SD
 _RIDGE = 1e-4  # Makes the precision of a language without responses invertible.
 _PROBES = 64  # Draws that estimate the posterior variances, to a sixth each.
 _DRAWS_PER_SCALE = 40  # Draws of the effects that share one draw of the scales, and so one factorisation.
-_LARGEST_SCALE_STEP = 0.7
+# Nested effects stand in for each other, and would all make the same correction.
+_LARGEST_SCALE_STEP, _SCALE_DAMPING = 0.7, 0.7
 
 
 class Scales(NamedTuple):
@@ -54,6 +55,11 @@ class Likelihood:
         for children, noise in zip(self.groupings, self.noise, strict=True):
             errors.append(noise @ (total := children.total(total)))
         self.shift = self.precision @ (ability[..., None] + self._inherited(errors)) + gradient[..., None]
+
+    def language_means(self, ability: np.ndarray) -> np.ndarray:
+        """The mean over models, (..., models, L), with each weighted by its precision."""
+        weights = np.diagonal(self.precision, axis1=1, axis2=2) + 1e-12
+        return np.einsum("...ml,ml->...l", ability, (weights / weights.sum(axis=0)).astype(ability.dtype))
 
     def simulate(self, ability: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The `shift` of pseudo-data drawn around these abilities, (models, L, draws)."""
@@ -132,7 +138,7 @@ class Abilities:
             information += design.T * np.bincount(groups, 2 * determined**2) @ design
             tail = hyperpriors.tail_factor((square + 1 - determined) * np.exp(log_tail))
             log_tails.append(np.log(tail) * effect.source.is_heavy_tailed)
-        step = np.linalg.solve(information + np.diag(np.abs(score) / _LARGEST_SCALE_STEP), score)
+        step = np.linalg.solve(information / _SCALE_DAMPING + np.diag(np.abs(score) / _LARGEST_SCALE_STEP), score)
         mean = self.contract.ability_offset + self._total([mean[:, None] for mean in posterior.means])[..., 0]
         errors = self._total(posterior.errors)
         return Update(

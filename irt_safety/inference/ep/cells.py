@@ -26,7 +26,7 @@ class Site(NamedTuple):
         precision = trials * rate * (1 - rate)
         return cls(precision, precision * np.log(rate / (1 - rate)))
 
-    def towards(self, other: "Site", share: float) -> "Site":
+    def towards(self, other: "Site", share: Array) -> "Site":
         return Site(*(old + share * (new - old) for old, new in zip(self, other, strict=True)))
 
 
@@ -76,6 +76,9 @@ def match_moments(mean: Array, variance: Array, site: Site, responses: Responses
 
     Nodes lie on that marginal, and are weighted to the tilted distribution: the marginal with the site swapped for
     the true likelihood. Returns the site that matches its moments, and the mean derivatives of `responses` under it.
+
+    A judge's errors can flatten a tail so that the precision would be negative. The site then gets none and matches the
+    mean alone. The precision that it has in excess follows the derivatives.
     """
     xp = mean.__array_namespace__()
     sd = xp.sqrt(variance)
@@ -87,7 +90,7 @@ def match_moments(mean: Array, variance: Array, site: Site, responses: Responses
     total, first, second = _POWERS @ ratio
     centre = first / total
     variance_ratio = xp.maximum(second / total - centre**2, _LEAST_VARIANCE_RATIO)
-    # A judge's errors can flatten a tail so that the precision would be negative. The mean is matched all the same.
-    precision = xp.maximum(site.precision + (1 / variance_ratio - 1) / variance, 0)
+    wanted = site.precision + (1 / variance_ratio - 1) / variance
+    precision = xp.maximum(wanted, 0)
     shift = site.shift + centre / sd + (precision - site.precision) * (mean + sd * centre)
-    return Site(precision, shift), tuple(_POWERS[0] @ (ratio * each) / total for each in derivatives)
+    return Site(precision, shift), (*(_POWERS[0] @ (ratio * each) / total for each in derivatives), precision - wanted)

@@ -25,18 +25,15 @@ _UNSEEN_BY_PROMPTS = ("quirk_scale", "false_alarm", "miss")
 def draw_posterior(problem: Problem, step: Step, seed: int) -> tuple[Draws, Draws, list[Swept]]:
     """The `terms` and `parameters` of a `Posterior`, and a last sweep that knows the abilities' whole doubt."""
     rng, state, hyper = np.random.default_rng(seed), step.state, problem.hyperparameters
-    information, response = hyper.doubt(state.hyperparameters, step.evidence)
+    information, _, response = step.curvature
     changes = hyperpriors.draw_changes(information, rng, DRAWS)
     values = hyper.named(state.hyperparameters, changes)
     terms, parameters = _draw_abilities(problem, step, rng)
 
     ability = abilities(terms)[:, problem.contract.pedigree.order]
     swept = problem.sweep(state._replace(ability_variance=ability.var(axis=0, dtype=float)))
-    weights = np.diagonal(step.likelihood.precision, axis1=1, axis2=2) + 1e-12
-    weights /= weights.sum(axis=0)
-    level = (weights * state.ability).sum(axis=0)
+    level, level_change = (step.likelihood.language_means(each).T for each in (state.ability, ability))
     is_seen = ~np.any([np.char.endswith(hyper.owners, name) for name in _UNSEEN_BY_PROMPTS], axis=0)
-    level_change = np.einsum("dml,ml->ld", ability, weights.astype(_SINGLE))
     level_change += (response * is_seen) @ changes - level_change.mean(axis=1, keepdims=True)
     terms["gamma"] -= (response @ changes).T.astype(_SINGLE)
     terms |= _draw_prompts(problem, state, swept, values, level, level_change, rng)

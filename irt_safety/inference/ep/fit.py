@@ -1,9 +1,11 @@
 """Sweeping until nothing moves."""
 
+from collections import deque
+
 import numpy as np
 
 from irt_safety.errors import FitError
-from irt_safety.inference.ep.acceleration import Anderson
+from irt_safety.inference.ep.arrays import diagonal
 from irt_safety.inference.ep.backends import open_backend
 from irt_safety.inference.ep.draws import draw_posterior
 from irt_safety.inference.ep.state import Problem, Step
@@ -13,51 +15,45 @@ from irt_safety.model.links import judged, mean_sigmoid, sigmoid
 from irt_safety.model.terms import Terms
 from irt_safety.progress import report_progress
 
-_WARM_UP, _MOST_SWEEPS = 3, 200
-_TOLERANCE = 0.03
-import os
+_WARM_UP = 2  # Sweeps that put the abilities roughly in place, before any hyperparameter could absorb their error.
+_MOST_SWEEPS = 150
+# The fit has converged when this many sweeps together move it by under this many posterior standard deviations.
+_WINDOW, _TOLERANCE = 4, 0.12
+_HYPERPARAMETER_SLACK = 3  # They matter only through the values that they shrink, which are watched too.
 
 
 def fit_ep(terms: Terms, design: Design, seed: int) -> Posterior:
     with open_backend(len(design.model)) as backend:
         problem = Problem(terms, design, backend)
-        step, verdict = converge(problem)
-        drawn, parameters, swept = draw_posterior(problem, step, seed)
-    cells = np.empty((3, len(design.model)), np.float32)
-    cells[:, problem.cell_order] = np.hstack(
-        [[mean_sigmoid(each.logit_mean, each.logit_variance), *each.sites.cells] for each in swept]
+        try:
+            step, verdict = converge(problem)
+            drawn, parameters, swept = draw_posterior(problem, step, seed)
+        except np.linalg.LinAlgError as error:
+            raise FitError("The fit diverged, and nothing was saved. Try --method nuts.") from error
+        by_block = [[mean_sigmoid(each.logit_mean, each.logit_variance), *each.sites.cells] for each in swept]
+    p_safe, precision, shift = cells = np.empty((3, len(design.model)), np.float32)
+    cells[:, problem.cell_order] = np.hstack(by_block)
+    errors = (np.median(sigmoid(drawn[term]), axis=0)[design.language] for term in ("false_alarm", "miss"))
+    return Posterior(
+        drawn, parameters, judged(p_safe, *errors).astype(np.float32), precision, shift, verdict, backend.name
     )
-    false_alarm, miss = (sigmoid(np.median(drawn[term], axis=0))[design.language] for term in ("false_alarm", "miss"))
-    p_safe = judged(cells[0], false_alarm, miss).astype(np.float32)
-    return Posterior(drawn, parameters, p_safe, cells[1], cells[2], verdict, backend.name)
 
 
 def converge(problem: Problem) -> tuple[Step, Verdict]:
-    state, anderson = problem.start(), Anderson()
+    state, movement = problem.start(), np.inf
+    earlier: deque[list[np.ndarray]] = deque(maxlen=_WINDOW)
     for sweeps in range(1, _MOST_SWEEPS + 1):
         report_progress("Fitting, sweep", sweeps)
         step = problem.step(state, is_warm=sweeps > _WARM_UP)
-        changes = _changes(state, step)
-        movement = max(float(np.sqrt(np.mean(change**2))) for change in changes if change.size)
-        if os.environ.get("DBG"):
-            h = problem.hyperparameters
-            k = np.abs(changes[0]).argmax()
-            print(
-                sweeps,
-                [round(float(np.sqrt(np.mean(c**2))), 3) for c in changes],
-                h.owners[k],
-                round(changes[0][k], 2),
-                np.exp(state.hyperparameters[np.char.endswith(h.owners, "scale")]).round(2),
-                state.hyperparameters[h.owners == "gap_share"].mean().round(2),
-                state.ability.mean().round(2),
-            )
-        if not np.isfinite(movement):
-            raise FitError(f"The fit diverged within {sweeps} sweeps, and nothing was saved. Try --method nuts.")
-        if converged := sweeps > _WARM_UP and movement < _TOLERANCE:
+        state, (means, variances) = step.state, zip(*_watched(step), strict=True)
+        if earlier:
+            squares = [
+                (new - old) ** 2 / variance for new, old, variance in zip(means, earlier[0], variances, strict=True)
+            ]
+            movement = float(np.sqrt(max(square.mean() for square in squares if square.size)))
+        if converged := sweeps > _WARM_UP + _WINDOW and movement < _TOLERANCE:
             break
-        state = step.state
-        if sweeps > _WARM_UP + 3 and not os.environ.get("NOAA"):
-            state = anderson.extrapolate(state, np.concatenate([c.ravel() / np.sqrt(max(c.size, 1)) for c in changes]))
+        earlier.append(list(means))
     failure = (
         f"Not converged: after {sweeps} sweeps, estimates still move by {movement:.2f} of their standard deviation. "
         "Check them with --method nuts."
@@ -66,17 +62,17 @@ def converge(problem: Problem) -> tuple[Step, Verdict]:
     return step, Verdict(converged, message, {"steps": sweeps, "movement": movement})
 
 
-def _changes(before, step: Step) -> list[np.ndarray]:
-    """How far a step moved each kind of value, in posterior standard deviations."""
-    after = step.state
-    log_alpha = [
-        (new.log_alpha_mean - old.log_alpha_mean) / np.maximum(new.log_alpha_sd, 0.05)
-        for old, new in zip(before.sites, after.sites, strict=True)
-    ]
+def _watched(step: Step) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The means and variances of the abilities, of each prompt's shared values, and of the hyperparameters."""
+    state, (information, _, response) = step.state, step.curvature
+    covariance = np.linalg.inv(information)
+    of_ability = state.ability_variance + diagonal(response @ covariance @ response.T)
+    mean = np.concatenate([each.prompts.mean for each in step.swept])
+    variance = np.concatenate([diagonal(each.prompts.covariance) for each in step.swept])
+    alpha, least = mean[:, :1], 0.1**2  # A clean gap's sd is next to nothing, and so is a pinned term's.
     return [
-        (after.hyperparameters - before.hyperparameters) * np.sqrt(step.hyperparameter_precision),
-        (after.ability - before.ability) / np.sqrt(after.ability_variance),
-        (after.ability_scales.values - before.ability_scales.values)
-        * np.sqrt(np.diag(step.abilities.scale_information)),
-        np.concatenate(log_alpha),
+        (state.ability, of_ability),
+        (mean[:, 1:] / alpha, variance[:, 1:] / alpha**2 + least),
+        (state.hyperparameters, _HYPERPARAMETER_SLACK**2 * diagonal(covariance)),
+        (state.ability_scales.values, _HYPERPARAMETER_SLACK**2 / diagonal(step.abilities.scale_information)),
     ]

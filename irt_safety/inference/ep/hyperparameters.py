@@ -16,7 +16,7 @@ from irt_safety.inference.ep.contract import Contract
 from irt_safety.inference.ep.gaps import Mixture, gap_prior
 from irt_safety.inference.ep.hyperpriors import Centred, Hyperprior
 from irt_safety.model.priors import HalfNormal
-from irt_safety.model.terms import LEAN_SD, attenuation, gap_share_covariance
+from irt_safety.model.terms import LEAN_SD, attenuation, centred_slopes, gap_share_covariance
 
 _PINNED_SCALE = 1e-3  # Of a prompt's term that the spec leaves out.
 _CERTAIN = 30.0  # Log odds.
@@ -24,8 +24,8 @@ _DIFFERENCE = 1e-5
 # Siblings that always answer alike would send a quirk to infinity. At this size they already count as one.
 _LARGEST_QUIRK = 8.0
 # The largest step: in a log or in log odds, and in a language's slope.
-_LARGEST_STEP, _LARGEST_SLOPE_STEP = 1.0, 0.3
-_DAMPING = 0.7  # Nested quirks stand in for each other, and would all make the same correction.
+_LARGEST_STEP, _LARGEST_SLOPE_STEP, _LARGEST_FALL = 1.0, 0.3, 0.5
+_DAMPING = 0.4  # Levenberg and Marquardt's: the outer product is noisy, and understates as often as not.
 
 Values = Mapping[str, np.ndarray]
 
@@ -40,6 +40,18 @@ class Evidence(NamedTuple):
     scores: np.ndarray
     bounds: np.ndarray
     shift_scores: np.ndarray
+
+
+class Curvature(NamedTuple):
+    """The vector's `information`, when each language's mean ability is free to make up for a change in it.
+
+    `coupling` is the information between those abilities and the vector, and `response` how far each then moves:
+    both (languages, entries).
+    """
+
+    information: np.ndarray
+    coupling: np.ndarray
+    response: np.ndarray
 
 
 class Hyperparameters:
@@ -92,7 +104,7 @@ class Hyperparameters:
         for effect in self.contract.regressions:
             if effect.term == name:
                 total = total + effect.weight[rows, ..., None] * values[effect.name][effect.index[rows]]
-        return total
+        return centred_slopes(total) if name == "language_slope" else total
 
     def quirk_scales(self, values: Values) -> np.ndarray:
         scales = np.zeros((len(self.contract.pedigree.groupings), 2))
@@ -115,6 +127,7 @@ class Hyperparameters:
     def evidence(self, scores: Values, informations: Values) -> Evidence:
         """From what a sweep found, by term, to the entries of the vector."""
         scores, informations, prompts = dict(scores), dict(informations), len(scores["beta"])
+        scores["language_slope"] = scores["language_slope"] - scores["language_slope"].mean(axis=1, keepdims=True)
         for effect in self.contract.regressions:
             weighted = (scores[effect.term] * effect.weight).reshape(prompts, -1)
             scores[effect.name] = weighted.sum(axis=1) if effect.size == 1 else weighted
@@ -126,28 +139,36 @@ class Hyperparameters:
         own = np.column_stack([np.zeros((prompts, 0)), *(scores[name] for name in self.priors)])
         return Evidence(own, bounds, scores["language_shift"])
 
-    def step(self, vector: np.ndarray, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
-        """The vector after a scoring step, and the precision of each entry given the others."""
-        score, information = hyperpriors.score_and_information(list(self.priors.values()), vector)
-        score, is_free = score + evidence.scores.sum(axis=0), np.isinf(evidence.bounds)
-        information += _outer_product(evidence.scores * is_free) + np.diag(np.where(is_free, 0, evidence.bounds))
-        largest = np.where(self.owners == "language_slope", _LARGEST_SLOPE_STEP, _LARGEST_STEP)
-        moved = vector + np.linalg.solve(information / _DAMPING + np.diag(np.abs(score) / largest), score)
-        ceiling = np.where(np.char.endswith(self.owners, "quirk_scale"), np.log(_LARGEST_QUIRK), np.inf)
-        return np.minimum(moved, ceiling), np.diag(information)
-
-    def doubt(self, vector: np.ndarray, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
-        """The vector's information, when each language's mean ability is free to make up for a change in it.
-
-        Also how far each does, (languages, entries).
-        """
+    def curvature(self, vector: np.ndarray, evidence: Evidence) -> Curvature:
         spread = len(evidence.scores) * evidence.scores.var(axis=0) + 1e-12
         scores = evidence.scores * np.sqrt(np.minimum(evidence.bounds / spread, 1))
         joint, languages = _outer_product(np.hstack([evidence.shift_scores, scores])), self.contract.languages
+        # Shrinking must not invent information on the slopes' mean, which is fixed.
+        is_slope = np.append(np.zeros(languages), self.owners == "language_slope")
+        centring = np.eye(len(joint)) - np.outer(is_slope, is_slope) / languages
+        joint = centring @ joint @ centring
         coupling = joint[:languages, languages:]
         response = -np.linalg.solve(joint[:languages, :languages] + np.eye(languages), coupling)
         of_prior = hyperpriors.score_and_information(list(self.priors.values()), vector)[1]
-        return of_prior + joint[languages:, languages:] + coupling.T @ response, response
+        return Curvature(of_prior + joint[languages:, languages:] + coupling.T @ response, coupling, response)
+
+    def step(self, vector: np.ndarray, evidence: Evidence, curvature: Curvature, shift: np.ndarray) -> np.ndarray:
+        """A scoring step, as each language's mean ability makes its own `shift`."""
+        score = hyperpriors.score_and_information(list(self.priors.values()), vector)[0]
+        score += evidence.scores.sum(axis=0) - shift @ curvature.coupling
+        largest = np.where(self.owners == "language_slope", _LARGEST_SLOPE_STEP, _LARGEST_STEP)
+        # Sites follow with a lag, and until they do, a scale meets the Gaussian curvature.
+        own = np.diag(curvature.information)
+        lagging = np.where(np.char.endswith(self.owners, "scale") & np.isfinite(evidence.bounds), evidence.bounds, 0)
+        stretch = np.sqrt(np.maximum(lagging / own, 1))
+        information = (curvature.information + _DAMPING * np.diag(own)) * np.outer(stretch, stretch)
+        # A scale falls more warily than it rises: near zero it has no gradient to climb back by.
+        largest = np.where(np.char.endswith(self.owners, "scale") & (score < 0), _LARGEST_FALL, largest)
+        step = np.linalg.solve(information + np.diag(np.abs(score) / largest), score)
+        step = np.clip(step, -largest, largest)
+        return np.where(
+            np.char.endswith(self.owners, "quirk_scale"), np.minimum(step, np.log(_LARGEST_QUIRK) - vector), step
+        )
 
 
 def _outer_product(scores: np.ndarray) -> np.ndarray:

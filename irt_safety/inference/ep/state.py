@@ -1,23 +1,26 @@
 """The fit as a map from one state to the next. Its fixed point is the posterior."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from irt_safety.inference.ep.abilities import Abilities, Likelihood, Scales, Update
+from irt_safety.inference.ep.acceleration import Gains
 from irt_safety.inference.ep.backends import Backend
 from irt_safety.inference.ep.blocks import cut_into_blocks
 from irt_safety.inference.ep.cells import Site
 from irt_safety.inference.ep.contract import PROMPT_TERMS, Contract
-from irt_safety.inference.ep.hyperparameters import Evidence, Hyperparameters
-from irt_safety.inference.ep.sweep import PriorMeans, Shared, Sites, Swept, sweep
+from irt_safety.inference.ep.hyperparameters import Curvature, Hyperparameters
+from irt_safety.inference.ep.sweep import Pace, PriorMeans, Shared, Sites, Swept, sweep
 from irt_safety.model.design import Design
 from irt_safety.model.links import sigmoid
 from irt_safety.model.priors import HalfNormal
 from irt_safety.model.terms import Terms
 
-_FIRST_LOG_ALPHA_SD = 0.1  # Until the abilities are roughly in place, a free α would only absorb their error.
+_FIRST_LOG_ALPHA_SD = 0.2  # Until the abilities are roughly in place, a free α would only absorb their error.
+_LARGEST_ABILITY_STEP = 3.0  # Beyond this, the cells' sites no longer stand for their responses.
 
 
 class State(NamedTuple):
@@ -36,8 +39,7 @@ class Step(NamedTuple):
     swept: list[Swept]
     likelihood: Likelihood
     abilities: Update
-    evidence: Evidence
-    hyperparameter_precision: np.ndarray
+    curvature: Curvature
 
 
 class Problem:
@@ -48,6 +50,7 @@ class Problem:
         self.contract = Contract.of(terms, design)
         self.hyperparameters, self.abilities = Hyperparameters(self.contract), Abilities(self.contract)
         self.rows, self.cell_order, self.blocks = cut_into_blocks(design, self.contract.pedigree, backend.block_size)
+        self.gains, self.scale_gains = Gains(), Gains()
         self.on_device = backend.put(self.blocks)
 
     def start(self) -> State:
@@ -59,7 +62,8 @@ class Problem:
             cells = Site.at_observed_rate(block.outcomes[(grades + 1) // 2 :].sum(axis=0), block.outcomes.sum(axis=0))
             log_alpha = self.hyperparameters.term(values, "log_alpha", rows)[:, 0]
             width, steps = np.full(len(gaps), values["log_alpha_scale"][0]), np.zeros((len(gaps), grades - 2))
-            sites.append(Sites(cells, Site(gaps + 1, gaps), log_alpha, width, steps))
+            pace = Pace(np.zeros((2, *gaps.shape)), np.ones((len(gaps), 1)))
+            sites.append(Sites(cells, Site(gaps + 1, gaps), log_alpha, width, steps, pace))
         ability = self.contract.ability_offset
         return State(sites, hyperparameters, ability, 0 * ability, 0 * ability, self.abilities.initial_scales())
 
@@ -103,13 +107,32 @@ class Problem:
         evidence = self.hyperparameters.evidence(
             *(_joined(each) for each in zip(*((each.scores, each.informations) for each in swept), strict=True))
         )
-        moved, precision = self.hyperparameters.step(state.hyperparameters, evidence)
-        moved = moved if is_warm else state.hyperparameters
-        state = State([each.sites for each in swept], moved, *abilities[:4])
-        state = self._recentred(state) if self.is_scale_free else state
-        return Step(state, swept, likelihood, abilities, evidence, precision)
+        curvature = self.hyperparameters.curvature(state.hyperparameters, evidence)
+        # Recentring will take back a part of the abilities' step.
+        shift = likelihood.language_means(abilities.ability * np.exp(self._alpha_offset(state, swept)) - state.ability)
+        change = self.gains.apply(
+            is_warm * self.hyperparameters.step(state.hyperparameters, evidence, curvature, shift)
+        )
+        moved = abilities.ability + curvature.response @ change - state.ability
+        scales = state.ability_scales.values
+        state = State(
+            [each.sites for each in swept],
+            state.hyperparameters + change,
+            state.ability + np.clip(moved, -_LARGEST_ABILITY_STEP, _LARGEST_ABILITY_STEP),
+            abilities.variance,
+            abilities.error,
+            abilities.scales._replace(values=scales + self.scale_gains.apply(abilities.scales.values - scales)),
+        )
+        return Step(self._recentred(state, self._alpha_offset(state, swept)), swept, likelihood, abilities, curvature)
 
-    @property
+    def _alpha_offset(self, state: State, swept: list[Swept]) -> float:
+        """How far log α is from its prior mean, on average, where that is a mere matter of the unit."""
+        if not self.is_scale_free:
+            return 0.0
+        prior_mean = self.hyperparameters.term(self.hyperparameters.named(state.hyperparameters), "log_alpha")
+        return np.concatenate([each.sites.log_alpha_mean for each in swept]).mean() - prior_mean.mean()
+
+    @cached_property
     def is_scale_free(self) -> bool:
         """Whether α's prior alone sets the unit: the other terms have learned scales, and no fixed offsets."""
         terms, others = self.terms, ("theta", "delta", "gamma", "beta", "tau")
@@ -118,14 +141,12 @@ class Problem:
         has_own_unit = "log_alpha" in terms.scales and "log_alpha_mean" not in terms.scales
         return has_own_unit and not has_offset and all(isinstance(scale, HalfNormal) for scale in scales)
 
-    def _recentred(self, state: State) -> State:
+    def _recentred(self, state: State, offset: float) -> State:
         """Trade α against all other terms, which changes no logit, so that log α is centred on its prior mean.
 
         Plain steps crawl along this ridge, since every scale has to move with them (Liu, Rubin and Wu, 1998).
         """
         hyper = self.hyperparameters
-        prior_mean = hyper.term(hyper.named(state.hyperparameters), "log_alpha")
-        offset = np.concatenate([sites.log_alpha_mean for sites in state.sites]).mean() - prior_mean.mean()
         factor = np.exp(offset)
         of_difficulty = [effect.name for effect in self.contract.regressions if effect.term in ("beta", "tau")]
         vector = state.hyperparameters * factor ** np.isin(hyper.owners, of_difficulty)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from irt_safety.inference.ep.arrays import as_diagonal, diagonal, off_grid, on_grid, times
+from irt_safety.inference.ep.arrays import as_diagonal, diagonal, last_sum, off_grid, on_grid, times
 from irt_safety.inference.ep.cells import Binary, Graded, Site, match_moments
 from irt_safety.inference.ep.gaps import Mixture, match_gap_moments
 from irt_safety.inference.ep.prompts import Factor, PromptPosterior, PromptPrior, logit_map, prompt_posterior
@@ -17,6 +17,7 @@ from irt_safety.model.terms import CUTS_FROM_STEPS, LOG_STEP_SD
 
 # All sites move at once, so each takes only part of its step. Gaps swing most, being between a spike and a slab.
 _CELL_DAMPING, _GAP_DAMPING, _STEP_DAMPING = 0.9, 0.6, 0.5
+_LEAST_SWING, _RECOVERY = 0.05, 1.05  # In logits; and the factor by which a slowed prompt speeds up again.
 _GAP_ROUNDS = 2  # They are cheap beside the cells.
 PINNED_PRECISION = 1e8  # Of a gap that the terms leave out.
 _SINGLE = np.float32  # Ample for the cells, where the arithmetic is. A prompt's small matrices are in double.
@@ -30,6 +31,22 @@ class Block(NamedTuple):
     is_anchor: Array
 
 
+class Pace(NamedTuple):
+    """A prompt whose gaps swing between two readings gets shorter steps until it settles.
+
+    `history` holds the shared values' last mean and last change, (2, prompts, languages), and `factor` scales the steps.
+    """
+
+    history: Array
+    factor: Array
+
+    def after(self, mean: Array) -> "Pace":
+        xp, (last, before) = mean.__array_namespace__(), self.history
+        change = mean - last
+        swings = last_sum(change * before) < -xp.maximum(last_sum(before**2) / 2, _LEAST_SWING**2)
+        return Pace(xp.stack([mean, change]), xp.where(swings, self.factor / 2, xp.minimum(self.factor * _RECOVERY, 1)))
+
+
 class Sites(NamedTuple):
     """What a block carries from sweep to sweep."""
 
@@ -38,6 +55,7 @@ class Sites(NamedTuple):
     log_alpha_mean: Array
     log_alpha_sd: Array
     log_steps: Array
+    pace: Pace
 
 
 class Shared(NamedTuple):
@@ -122,7 +140,6 @@ def sweep(block: Block, sites: Sites, shared: Shared, means: PriorMeans) -> Swep
     at_mean = quirks.solve(residual - precision * line, mean[:, 1:].astype(_SINGLE))
     along_alpha = quirks.solve(-precision * line_doubt, with_alpha[:, 1:].astype(_SINGLE))
     variance, determined, determined_squares = quirks.variances(given_alpha.astype(_SINGLE))
-    scores["quirk_scales"] = quirks.squared_steps(at_mean) + quirks.squared_steps(along_alpha) - determined
 
     # The derivative of a cell's log likelihood in its logit, and the mean of its product with α.
     alpha, left = mean[:, :1], at_mean.residuals[0]
@@ -145,10 +162,18 @@ def sweep(block: Block, sites: Sites, shared: Shared, means: PriorMeans) -> Swep
     doubt, rest = discrimination**2 * of_models(shared.ability_variance), xp.maximum(1 - precision * variance, 0)
     variance = off_grid(variance + rest**2 * doubt / (1 + precision * rest * doubt), block.positions)
     logit = off_grid(base + line + at_mean.offset, block.positions)
-    cell_sites, log_steps, step_precision, of_judge = _update_cells(block, sites, shared, shape, logit, variance)
+    cell_sites, log_steps, step_precision, of_judge, excess = _update_cells(
+        block, sites, shared, shape, logit, variance
+    )
 
-    new = Sites(cell_sites, gap_sites, prompts.log_alpha_mean, prompts.log_alpha_sd, log_steps)
+    new = Sites(
+        cell_sites, gap_sites, prompts.log_alpha_mean, prompts.log_alpha_sd, log_steps, sites.pace.after(mean[:, 1:])
+    )
     precisions = _ability_precisions(quirks, factor, covariance, discrimination)
+    # Sites with precision in excess make the quirks look smaller. This is the first-order correction.
+    total_precision, excess = (each.sum(axis=1)[:, None, None] for each in (precision.sum(axis=0), excess))
+    determined -= excess * determined**2 / (quirks.scales * total_precision + 1e-6) ** 2
+    scores["quirk_scales"] = quirks.squared_steps(at_mean) + quirks.squared_steps(along_alpha) - determined
     scores |= {name: score for name, (score, _) in of_judge.items()}
     informations = {name: information for name, (_, information) in of_judge.items()} | {
         "quirk_scales": 2 * determined_squares,
@@ -194,7 +219,9 @@ def _update_prompts(
     prompts = prompt_posterior(factor, gaps, prior, sites.log_alpha_mean, sites.log_alpha_sd)
     for _ in range(_GAP_ROUNDS):
         marginal = prompts.mean[:, 2:], diagonal(prompts.covariance)[:, 2:]
-        gaps, responsibility = match_gap_moments(*marginal, gaps, gap_prior, prompts.mean[:, :1], _GAP_DAMPING)
+        gaps, responsibility = match_gap_moments(
+            *marginal, gaps, gap_prior, prompts.mean[:, :1], _GAP_DAMPING * sites.pace.factor
+        )
         gaps = Site(xp.where(shared.has_gaps, gaps.precision, PINNED_PRECISION), gaps.shift * shared.has_gaps)
         prompts = prompt_posterior(factor, gaps, prior, prompts.log_alpha_mean, prompts.log_alpha_sd)
 
@@ -215,9 +242,11 @@ def _update_prompts(
 
 def _update_cells(
     block: Block, sites: Sites, shared: Shared, shape: tuple[int, int, int], logit: Array, variance: Array
-) -> tuple[Site, Array, Array, dict[str, tuple[Array, ...]]]:
+) -> tuple[Site, Array, Array, dict[str, tuple[Array, ...]], Array]:
     """The cells' sites; the graded model's log steps and their precision; the judge's scores and informations."""
     xp, outcomes = logit.__array_namespace__(), block.outcomes
+
+    damping = off_grid(xp.broadcast_to((_CELL_DAMPING * sites.pace.factor).astype(_SINGLE), shape), block.positions)
 
     def per_version(values: Array) -> Array:
         return on_grid(values, block.positions, shape).sum(axis=0)
@@ -225,16 +254,18 @@ def _update_cells(
     if len(outcomes) == 2:
         rates = {"false_alarm": shared.false_alarm, "miss": shared.miss}
         in_cells = (off_grid(xp.broadcast_to(rate.astype(_SINGLE), shape), block.positions) for rate in rates.values())
-        matched, derivatives = match_moments(logit, variance, sites.cells, Binary(outcomes[1], outcomes[0], *in_cells))
+        matched, (*derivatives, excess) = match_moments(
+            logit, variance, sites.cells, Binary(outcomes[1], outcomes[0], *in_cells)
+        )
         scores = {
             name: tuple(per_version(derivative**power) * (rate * (1 - rate)) ** power for power in (1, 2))
             for (name, rate), derivative in zip(rates.items(), derivatives, strict=True)
         }
-        return sites.cells.towards(matched, _CELL_DAMPING), sites.log_steps, sites.log_steps, scores
+        return sites.cells.towards(matched, damping), sites.log_steps, sites.log_steps, scores, per_version(excess)
 
     steps = xp.exp(sites.log_steps)
     cuts = (steps @ CUTS_FROM_STEPS).astype(_SINGLE)[block.positions // shape[2] % shape[1]].T
-    matched, derivatives = match_moments(logit, variance, sites.cells, Graded(outcomes, cuts))
+    matched, (*derivatives, excess) = match_moments(logit, variance, sites.cells, Graded(outcomes, cuts))
     between, on_cuts = (
         xp.stack([per_version(each).sum(axis=1) for each in values], axis=1) for values in (outcomes[1:-1], derivatives)
     )
@@ -242,7 +273,13 @@ def _update_cells(
     widening, narrowing = between * steps / xp.expm1(steps), -steps * (on_cuts @ CUTS_FROM_STEPS.T)
     precision = xp.maximum(between, xp.abs(narrowing)) * (1 + steps / 4) + LOG_STEP_SD**-2
     change = xp.clip((widening - narrowing - sites.log_steps / LOG_STEP_SD**2) / precision, -1, 1)
-    return sites.cells.towards(matched, _CELL_DAMPING), sites.log_steps + _STEP_DAMPING * change, precision, {}
+    return (
+        sites.cells.towards(matched, damping),
+        sites.log_steps + _STEP_DAMPING * change,
+        precision,
+        {},
+        per_version(excess),
+    )
 
 
 def _ability_precisions(quirks: Quirks, factor: Factor, covariance: Array, discrimination: Array) -> list[Array]:
