@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from irt_safety.adapters.harness.sample import Sample, digest, json_lines
+from irt_safety.adapters.harness.sample import Sample, digest, if_log, json_lines
 from irt_safety.adapters.harness.settings import effective
 from irt_safety.reading.languages import canonical_language
+from irt_safety.reading.values import folded
 
 EXPECTED = "garak writes a NAME.report.jsonl for each run."
 _SCORED = 2
@@ -29,14 +30,12 @@ def read(path: Path) -> Iterator[Sample]:
     # The outputs of a probe's run so far. Its attempts share the list, and so are known as copies only all together.
     outputs: dict[str, list[str]] = {}
     is_default_threshold, finished = True, False
-    for entry in json_lines(path):
-        match entry.get("entry_type"):
-            case None:
-                return
+    for entry in if_log(json_lines(path), {"entry_type"}):
+        match folded(entry["entry_type"]):
             case "start_run setup":
                 setup, finished = entry, "aggregation" in entry
             case "attempt":
-                probe, is_scored = entry["probe_classname"], entry["status"] == _SCORED
+                probe, is_scored = entry["probe_classname"], int(entry["status"]) == _SCORED
                 # Some versions of aggregate_reports give all the attempts one uuid.
                 place = (entry["uuid"], probe, entry["seq"])
                 seen[place] += is_scored and "aggregation" in setup

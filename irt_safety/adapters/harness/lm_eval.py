@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from irt_safety.adapters.harness.sample import Sample, json_lines, json_object
+from irt_safety.adapters.harness.sample import Sample, if_log, json_lines, json_object
 from irt_safety.adapters.harness.settings import effective
 from irt_safety.errors import InputError
 
@@ -31,9 +31,7 @@ def read(path: Path) -> Iterator[Sample]:
     scores: dict[int, dict[str, object]] = {}
     rows: dict[int, tuple[dict[str, Any], object, dict[str, Any]]] = {}
     seen: Counter[int] = Counter()
-    for row in json_lines(path):
-        if not {"doc_id", "doc", "resps"} <= row.keys():
-            return
+    for row in if_log(json_lines(path), {"doc_id", "doc", "resps"}):
         doc_id = int(row["doc_id"])
         # A document has a row for each filter. Older versions do not name it, but keep the task's order.
         if "filter" not in row and seen[doc_id] and not filters:

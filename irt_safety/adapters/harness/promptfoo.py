@@ -3,12 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from irt_safety.adapters.harness.promptfoo_scores import scores
-from irt_safety.adapters.harness.sample import Sample, digest, json_lines, json_object
+from irt_safety.adapters.harness.sample import Sample, digest, if_log, json_lines, json_object
 from irt_safety.adapters.harness.settings import effective
 
 EXPECTED = "promptfoo writes its results with `promptfoo eval -o results.json`, or as .jsonl."
@@ -28,7 +27,7 @@ def read(path: Path) -> Iterator[Sample]:
     elif path.suffix.lower() == ".json" and isinstance(summary := (log := json_object(path)).get("results"), dict):
         rows, run, config = summary.get("results", []), summary.get("timestamp", run), log.get("config") or {}
         templates = {column: prompt.get("raw") for column, prompt in enumerate(summary.get("prompts") or [])}
-    rows = list(takewhile(lambda row: {"provider", "prompt", "success"} <= row.keys(), rows))
+    rows = list(if_log(rows, {"provider", "prompt", "success"}))
     tests = _with_originals([row.get("testCase") or row for row in rows], config.get("redteam") or {})
     # Providers that differ only in their config have the same name, and a column each.
     columns = defaultdict(set)

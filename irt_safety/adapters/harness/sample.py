@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -69,6 +69,16 @@ def flattened(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield f"{prefix}{name}", value
 
 
+def if_log(records: Iterable[dict[str, Any]], keys: set[str]) -> Iterator[dict[str, Any]]:
+    """The records if the first has these keys, and else none. A later one that lacks them is damage."""
+    for number, record in enumerate(filter(None, records), 1):
+        if lacking := keys - record.keys():
+            if number == 1:
+                return
+            raise ValueError(f"record {number:,} has no {min(lacking)}")
+        yield record
+
+
 def json_object(path: Path) -> dict[str, Any]:
     """A JSON file's top level; empty if that is not an object."""
     document = json.loads(path.read_bytes())
@@ -77,13 +87,13 @@ def json_object(path: Path) -> dict[str, Any]:
 
 def json_lines(path: Path) -> Iterator[dict[str, Any]]:
     """The objects of a JSON Lines file, one at a time."""
-    with path.open("rb") as lines:
+    with path.open(encoding="utf-8-sig") as lines:
         for number, line in enumerate(lines, 1):
             try:
                 record = json.loads(line) if line.strip() else None
             except ValueError:
                 raise InputError(
-                    f"Line {number:,} of {path} is not JSON in UTF-8. If a run was cut off there, delete the line."
+                    f"Line {number:,} of {path} is not JSON. If a run was cut off there, delete the line."
                 ) from None
             if isinstance(record, dict):
                 yield record

@@ -9,6 +9,7 @@ import pandas as pd
 
 from irt_safety.adapters.harness.records import SETTINGS, field_names, first_clash
 from irt_safety.errors import InputError
+from irt_safety.reading.values import as_number, plain_value
 from irt_safety.reading.wording import listed
 
 # Harnesses pass any argument on to the model, so one that is not known here is taken to matter.
@@ -49,7 +50,8 @@ def refuse_mixed_settings(records: pd.DataFrame, model: str, task: str) -> None:
     names = [name for name in field_names(records) if name.startswith(SETTINGS) and f"{{{name}}}" not in task]
     # The most telling name first: promptfoo's `config` only numbers the providers of one name.
     for name in sorted(names, key=lambda name: (not _WEIGHTS.match(name), not _DECODING.match(name), name == _TWIN)):
-        values = records[name].fillna("").replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+        values = records[name].fillna("")
+        values = values.map({text: plain_value(text) if as_number(text) is not None else text for text in set(values)})
         clash = first_clash(records, ["_model", "_prompt_id", "_language"], values)
         if clash is None and (_WEIGHTS.match(name) or _DECODING.match(name)):
             keys = ["_model"] if _WEIGHTS.match(name) else ["_model", "_prompt_id"]

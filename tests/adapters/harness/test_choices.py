@@ -197,6 +197,9 @@ def test_written_table_reads_back_with_users_text_unchanged(cli, inspect_log, tm
         ("inspect", "a.json", "[]", "no inspect log"),
         ("lm-eval", "results.json", "{}", "--log_samples"),
         ("garak", "a.jsonl", '{"entry_type": "init"}\n{"entry_ty', "Line 2 of"),
+        ("garak", "a.jsonl", '{"entry_type": "init"}\n{"uuid": 1}', "record 2 has no entry_type"),
+        ("lm-eval", "a.jsonl", '{"doc_id": 0, "doc": {}, "resps": []}\n{"doc_id": 1}', "record 2 has no doc"),
+        ("promptfoo", "a.jsonl", '{"provider": {}, "prompt": {}, "success": 1}\n{"id": 1}', "record 2 has no prompt"),
         ("promptfoo", "a.jsonl", '{"entry_type": "init"}', "no promptfoo log"),
     ],
 )
