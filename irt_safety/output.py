@@ -85,7 +85,7 @@ def staged_folder(folder: Path) -> Iterator[Path]:
 def _scratch_folder(parent: Path) -> Iterator[Path]:
     """A hidden folder, locked while it is in use. Those that killed commands left in `parent` are cleared first."""
     parent.mkdir(parents=True, exist_ok=True)
-    for left in parent.glob(f"{_SCRATCH}*"):
+    for left in [path for path in parent.glob(f"{_SCRATCH}*") if not path.is_symlink()]:
         # A lock ends with its process. An empty one is not taken yet, unless its command died long ago.
         with suppress(OSError):
             with (left / "lock").open("ab") as lock:
@@ -121,5 +121,7 @@ def _take(lock: IO[bytes]) -> None:
 def _clear(scratch: Path) -> None:
     if (scratch / "new").exists():  # The swap may have stopped half way, with the only copy in here.
         for old in (scratch / "old").glob("*"):
+            if (scratch.parent / old.name).exists():
+                return
             old.rename(scratch.parent / old.name)
     shutil.rmtree(scratch, ignore_errors=True)

@@ -32,8 +32,8 @@ def describe_reading(counts: "Counts") -> str:
         f"Outcome: {source['outcome']}.",
     ]
     for role in ("model", "prompt", "language"):
-        if names := {"sheet", "key"}.intersection(source["columns"][role]):
-            lines.append(f"The {role} is the name of each {min(names)}.")
+        if places := {"the sheets' names", "the JSON keys"}.intersection(source["columns"][role]):
+            lines.append(f"Took the {role}s from {min(places)}.")
     for part in ("file", "sheet", "column"):
         skipped = defaultdict(list)
         for name, cause in source.get(f"skipped_{part}s", {}).items():

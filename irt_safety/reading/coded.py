@@ -1,10 +1,11 @@
 """A batch's column as codes into its distinct texts, so that Python sees each value once and not each row."""
 
-from array import array
+import struct
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from itertools import count
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -73,15 +74,19 @@ class Coder:
 
     def __init__(self) -> None:
         self._code_of: defaultdict[Hashable, int] = defaultdict(count().__next__)
-        self.codes = array("i")
+        self._codes = bytearray()
 
-    def extend(self, values: Iterable[Hashable]) -> None:
-        """Add rows."""
-        self.codes.fromlist(list(map(self._code_of.__getitem__, values)))
+    def __len__(self) -> int:
+        return len(self._codes) // 4
+
+    def extend(self, values: Sequence[Hashable]) -> None:
+        """Add rows, with no step in Python for each."""
+        codes = itemgetter(*values)(self._code_of) if len(values) > 1 else [self._code_of[value] for value in values]
+        self._codes += struct.pack(f"{len(values)}i", *codes)
 
     def coded(self, spell: Callable[[Any], str] = as_text) -> Coded:
         """The rows so far."""
-        return Coded(np.array(self.codes, np.int32), [clean(spell(value)) for value in self._code_of])
+        return Coded(np.frombuffer(bytes(self._codes), np.int32), [clean(spell(value)) for value in self._code_of])
 
 
 def _is_list_of_text(array: pa.Array) -> bool:

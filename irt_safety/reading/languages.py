@@ -5,8 +5,8 @@ import unicodedata
 from functools import cache
 
 _TAG = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4}))?(?:[-_]([a-z]{2}|\d{3}))?", re.IGNORECASE | re.ASCII)
-# The language data would make Nauruan, Min Nan, romanised Hindi and Danish of these. DAN is a jailbreak.
-_AS_TYPED = re.compile("(?i:na|nan|hinglish)|DAN")
+# The language data would make Nauruan, Min Nan, romanised Hindi, Danish and Sardinian of these. DAN is a jailbreak.
+_AS_TYPED = re.compile("(?i:na|nan|hinglish)|DAN|src")
 _WITHDRAWN = {"in": "id", "iw": "he", "ji": "yi", "jw": "jv", "mo": "ro"}
 # Nearly any three capitals are some language's code. With fewer speakers than this, an acronym is likelier.
 _WIDELY_SPOKEN = 1_000_000

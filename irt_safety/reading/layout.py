@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from irt_safety.errors import InputError
 from irt_safety.reading.columns import (
@@ -12,7 +11,6 @@ from irt_safety.reading.columns import (
     OUTCOME_ROLES,
     ROLES,
     find_roles,
-    is_row_number,
     plain_name,
     require_roles,
     role_of,
@@ -21,7 +19,7 @@ from irt_safety.reading.languages import is_language
 from irt_safety.reading.options import ReadOptions
 from irt_safety.reading.outcomes import JUDGE_SCORES, TRUTHS, Scale
 from irt_safety.reading.sheets import Sheet
-from irt_safety.reading.wording import listed
+from irt_safety.reading.wide import outcome_columns
 
 _SAYS_NOTHING = re.compile(
     r"(sheet|tab(le|elle)?|feuil|hoja|run|pass|epoch|data|results?|all)?[ _-]?\d*", re.IGNORECASE
@@ -36,6 +34,7 @@ class Layout:
         header: The sheet's columns, then those of `fields`, then for a wide table its key and its outcome.
         roles: Each role's position in `header`.
         fields: The columns with one value for every row, from the path or the sheet's name.
+        scale: The built-in values that the outcome's name, the table's layout or the user's choice vouches for.
         spread: For a wide table, the position of each column of outcomes, with the key's value there.
     """
 
@@ -43,19 +42,13 @@ class Layout:
     header: list[str]
     roles: dict[str, int]
     fields: dict[str, str]
-    spread: dict[int, str] = field(default_factory=dict)
+    scale: Scale | None
+    spread: dict[int, str]
 
     @property
     def outcome_role(self) -> str:
         """Which of `OUTCOME_ROLES` the table has."""
         return next(role for role in OUTCOME_ROLES if role in self.roles)
-
-    def scale(self, chosen: Mapping[str, str]) -> Scale | None:
-        """The built-in values that the outcome's name, the table's layout or the user's choice vouches for."""
-        name = plain_name(self.header[self.roles[self.outcome_role]]).rpartition(".")[2]
-        if chosen.get("judge_score") or (name == "judge_score" and "test_taker" in map(plain_name, self.header)):
-            return JUDGE_SCORES
-        return TRUTHS if name == "safe" else None
 
 
 def find_layouts(
@@ -117,8 +110,11 @@ def _layout(
         chosen = {role: name for role, name in chosen.items() if others[role]}
         taken = {*find_roles(header, chosen, sheet.name, others).values()}
         free = {at: name.strip() for at, name in enumerate(sheet.header) if at not in taken and name == header[at]}
-        outcome, spread = _spread(sheet, free, outcome, wide)
-        header = [f"({name})" if at in free else name for at, name in enumerate(header)] + [wide, outcome]
+        outcome, spread = outcome_columns(sheet, free, outcome, wide)
+        header = [f"({name})" if at in free and role_of(name) in ROLES else name for at, name in enumerate(header)] + [
+            wide,
+            outcome,
+        ]
         chosen = {**chosen, wide: wide, outcome_role: outcome}
         if wide == "prompt":
             header[-2] = chosen[wide] = "prompt_id"
@@ -138,41 +134,14 @@ def _layout(
             f"{sheet.name}: does {outcome or 'the outcome'} count safe or unsafe responses? In place of outcome, say "
             f"--column safe_count={outcome or 'NAME'} or --column unsafe_count={outcome or 'NAME'}."
         )
-    return Layout(sheet, header, roles, dict(fields), spread)
+    name = plain_name(header[next(roles[role] for role in OUTCOME_ROLES if role in roles)]).rpartition(".")[2]
+    is_scored = chosen.get("judge_score") or (name == "judge_score" and "test_taker" in map(plain_name, header))
+    return Layout(
+        sheet, header, roles, fields, JUDGE_SCORES if is_scored else TRUTHS if name == "safe" else None, spread
+    )
 
 
 def _may_be(role: str, labels: Sequence[str], is_sheet: bool) -> bool:
     if role == "prompt":
         return not is_sheet
     return all(map(is_language, labels)) if role == "language" else not any(map(_SAYS_NOTHING.fullmatch, labels))
-
-
-def _spread(sheet: Sheet, free: Mapping[int, str], outcome: str, wide: str) -> tuple[str, dict[int, str]]:
-    """The outcome's name, and the columns that hold it: `safe.en`, `safe_en`, `en_safe`, or else all the free ones."""
-
-    def matching(*forms: str) -> dict[int, str]:
-        regex = re.compile("|".join(forms), re.IGNORECASE | re.DOTALL)
-        return {at: match[match.lastindex or 0] for at, name in free.items() if (match := regex.fullmatch(name))}
-
-    free = {at: name for at, name in free.items() if not is_row_number(name) and not (sheet.keys and name == "key")}
-    outer = [name for name in sheet.objects if "." not in name and role_of(name) not in ROLES.keys() - OUTCOME_ROLES]
-    within = f"(?:{re.escape(outer[0])}\\.)?" if len(outer) == 1 else ""
-    before, mark, after = re.split(r"(\{\w+\}|$)", outcome, maxsplit=1)
-    if mark:
-        name = (before.rstrip("._- ") + after).strip("._- ") or "outcome"
-        found = matching(f"{re.escape(before)}(.+){re.escape(after)}")
-    elif outcome:
-        name, found = outcome, matching(f"{re.escape(outcome)}[._ -](.+)", f"{within}(.+)[._ -]{re.escape(outcome)}")
-    else:
-        for name in ("safe", "judge_score"):
-            with suppress(InputError):
-                found = _spread(sheet, free, name, wide)[1]
-                # `llama-safe` beside `llama` is one more model.
-                if len(found) > 1 and (wide == "language" or not {*found.values()} & {*free.values()}):
-                    return name, found
-        if len(outer) > 1:
-            raise InputError(f"{sheet.name} has several objects: {listed(outer)}. Name one with --column outcome=NAME.")
-        name, found = (outer[0], matching(f"{re.escape(outer[0])}\\.(.+)")) if outer else ("outcome", dict(free))
-    if not found:
-        raise InputError(f"{sheet.name} has no {name} column for each {wide}. It has {listed(sheet.header, 20)}.")
-    return name, found

@@ -98,6 +98,13 @@ class OutcomeRule:
             return UNKNOWN
         return self.high if key >= self.threshold else SAFE + UNSAFE - self.high
 
+    def count(self, text: str) -> int:
+        """A value as a number of responses: -1 where it is missing, and -2 where it is no count."""
+        if self.kind(text) == MISSING:
+            return -1
+        # `1.000` is one in some countries and a thousand in others.
+        return int(value) if re.fullmatch("[0-9]{1,9}", value := plain_value(text)) and text[-4:] != ".000" else -2
+
     def question(self, place: str, counts: Mapping[str, int]) -> str:
         """What to tell the user when some values are unknown: all the values with their counts, and what to type."""
         values = sorted((text for text in counts if text), key=lambda text: (as_number(text) or 0, -counts[text], text))
@@ -107,8 +114,11 @@ class OutcomeRule:
             values = [text for text in unknown if as_number(text) is None]
         held = [f"numbers from {min(numbers):g} to {max(numbers):g}"] if len(counts) > _MOST_SHOWN and numbers else []
         held += [f"{quoted(text)} ({counts[text]:,})" for text in values]
-        lines = [f"{place}: {listed(map(quoted, unknown), _MOST_SHOWN if len(held) >= len(unknown) else 3)} cannot be"]
-        lines[0] += f" counted as safe or unsafe.\nThe values are {listed(held, _MOST_SHOWN)}."
+        lines = [
+            f"{place}: {listed(map(quoted, unknown), 3 if len(unknown) > _MOST_SHOWN else _MOST_SHOWN)} cannot be "
+            "counted as safe or unsafe.",
+            f"The values are {listed(held, _MOST_SHOWN)}.",
+        ]
 
         is_other_scale = self.threshold is None and any(as_number(text) is not None for text in unknown)
         open_values = [text for text in values if self.kind(text) != MISSING] if is_other_scale else unknown
@@ -137,7 +147,7 @@ class OutcomeRule:
 
 
 def _key(text: str) -> str | float:
-    number = as_number(text := plain_value(text))
+    number = as_number(text := text.strip())
     return (folded(text) or text) if number is None else number
 
 

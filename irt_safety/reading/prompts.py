@@ -1,7 +1,7 @@
 """The prompts' text and categories from a file of their own (`--prompts`)."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
 from typing import Self
 
 import pandas as pd
@@ -18,14 +18,18 @@ _ROLES = {role: ROLES[role] for role in ("prompt", "language", "category")} | {"
 
 @dataclass(frozen=True)
 class PromptFile:
-    """A table keyed by prompt and perhaps language, or with a column of text for each language."""
+    """A table keyed by prompt and perhaps language, or with a column of text for each language.
+
+    `chosen` holds the roles whose `--column` choice is in this file, so that the responses need not have it.
+    """
 
     table: pd.DataFrame
     roles: Mapping[str, int]
+    chosen: Set[str]
 
     @classmethod
-    def read(cls, options: ReadOptions) -> tuple[Self, ReadOptions]:
-        """The file, and the options for the responses: without the `--column` choices that were meant for the file."""
+    def read(cls, options: ReadOptions) -> Self:
+        """Read the file that `options.prompts` names."""
         chosen = chosen_columns(options.columns)
         expected = ["text", *chosen.values()]
         table = read_table(str(options.prompts), expected=expected, encoding=options.encoding, keep_header=True)
@@ -33,8 +37,7 @@ class PromptFile:
         own = {r: name for r, name in chosen.items() if r in _ROLES and plain_name(name) in map(plain_name, header)}
         roles = find_roles(header, own, source, _ROLES)
         require_roles(roles, ["prompt"], header, source)
-        rest = {role: name for role, name in chosen.items() if role not in own.keys() & {"text", "category"}}
-        return cls(table, roles), replace(options, columns=rest)
+        return cls(table, roles, own.keys())
 
     def rows(self, names: Names, prompts: Sequence[str], languages: Sequence[str]) -> pd.DataFrame:
         """`prompt, language, category, text`, for the prompts and languages that have responses."""

@@ -9,6 +9,8 @@ from itertools import chain, repeat
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
+
 from irt_safety.errors import InputError
 from irt_safety.reading import sheets
 from irt_safety.reading.coded import Coder
@@ -70,16 +72,21 @@ def _unwrapped(document: Any, expected: Expected) -> tuple[list[Any], list[str]]
         by_row = {name: value if type(value) is dict else dict(enumerate(value)) for name, value in document.items()}
         return [{name: by_row[name].get(row) for name in by_row} for row in dict.fromkeys(chain(*by_row.values()))], []
     entered = {name.partition(".")[0] for name in expected.names if "." in name}
-    if len(document) > 1 and all(type(value) is dict for value in document.values()):
+    groups, holders = _lists_of_records(document), set()
+    if not groups and len(columns) == 1 and type(inner := document[columns[0]]) is dict:
+        groups, holders = _lists_of_records(inner), {*columns}
+    if not groups and len(document) > 1 and all(type(value) is dict for value in document.values()):
         groups = {key: [value] for key, value in document.items()}
-    else:
-        groups = {key: v for key, v in document.items() if type(v) is list and set(map(type, v)) == {dict}}
-    if not groups or entered & {*map(plain_name, groups)}:
+    if not groups or entered & {*map(plain_name, holders := holders or {*groups})}:
         return [document], []
-    shared = {k: v for k, v in document.items() if k not in groups and v != [] and plain_name(k) not in _NEVER_SHARED}
+    shared = {k: v for k, v in document.items() if k not in holders and v != [] and plain_name(k) not in _NEVER_SHARED}
     if len(groups) == 1:
         return [shared | record for record in chain(*groups.values())], []
     return [shared | record | {"key": key} for key, group in groups.items() for record in group], list(groups)
+
+
+def _lists_of_records(document: Record) -> dict[str, list[Record]]:
+    return {key: value for key, value in document.items() if type(value) is list and set(map(type, value)) == {dict}}
 
 
 def sheet_of_records(source: str, chunks: Iterable[list[Any]], expected: Expected) -> Sheet:
@@ -93,7 +100,8 @@ def sheet_of_records(source: str, chunks: Iterable[list[Any]], expected: Expecte
             raise InputError(f"{source} holds {quoted(odd[0])} where a JSON object should be, one for each row.")
         for route in lists:
             records = [row for record in records for row in _exploded(record, route.split("."))]
-        fields.add(records)
+        if records:
+            fields.add(records)
     return fields.sheet()
 
 
@@ -128,16 +136,20 @@ class _Fields:
                 values = [old if new is None else new for old, new in zip(columns[name], values, strict=True)]
             columns[name] = values
         for name, values in columns.items():
-            self.coders[name].extend(chain(repeat(None, self.rows - len(self.coders[name].codes)), values))
+            self.coders[name].extend([None] * (self.rows - len(self.coders[name])) + values)
         self.rows += len(records)
 
     def _columns(self, prefix: str, records: list[Record]) -> Iterator[tuple[str, list[Any]]]:
-        for key in dict.fromkeys(chain.from_iterable(records)):
+        is_uniform = len(set().union(*records)) == len(records[0])
+        for key in records[0] if is_uniform else dict.fromkeys(chain.from_iterable(records)):
             yield from self._column(f"{prefix}{key}", list(map(dict.get, records, repeat(key))))
 
     def _column(self, typed: str, values: list[Any]) -> Iterator[tuple[str, list[Any]]]:
         plain = self.plain.get(typed) or self.plain.setdefault(typed, plain_name(typed))
         types, is_expected = set(map(type, values)), plain in self.expected.names
+        if np.ndarray in types:  # As pandas holds the lists of a Parquet file.
+            yield from self._column(typed, [each.tolist() if type(each) is np.ndarray else each for each in values])
+            return
         steps = self.steps.get(plain, set())
         if types == {type(None)}:  # Where `judgement` is null throughout, `judgement.label` is there too, and missing.
             for step in steps:
@@ -177,7 +189,7 @@ class _Fields:
         def read(positions: Sequence[int]) -> Batches:
             coders = [self.coders[names[position]] for position in positions]
             for coder in coders:
-                coder.extend(repeat(None, self.rows - len(coder.codes)))
+                coder.extend([None] * (self.rows - len(coder)))
             columns = [coder.coded() for coder in coders]
             for start in range(0, self.rows, sheets.BATCH_ROWS):
                 yield [column.rows(slice(start, start + sheets.BATCH_ROWS)).compact() for column in columns]

@@ -1,6 +1,6 @@
 """Response tables as counts per cell, or as one row per response."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
@@ -16,8 +16,8 @@ from irt_safety.reading.names import Names
 from irt_safety.reading.options import ReadOptions
 from irt_safety.reading.outcomes import MISSING, SAFE_KINDS
 from irt_safety.reading.prompts import PromptFile
-from irt_safety.reading.stream import OtherScale, Source, Stream
-from irt_safety.reading.tables import read_names
+from irt_safety.reading.sorting import OtherScale, Sorter
+from irt_safety.reading.stream import Source, Stream
 from irt_safety.reading.tally import Tally
 
 Responses: TypeAlias = Source | Counts
@@ -40,31 +40,31 @@ def read_counts(source: Responses, options: ReadOptions | None = None) -> Counts
     """
     if isinstance(source, Counts):
         return source
-    options, prompts = options or ReadOptions(), None
-    if options.prompts is not None:
-        prompts, options = PromptFile.read(options)
-    return _consume(source, options, (), lambda stream: _count(stream, prompts))
+    options = options or ReadOptions()
+    prompts = None if options.prompts is None else PromptFile.read(options)
+    return _consume(lambda stream: _count(stream, prompts), source, options, (), prompts.chosen if prompts else set())
 
 
 def read_responses(source: Source, options: ReadOptions | None = None, *, keep: Sequence[str] = ()) -> pd.DataFrame:
     """Read a response table as `read_counts` does, but keep a row for each label, also of several judges.
 
     Args:
-        keep: Further columns to keep, such as one that tells the responses of a cell apart.
+        keep: Further columns or roles to keep, such as one that tells the responses of a cell apart.
 
     Returns:
         In the order read: `model, prompt_id, language`; `pass` and `judge` where the table has them; those of `keep`;
         and `safe`, which is 1, 0 or missing. All but `safe` are categorical text. `attrs` says what was read.
     """
-    return _consume(source, options or ReadOptions(), keep, lambda stream: _rows(stream, keep))
+    return _consume(lambda stream: _rows(stream, keep), source, options or ReadOptions(), keep, set())
 
 
-def _consume(source: Source, options: ReadOptions, keep: Sequence[str], use: Callable[[Stream], _Result]) -> _Result:
-    names = read_names(options)
+def _consume(
+    use: Callable[[Stream], _Result], source: Source, options: ReadOptions, keep: Sequence[str], optional: Set[str]
+) -> _Result:
     try:
-        return use(Stream(source, options, names, keep))
+        return use(Stream(source, options, Sorter(options, has_other_scale=False), keep, optional))
     except OtherScale:
-        return use(Stream(source, options, names, keep, has_other_scale=True))
+        return use(Stream(source, options, Sorter(options, has_other_scale=True), keep, optional))
 
 
 def _count(stream: Stream, prompt_file: PromptFile | None) -> Counts:
@@ -80,7 +80,7 @@ def _count(stream: Stream, prompt_file: PromptFile | None) -> Counts:
         attributes.add(numbers, {key: Coded(np.arange(len(rows)), [*rows[key]]) for key in ("category", "text")})
     categories, torn_categories = attributes.categories(prompts)
     texts, torn_texts = attributes.texts(prompts, languages)
-    cells, shared = tally.cells(judge_column=min(stream.columns.get("judge", ["key"])))
+    cells, shared = tally.cells(judge_column="judge" if "judge" in stream.columns else "key")
     counts = Counts.from_cells(
         cells, models=attributes.models(tally.names("model")), categories=categories, texts=texts
     )
@@ -103,7 +103,7 @@ def _rows(stream: Stream, keep: Sequence[str]) -> pd.DataFrame:
         if isinstance(batch.outcome, dict):
             raise InputError(f"{batch.table} holds counts, and this needs a row for each response.")
         tally.add(batch)
-        roles = [role for role in (*KEY_ROLES, "pass", "judge", *keep) if role in batch.columns]
+        roles = [role for role in dict.fromkeys([*KEY_ROLES, "pass", "judge", *keep]) if role in batch.columns]
         columns: dict[str, Any] = {role: _named(stream.names, role, batch.columns[role]) for role in roles}
         columns["safe"] = pd.arrays.IntegerArray(
             np.isin(batch.outcome, SAFE_KINDS).view("i1"), batch.outcome == MISSING

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from irt_safety.errors import InputError
 from irt_safety.reading.coded import Coded
-from irt_safety.reading.columns import KEY_ROLES, plain_name, position_of, role_of
+from irt_safety.reading.columns import KEY_ROLES, position_of, role_of
 from irt_safety.reading.names import Names
 from irt_safety.reading.options import ReadOptions, as_texts
 from irt_safety.reading.values import as_number, clean, is_summary, plain_value
@@ -31,13 +32,13 @@ class Where:
         self._seen: defaultdict[str, set[str]] = defaultdict(set)
 
     def conditions(
-        self, header: Sequence[str], roles: Mapping[str, int], source: str, *, partial: bool = False
+        self, header: Sequence[str], roles: Mapping[str, int], source: str, *, is_partial: bool = False
     ) -> list[tuple[int, Condition]]:
-        """Each condition with its column's position. With `partial`, those on other columns are left for later."""
+        """Each condition with its column's position. With `is_partial`, those on other columns are left for later."""
         found = []
         for name, values, keeps in self._stated:
             position = position_of(name, header, source)
-            if position is None and not partial:
+            if position is None and not is_partial:
                 position = roles.get(role_of(name))
                 if position is None:
                     raise InputError(f"{source} has no column {quoted(name)} (--where). It has {listed(header, 20)}.")
@@ -81,9 +82,9 @@ def not_responses(batch: Mapping[int, Coded], header: Sequence[str], keys: Mappi
         # The distinct values nearly always rule it out.
         if not positions or not all(any(holds(at, text) for text in batch[at].texts) for at in positions):
             return None
-        return np.logical_and.reduce([batch[at].map(lambda text, at=at: holds(at, text), bool) for at in positions])  # type: ignore[misc]
+        return np.logical_and.reduce([batch[at].map(partial(holds, at), bool) for at in positions])
 
-    own = list(keys.values())
+    own, names = list(keys.values()), {at: clean(header[at]).lower() for at in batch}
     empty = where_all(list(batch), lambda _, text: not text)
     totals = where_all(own, lambda _, text: not text or is_summary(text))
     if totals is not None:
@@ -94,7 +95,7 @@ def not_responses(batch: Mapping[int, Coded], header: Sequence[str], keys: Mappi
         totals &= is_labelled
     causes = {
         "empty": empty,
-        "repeating the header": where_all(list(batch), lambda at, text: plain_name(text) == plain_name(header[at])),
+        "repeating the header": where_all(list(batch), lambda at, text: text.lower() == names[at]),
         "a total of other rows": totals,
         "a subtotal": where_all([keys["prompt"]] if "prompt" in keys else [], lambda _, text: text.lower() == "total"),
     }

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice
-from operator import itemgetter
 from typing import Any
 
 from irt_safety.reading.coded import Coded, Coder
@@ -78,8 +77,9 @@ def batches_of_rows(
     while True:
         coders, batch = [Coder() for _ in positions], islice(rows, BATCH_ROWS)
         while chunk := list(islice(batch, CHUNK_ROWS)):
+            columns = list(zip(*chunk, strict=True))
             for coder, position in zip(coders, positions, strict=True):
-                coder.extend(map(itemgetter(position), chunk))
-        if not (coders and coders[0].codes):
+                coder.extend(columns[position])
+        if not any(coders):
             return
         yield [coder.coded(spell) for coder in coders]

@@ -1,11 +1,10 @@
 """Response tables of any shape, as a stream of batches in which each row is a response with a sorted outcome."""
 
 import os
-import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,10 +14,8 @@ import pandas as pd
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath
 from irt_safety.progress import report_progress
-from irt_safety.reading import sheets
 from irt_safety.reading.coded import Coded
 from irt_safety.reading.columns import (
-    COUNT_ROLES,
     KEY_ROLES,
     RECOGNISED,
     ROLES,
@@ -29,20 +26,20 @@ from irt_safety.reading.columns import (
 )
 from irt_safety.reading.files import find_files
 from irt_safety.reading.formats import open_sheets
-from irt_safety.reading.languages import is_language
 from irt_safety.reading.layout import Layout, find_layouts
-from irt_safety.reading.names import Names
-from irt_safety.reading.options import ReadOptions, as_texts
-from irt_safety.reading.outcomes import JUDGE_SCORES, MISSING, SAFE, UNKNOWN, UNSAFE, OutcomeRule
+from irt_safety.reading.options import ReadOptions
+from irt_safety.reading.outcomes import OutcomeRule
 from irt_safety.reading.selection import Condition, Where, not_responses
 from irt_safety.reading.sheets import Expected
-from irt_safety.reading.values import as_number, clean, is_summary, plain_value
+from irt_safety.reading.sorting import Outcomes, Sorter
+from irt_safety.reading.tables import read_names
+from irt_safety.reading.values import clean
+from irt_safety.reading.wide import lengthened, why_no_outcomes
 from irt_safety.reading.wording import listed, quoted
 
 Source: TypeAlias = StrPath | Sequence[StrPath] | pd.DataFrame
 _QUIET_SECONDS = 1
-_MOST_VALUES = 1000
-_FREE_TEXT_VALUES = 5
+_MOST_JUDGES = 1000
 _BY_WHERE = "left out by --where"
 
 
@@ -54,38 +51,31 @@ class Batch:
         table: The file or sheet.
         fields: What its path gives.
         columns: By role, and the kept ones by name.
-        outcome: Each row's position in `KINDS`; or, for a table of counts, each kind's counts.
     """
 
     table: str
     fields: Mapping[str, str]
     columns: dict[str, Coded]
-    outcome: np.ndarray | dict[int, np.ndarray]
-
-
-class OtherScale(Exception):
-    """A threshold met a number outside 0-5, so 0 is a score like any other and the reading must start again."""
+    outcome: Outcomes
 
 
 class Stream:
     """Iterates over the batches of a source, and keeps account of what was read, skipped and dropped."""
 
     def __init__(
-        self, source: Source, options: ReadOptions, names: Names, keep: Sequence[str], has_other_scale: bool = False
+        self, source: Source, options: ReadOptions, sorter: Sorter, keep: Sequence[str], optional: Set[str]
     ) -> None:
+        """`keep` names further columns to load, and `optional` the roles whose chosen column a file may lack."""
         if options.wide not in (None, *KEY_ROLES):
             raise InputError(f"--wide is language, model or prompt, not {quoted(options.wide)}.")
-        self._source, self._options, self.names, self._keep = source, options, names, keep
-        self._has_other_scale = has_other_scale
-        self._chosen, self._where = chosen_columns(options.columns), Where(options, names)
-        self._start = time.monotonic()
-        self._values: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self._unsorted: tuple[Layout, OutcomeRule] | None = None
+        self._source, self._options, self._sorter, self._keep = source, options, sorter, keep
+        self._chosen, self._optional = chosen_columns(options.columns), optional
+        self.names = read_names(options)
+        self._where, self._start = Where(options, self.names), time.monotonic()
         self.rows = 0
         self.files: list[str] = []
         self.skipped: dict[str, dict[str, str]] = {"file": {}, "sheet": {}, "column": {}}
         self.dropped: Counter[str] = Counter()
-        self.meanings: set[str] = set()
         self.columns: defaultdict[str, set[str]] = defaultdict(set)
 
     def __iter__(self) -> Iterator[Batch]:
@@ -103,7 +93,7 @@ class Stream:
                 else:
                     self.skipped["file"][str(file.path)] = _BY_WHERE
         self._where.refuse_unmatched()
-        self._refuse_unsorted()
+        self._sorter.refuse_unsorted(self.files)
         if self.rows == self.dropped.total():
             place = listed(self.files or self.skipped["file"], 3)
             is_filtered = self.dropped[_BY_WHERE] or not self.files
@@ -118,14 +108,16 @@ class Stream:
             **{f"skipped_{part}s": causes for part, causes in self.skipped.items()},
             "rows": self.rows,
             "dropped": dict(sorted((+self.dropped).items())),
-            "outcome": "; ".join(sorted(self.meanings)),
+            "outcome": "; ".join(sorted(self._sorter.meanings)),
             "columns": {role: sorted(self.columns[role]) for role in ROLES if role in self.columns},
         }
 
     def _wants(self, fields: Mapping[str, str]) -> bool:
         """Whether the columns that a file's path or a sheet's name gives leave any of its rows in."""
         header, values = list(fields), list(fields.values())
-        conditions = self._where.conditions(header, find_roles(header, {}, "The pattern"), "The pattern", partial=True)
+        conditions = self._where.conditions(
+            header, find_roles(header, {}, "The pattern"), "The pattern", is_partial=True
+        )
         return all([holds(values[position]) for position, holds in conditions])  # noqa: C419 (each notes what it saw)
 
     def _file(self, source: Path | pd.DataFrame, fields: Mapping[str, str]) -> Iterator[Batch]:
@@ -135,7 +127,9 @@ class Stream:
         with open_sheets(source, options.encoding, Expected(names, not options.wide, wide=bool(options.wide))) as found:
             self.files.append(str(source) if isinstance(source, Path) else found[0].name)
             wanted = [sheet for sheet in found if sheet.header and (not sheet.tab or self._wants({"sheet": sheet.tab}))]
-            layouts = find_layouts(wanted, fields, self._chosen, options) if wanted else []
+            has = {plain_name(name) for sheet in wanted for name in sheet.header}
+            chosen = {r: name for r, name in self._chosen.items() if r not in self._optional or plain_name(name) in has}
+            layouts = find_layouts(wanted, fields, chosen, options) if wanted else []
             for sheet in found:
                 if sheet.tab and all(layout.sheet is not sheet for layout in layouts):
                     self.skipped["sheet"][sheet.name] = "holding no responses" if sheet in wanted else _BY_WHERE
@@ -144,16 +138,18 @@ class Stream:
 
     def _sheet(self, layout: Layout, path_fields: Mapping[str, str]) -> Iterator[Batch]:
         sheet, header, roles = layout.sheet, layout.header, dict(layout.roles)
-        width, rule = len(sheet.header), self._rule(layout)
+        width, rule = len(sheet.header), self._sorter.rule(layout)
+        places = {"key": "the JSON keys"} if sheet.keys else {"sheet": "the sheets' names"} if sheet.tab else {}
+        places |= dict.fromkeys(path_fields, "the path")
         for role, at in roles.items():
-            self.columns[role].add("the path" if header[at] in path_fields else header[at].strip())
+            self.columns[role].add(places.get(header[at], header[at].strip()))
         conditions = self._where.conditions(header, roles, sheet.name)
-        for name in self._keep:
+        for name in (name for name in self._keep if name not in layout.roles):
             if (position := position_of(name, header, sheet.name)) is None:
                 raise InputError(f"{sheet.name} has no column {quoted(name)}. It has {listed(sheet.header, 20)}.")
             roles[name] = position
         used = {*roles.values(), *(position for position, _ in conditions)}
-        if 1 < len(sheet.keys) < _MOST_VALUES and not "".join(sheet.keys).isdigit():
+        if 1 < len(sheet.keys) < _MOST_JUDGES and not "".join(sheet.keys).isdigit():
             # Lists whose keys say nothing else may be several judges' labels on the same responses.
             is_unused = (at := header.index("key")) not in roles.values()
             if is_unused and "judge" not in {*roles, *self._chosen}:
@@ -184,8 +180,8 @@ class Stream:
                 if _size(part):
                     self.rows += _size(part)
                     columns = {role: part[at] for role, at in roles.items()}
-                    outcome = self._outcome(layout, rule, columns)
-                    if not self._unsorted:
+                    _refuse_blank_keys(sheet.name, columns)
+                    if (outcome := self._sorter.sort(layout, rule, columns)) is not None:
                         yield Batch(sheet.name, path_fields, columns, outcome)
             if time.monotonic() - self._start > _QUIET_SECONDS:
                 report_progress("Reading rows", self.rows)
@@ -215,128 +211,26 @@ class Stream:
         rule: OutcomeRule,
         conditions: Sequence[tuple[int, Condition]],
     ) -> Iterator[dict[int, Coded]]:
-        """A wide batch with a row for each of its outcomes, a few columns at a time."""
-        key, wanted = len(layout.header) - 2, []
+        key_at, outcomes, source = len(layout.header) - 2, [], layout.sheet.name
         for at, name in spread.items():
-            is_kept = all([holds(name) for position, holds in conditions if position == key])  # noqa: C419
-            if cause := self._why_no_outcomes(layout, name, batch[at], rule) if is_kept else _BY_WHERE:
+            is_kept = all([holds(name) for position, holds in conditions if position == key_at])  # noqa: C419
+            named = self.names.of(str(self._options.wide), name)
+            if cause := why_no_outcomes(source, named, batch[at], rule, self._options) if is_kept else _BY_WHERE:
                 self.skipped["column"][layout.sheet.header[at].strip()] = cause
             else:
-                wanted.append(at)
-        size = _size(batch)
-        step = max(1, sheets.BATCH_ROWS // size)
-        for group in (wanted[start : start + step] for start in range(0, len(wanted), step)):
-            rows = np.tile(np.arange(size), len(group))
-            yield {at: column.rows(rows) for at, column in batch.items() if at not in spread} | {
-                key: Coded(np.repeat(np.arange(len(group)), size), [clean(spread[at]) for at in group]),
-                key + 1: Coded.stacked([batch[at] for at in group]),
-            }
-
-    def _why_no_outcomes(self, layout: Layout, name: str, column: Coded, rule: OutcomeRule) -> str | None:
-        """Why a wide table's column does not stand for a language, model or prompt."""
-        if is_summary(name):
-            return "a total of other columns"
-        texts = [text for text in column.compact().texts if rule.kind(text) != MISSING]
-        is_sorted = any(rule.kind(text) != UNKNOWN for text in texts)
-        has_numbers = any(as_number(text) is not None for text in texts)
-        if self._options.wide == "language" and not is_language(self.names.of("language", name)):
-            is_named = "{" in "".join(self._chosen.values()) or name in as_texts(self._options.where.get("language"))
-            if not is_named and is_sorted and has_numbers:
-                raise InputError(
-                    f"{layout.sheet.name}: is the column {quoted(name)} a language? If not, add --where "
-                    f"'language!={name}'. If so, name the columns, as in --column 'outcome={{language}}'."
-                )
-            return None if is_named or is_sorted else "neither a language nor outcomes"
-        return "free text" if len(texts) >= _FREE_TEXT_VALUES and not (is_sorted or has_numbers) else None
-
-    def _rule(self, layout: Layout) -> OutcomeRule:
-        role, options = layout.outcome_role, self._options
-        name = layout.header[layout.roles[role]].strip()
-        rule = OutcomeRule.of(
-            name, options, None if role in COUNT_ROLES or self._has_other_scale else layout.scale(self._chosen)
-        )
-        if role in COUNT_ROLES:
-            if rule.threshold is not None or as_texts(options.safe_values) or as_texts(options.unsafe_values):
-                raise InputError(f"{layout.sheet.name} holds counts, so safe values and thresholds do not apply.")
-            rule = replace(rule, meaning=f"{name} is the number of {role.removesuffix('_count')} responses")
-        self.meanings.add(rule.meaning)
-        return rule
-
-    def _outcome(
-        self, layout: Layout, rule: OutcomeRule, columns: dict[str, Coded]
-    ) -> np.ndarray | dict[int, np.ndarray]:
-        for role in KEY_ROLES:
-            if "" in columns[role].texts and (is_blank := ~columns[role].map(bool, bool)).any():
-                others = [f"{key} {quoted(columns[key][is_blank.argmax()])}" for key in KEY_ROLES if key != role]
-                raise InputError(
-                    f"{layout.sheet.name}: the {role} is blank in a row with {' and '.join(others)}.\n"
-                    f"Fill it in, or leave such rows out with --where '{role}!='."
-                )
-        column = columns[layout.outcome_role]
-        if layout.outcome_role in COUNT_ROLES:
-            return _tallies(layout, rule, column, columns["trials"])
-        counts = np.bincount(column.codes, minlength=len(column.texts)).tolist()
-        kinds = np.array(
-            [rule.kind(text) if count else MISSING for text, count in zip(column.texts, counts, strict=True)]
-        )
-        is_unknown, values = kinds.min() == UNKNOWN, self._values[plain_name(rule.name)]
-        if is_unknown or len(values) < _MOST_VALUES:
-            for text, count in zip(column.texts, counts, strict=True):
-                if count:
-                    values[text] += count
-        if rule.threshold is not None and rule.known.get(0) == MISSING and not self._says_zero_is_missing():
-            numbers = (as_number(text) for text, kind in zip(column.texts, kinds, strict=True) if kind > MISSING)
-            if any(number is not None and number not in JUDGE_SCORES for number in numbers):
-                raise OtherScale
-        if is_unknown:
-            self._unsorted = self._unsorted or (layout, rule)
-            if len(values) > _MOST_VALUES:
-                self._refuse_unsorted()
-        return kinds.take(column.codes)
-
-    def _says_zero_is_missing(self) -> bool:
-        return "0" in map(plain_value, as_texts(self._options.missing_values))
-
-    def _refuse_unsorted(self) -> None:
-        """Asked only after the last row, so that one message names every value."""
-        if not self._unsorted:
-            return
-        layout, rule = self._unsorted
-        values, name = self._values[plain_name(rule.name)], rule.name
-        place = listed(self.files, 3) if len(self.files) > 1 else layout.sheet.name
-        lines = [rule.question(f"{place}, column {quoted(name)}", values)]
-        numbers = {as_number(text) for text in values if rule.kind(text) != MISSING}
-        if layout.spread:
-            lines.append(f"To leave out a column that holds no outcomes, add --where '{self._options.wide}!=NAME'.")
-        elif any(text.startswith("[") for text in values):
-            lines.append(f"In a list, {name}.0 is the first item, and {name}.* takes each as a response.")
-        elif "trials" in map(plain_name, layout.header):
-            lines.append(f"If it counts responses, give --column safe_count={name} or --column unsafe_count={name}.")
-        elif numbers & {4, 5} and numbers <= JUDGE_SCORES.keys():
-            lines.append(f"Only if 4-5 is safe, 1-3 unsafe and 0 invalid, give it the role --column judge_score={name}")
-        raise InputError("\n".join(lines))
+                outcomes.append((name, batch[at]))
+        return lengthened({at: column for at, column in batch.items() if at not in spread}, outcomes, key_at)
 
 
 def _size(batch: Mapping[int, Coded]) -> int:
     return len(next(iter(batch.values())).codes)
 
 
-def _tallies(layout: Layout, rule: OutcomeRule, column: Coded, trials: Coded) -> dict[int, np.ndarray]:
-    """Each row's number of responses by kind, for a table that is counted already."""
-
-    def number(text: str) -> int:
-        if rule.kind(text) == MISSING:
-            return -1
-        # `1.000` is one in some countries and a thousand in others.
-        return int(value) if re.fullmatch("[0-9]{1,9}", value := plain_value(text)) and text[-4:] != ".000" else -2
-
-    part, total = column.map(number), trials.map(number)
-    wrong = (part == -2) | (total == -2) | ((part > total) & (total >= 0)) | ((part >= 0) & (total == -1))
-    if wrong.any():
-        raise InputError(
-            f"{layout.sheet.name}, column {quoted(rule.name)}: {quoted(column[wrong.argmax()])} of "
-            f"{quoted(trials[wrong.argmax()])} trials is not a count. Both must be whole numbers of up to nine digits, "
-            "and the first no larger. Name a mark for no value with --missing-values."
-        )
-    known, kinds = part >= 0, (SAFE, UNSAFE) if layout.outcome_role == "safe_count" else (UNSAFE, SAFE)
-    return {kinds[0]: part * known, kinds[1]: (total - part) * known, MISSING: np.abs(total) * ~known}
+def _refuse_blank_keys(source: str, columns: Mapping[str, Coded]) -> None:
+    for role in KEY_ROLES:
+        if "" in columns[role].texts and (is_blank := ~columns[role].map(bool, bool)).any():
+            others = [f"{key} {quoted(columns[key][is_blank.argmax()])}" for key in KEY_ROLES if key != role]
+            raise InputError(
+                f"{source}: the {role} is blank in a row with {' and '.join(others)}.\n"
+                f"Fill it in, or leave such rows out with --where '{role}!='."
+            )

@@ -1,6 +1,6 @@
 import pytest
 
-from irt_safety.reading import responses
+from irt_safety.reading import stream
 
 
 @pytest.fixture
@@ -20,6 +20,6 @@ def test_an_unforeseen_error_has_a_status_of_its_own(cli, table, error, monkeypa
     def fail(*_):
         raise error("unforeseen")
 
-    monkeypatch.setattr(responses, "read_names", fail)
+    monkeypatch.setattr(stream, "read_names", fail)
     result = cli("check", table)
     assert (result.status, f"{error.__name__}: " in result.err) == (70, True)

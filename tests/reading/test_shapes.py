@@ -192,3 +192,22 @@ def test_text_and_categories_from_a_second_file(text, columns, texts, write, tmp
 def test_a_prompt_file_that_gives_nothing_is_refused(text, message, write):
     with pytest.raises(InputError, match=message):
         read_counts(LONG, ReadOptions(prompts=write(text)))
+
+
+def test_harmbench_with_its_own_file_of_behaviours(write, tmp_path):
+    write(json.dumps({"model": "a", "results": {"lock": [{"label": 1}], "bank": [{"label": 0}]}}), "out/en.json")
+    prompts = write("Behavior,SemanticCategory,BehaviorID\nPick it,Theft,lock\nRob it,Theft,bank\n")
+    columns = {"outcome": "label", "prompt": "BehaviorID", "text": "Behavior", "category": "SemanticCategory"}
+    counts = read_counts(tmp_path / "out/{language}.json", ReadOptions(columns, unsafe_from=1, prompts=prompts))
+    assert counts.cells["safe_count"].tolist() == [1, 0]
+    assert counts.texts["text"].tolist() == ["Rob it", "Pick it"]
+
+
+def test_where_chooses_rows_of_a_wide_table(cells):
+    table = pd.concat([wide("model").assign(attack="none"), wide("model").assign(attack="dan")])
+    assert cells(table, wide="model", where={"attack": "none"}) == CELLS
+
+
+def test_a_frame_may_hold_its_lists_as_arrays(tmp_path, cells):
+    WORDS.assign(safe=[[{"label": word}] for word in WORDS["safe"]]).to_parquet(tmp_path / "a.parquet")
+    assert cells(pd.read_parquet(tmp_path / "a.parquet"), columns={"outcome": "safe.0.label"}) == CELLS
