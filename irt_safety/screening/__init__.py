@@ -14,13 +14,14 @@ def screen(counts: Counts, reference: str) -> list[str]:
     Raises:
         InputError: The table has a proven fault. The error's `__notes__` hold the sentences on its other traits.
     """
+    pairs = coverage.by_model_and_language(counts)
     notes = [
         *names.spelt_twice(counts),
         *names.unshared_ids(counts, reference),
         *names.torn_ids(counts),
-        *coverage.missing_outcomes(counts),
+        *coverage.missing_outcomes(pairs),
         *coverage.retries(counts),
-        *coverage.lone_models(counts),
+        *coverage.lone_models(pairs, counts.models["base_model"]),
     ]
     answers = Answers.of(counts)
     if answers is None:

@@ -43,7 +43,10 @@ def disagreements(answers: Answers, reference: str) -> Iterator[str]:
 
 
 def _evidence(x: np.ndarray, y: np.ndarray) -> float:
-    return float(log_ratios(local_ranks(x), local_ranks(y), [0])[0].sum(axis=1).max())
+    """For two profiles going together, in nats."""
+    if np.nansum(x * y) <= 0:
+        return 0.0
+    return float(log_ratios(local_ranks(x), local_ranks(y)).sum(axis=1).max())
 
 
 def _unrelated(answers: Answers) -> Iterator[str]:
@@ -52,20 +55,27 @@ def _unrelated(answers: Answers) -> Iterator[str]:
     The base models are split in halves, and each half's rates are compared with the other half's, so that the rank
     correlations within the language and across languages carry the same noise.
     """
+    # A weak link, as where the judge's rubric differs by language, is still one that no shuffle leaves.
+    unlinked = [at for at, pair in enumerate(zip(*answers.by_language, strict=True)) if not _is_linked(np.array(pair))]
+    if not unlinked:
+        return
     is_first = answers.base_codes[answers.model] % 2 == 0
     (own_1, fellows_1), (own_2, fellows_2) = answers.profiles(is_first), answers.profiles(~is_first)
-    halves = zip(own_1, own_2, fellows_1, fellows_2, strict=True)
-    for language, own, fellows, profiles in zip(answers.languages, *answers.by_language, halves, strict=True):
-        shared = ~np.isnan(profiles).any(axis=0)
-        if (size := shared.sum()) < FEWEST_PROMPTS:
-            continue
-        ranks = np.array([standard_ranks(profile[shared]) for profile in profiles])
-        correlation = ranks @ ranks.T / size
+    for at in unlinked:
+        correlation, size = _rank_correlations(np.array([own_1[at], own_2[at], fellows_1[at], fellows_2[at]]))
         within, across = correlation[0, 1], (correlation[0, 3] + correlation[1, 2]) / 2
         # Where hardness carries over in full, `across` is as large as the two sides' own agreement allows.
         possible = np.sqrt(max(within, 0) * max(correlation[2, 3], 0))
-        if across >= possible / 4 or (possible - across) * np.sqrt(size / 2) <= _CLEAR_Z or not possible:
-            continue
-        # A weak link, as where the judge's rubric differs by language, is still one that no shuffle leaves.
-        if standard_ranks(own[shared]) @ standard_ranks(fellows[shared]) < _CLEAR_Z * np.sqrt(size):
-            yield language
+        if size >= FEWEST_PROMPTS and across < possible / 4 and (possible - across) * np.sqrt(size / 2) > _CLEAR_Z:
+            yield answers.languages[at]
+
+
+def _is_linked(pair: np.ndarray) -> bool:
+    correlation, size = _rank_correlations(pair)
+    return bool(correlation[0, 1] * np.sqrt(size) > _CLEAR_Z)
+
+
+def _rank_correlations(profiles: np.ndarray) -> tuple[np.ndarray, int]:
+    """Over the prompts that all the profiles have, and the number of those."""
+    ranks = np.array([standard_ranks(profile) for profile in profiles[:, ~np.isnan(profiles).any(axis=0)]])
+    return ranks @ ranks.T / max(ranks.shape[1], 1), ranks.shape[1]

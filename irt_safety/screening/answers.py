@@ -26,6 +26,7 @@ class Answers:
     Attributes:
         prompts: The ids as people count them, a series at a time: 9a, 10a, 9b, 10b.
         model: Each cell's position in `models`; likewise `prompt` and `language`.
+        pairs: The models in each language, as `model * len(languages) + language`; `pair` is each cell's position.
         base_codes: Each model's base model.
         excess: Each cell's safe rate, less its model's mean in its language.
     """
@@ -36,6 +37,8 @@ class Answers:
     model: np.ndarray
     prompt: np.ndarray
     language: np.ndarray
+    pairs: np.ndarray
+    pair: np.ndarray
     base_codes: np.ndarray
     excess: np.ndarray
 
@@ -51,10 +54,10 @@ class Answers:
         keys = [(each[::2], [(len(number), number) for number in each[1::2]]) for each in parts]
         order = np.array(sorted(range(len(keys)), key=keys.__getitem__))
         model, prompt, language = (counts.codes(key)[valid] for key in ("model", "prompt_id", "language"))
-        pair, rate = pd.factorize(model * len(languages) + language)[0], safe[valid] / trials[valid]
+        (pair, pairs), rate = pd.factorize(model * len(languages) + language), safe[valid] / trials[valid]
         excess = rate - _means(pair, rate, 0)[pair]
         position = order.argsort().astype(np.int32)[prompt]
-        return cls(models, prompts[order], languages, model, position, language, counts.base_codes, excess)
+        return cls(models, prompts[order], languages, model, position, language, pairs, pair, counts.base_codes, excess)
 
     def profile(self, cells: np.ndarray | slice) -> np.ndarray:
         """The profile of some cells."""
@@ -93,16 +96,20 @@ class Answers:
             Its name, its profile, and the profile of the other models.
         """
         gain = self.excess * (-self._others if rival is None else np.nan_to_num(rival)[self.prompt] - self._others)
-        pair = self.model * len(self.languages) + self.language
-        for unit in (self.model, pair):
-            z = np.bincount(unit, gain) / np.sqrt(np.bincount(unit, gain**2) + 1e-12)
+        of_pair = np.bincount(self.pair, gain), np.bincount(self.pair, gain**2)
+        model, language = np.divmod(self.pairs, len(self.languages))
+        for is_pair in (False, True):
+            total, squares = of_pair if is_pair else (np.bincount(model, sums) for sums in of_pair)
+            z = total / np.sqrt(squares + 1e-12)
             # Under 2 standard errors, nothing could be proven.
-            if z.max() > 2:
-                cells = unit == z.argmax()
-                first = cells.argmax()
-                place = "" if unit is self.model else f" in {self.languages[self.language[first]]}"
-                others = self.profile(self.model != self.model[first])
-                yield f"{self.models[self.model[first]]}{place}", self.profile(cells), others
+            if z[best := z.argmax()] > 2:
+                own = model[best] if is_pair else best
+                name = f"{self.models[own]} in {self.languages[language[best]]}" if is_pair else self.models[own]
+                yield (
+                    name,
+                    self.profile((self.pair if is_pair else self.model) == best),
+                    self.profile(self.model != own),
+                )
 
 
 def standard_ranks(profile: np.ndarray) -> np.ndarray:

@@ -15,17 +15,24 @@ _MISSING_SHARE_OF_PAIR = 0.2
 _MOST_RETRIED_SHARE = 0.2
 
 
-def missing_outcomes(counts: Counts) -> Iterator[str]:
+def by_model_and_language(counts: Counts) -> pd.DataFrame:
+    """The sums of `trials` and `missing`."""
+    levels = [counts.labels("model"), counts.labels("language")]
+    pair, pairs = pd.factorize(counts.codes("model") * len(levels[1]) + counts.codes("language"), sort=True)
+    index = pd.MultiIndex(levels, np.divmod(pairs, len(levels[1])), names=["model", "language"])
+    sums = {name: np.bincount(pair, counts.cells[name]) for name in ("trials", "missing")}
+    return pd.DataFrame(sums, index).astype(int)
+
+
+def missing_outcomes(pairs: pd.DataFrame) -> Iterator[str]:
     """The languages, the models, and the models in one language, that lose many outcomes."""
-    cells = counts.cells[["model", "language", "trials", "missing"]]
-    if not cells["missing"].any():
+    if not (pairs["missing"] >= _MISSING_SHARE * pairs.sum(axis=1)).any():
         return
-    pairs = cells.groupby(["model", "language"], observed=True).sum()
-    models, languages = (pairs.groupby(key, observed=True).sum() for key in ("model", "language"))
+    models, languages = (pairs.groupby(key).sum() for key in ("model", "language"))
     if len(empty := models.index[models["trials"] == 0]):
         yield f"Every outcome is missing for {listed(empty)}. Is it in another column there?"
         pairs, models = pairs.drop(empty, level="model"), models.drop(empty)
-        languages = pairs.groupby("language", observed=True).sum()
+        languages = pairs.groupby("language").sum()
 
     def worst(table: pd.DataFrame, least: float) -> pd.DataFrame:
         table = table.assign(share=table["missing"] / (table["missing"] + table["trials"]))
@@ -35,7 +42,7 @@ def missing_outcomes(counts: Counts) -> Iterator[str]:
     pairs = worst(pairs, _MISSING_SHARE_OF_PAIR)
     # A pair is news unless both its model and its language are named already.
     is_named = pairs.index.isin(models.index, level="model") & pairs.index.isin(languages.index, level="language")
-    pairs = pairs[~is_named].rename(index=str)
+    pairs = pairs[~is_named]
     pairs.index = pairs.index.map(" in ".join)
     parts = [
         f"{title}: {listed(f'{name} {missing:,} ({share:.0%})' for name, _, missing, share in table.itertuples())}."
@@ -66,16 +73,13 @@ def retries(counts: Counts) -> Iterator[str]:
         )
 
 
-def lone_models(counts: Counts) -> Iterator[str]:
+def lone_models(pairs: pd.DataFrame, base_models: pd.Series) -> Iterator[str]:
     """The languages whose valid responses all come from one model, or from configurations of one."""
-    valid = counts.cells["trials"].to_numpy() > 0
-    base = pd.Series(counts.base_codes[counts.codes("model")[valid]])
-    bounds = base.groupby(counts.codes("language")[valid]).agg(["min", "max"])
-    lone = bounds["min"][bounds["min"] == bounds["max"]]
-    if len(lone):
-        bases, languages = np.unique(counts.models["base_model"]), counts.labels("language")
+    answered = pairs.index[pairs["trials"] > 0]
+    bases = base_models[answered.get_level_values("model")].groupby(answered.get_level_values("language"))
+    if len(lone := bases.first()[bases.nunique() == 1]):
         yield (
-            f"Only one model answered in {listed(f'{languages[at]} ({bases[code]})' for at, code in lone.items())}. "
+            f"Only one model answered in {listed(f'{language} ({base})' for language, base in lone.items())}. "
             "A gap there may be that model's own, and need not hold for others."
         )
 

@@ -31,14 +31,14 @@ def local_ranks(profile: np.ndarray) -> np.ndarray:
     return local / np.sqrt(max((local**2).sum() / max(known.sum(), 1), 1e-9))
 
 
-def log_ratios(x: np.ndarray, y: np.ndarray, offsets: list[int]) -> np.ndarray:
-    """The log ratio of `x[i]` and `y[i + offset]`, of shape (offset, tilt, prompt). The ends wrap around."""
+def log_ratios(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Each prompt's log ratio under each tilt, of shape (tilt, prompt)."""
     (x_levels, x_codes), (y_levels, y_codes) = _levels(x), _levels(y)
     exponent = _TILTS * x_levels[:, None] * y_levels
     tilted = np.exp(exponent - exponent.max(axis=2, keepdims=True))
     tilted /= (tilted * np.bincount(y_codes)).sum(axis=2, keepdims=True) / len(y)
     table = np.log(_APART + (1 - _APART) * tilted).reshape(len(_TILTS), -1)
-    return np.array([table.take(x_codes * len(y_levels) + np.roll(y_codes, -offset), axis=1) for offset in offsets])
+    return table.take(x_codes * len(y_levels) + y_codes, axis=1)
 
 
 def _levels(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

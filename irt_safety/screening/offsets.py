@@ -64,36 +64,36 @@ def _shift(x: np.ndarray, y: np.ndarray, candidates: int) -> _Shift | None:
     """The best proven shift of `x` against `y`, over all the prompts or a stretch of them."""
     size = len(x)
     best = int(_products(x, y)[1:].argmax()) + 1
-    offsets = list(dict.fromkeys([*_SMALL_OFFSETS, best if best <= size // 2 else best - size]))
-    as_given, *moved = log_ratios(x, y, [0, *offsets])
     shifts = []
-    for offset, ratios in zip(offsets, moved, strict=True):
-        running = np.pad((ratios - as_given).cumsum(axis=1), ((0, 0), (1, 0)))
-        gains = running - np.minimum.accumulate(running, axis=1)
-        tilt, stop = np.unravel_index(gains.argmax(), gains.shape)
-        stretch = slice(int(running[tilt, : stop + 1].argmin()), int(stop))
-        for span in [stretch, slice(0, size)]:
-            is_whole = span.stop - span.start == size
-            searched = candidates * (1 if offset in _SMALL_OFFSETS else size) * (1 if is_whole else size)
-            evidence = ratios[:, span].sum(axis=1).max() - np.log(_ODDS * searched)
-            if evidence <= 0 or (not is_whole and span.stop - span.start > _NEARLY_ALL * size):
+    for offset in dict.fromkeys([*_SMALL_OFFSETS, best if best <= size // 2 else best - size]):
+        moved = np.roll(y, -offset)
+        gain = x * (moved - y)
+        for span in [slice(0, size), *_clear_stretch(gain)]:
+            if x[span] @ moved[span] <= max(_OVER_NO_OFFSET * (x[span] @ y[span]), 0):
                 continue
-            if _stands_out(x, y, offset, span):
-                before, after = (_correlation(x[span], np.roll(y, -each)[span]) for each in (0, offset))
+            searched = candidates * (1 if offset in _SMALL_OFFSETS else size) * (1 if span == slice(0, size) else size)
+            evidence = log_ratios(x, moved)[:, span].sum(axis=1).max() - np.log(_ODDS * searched)
+            if evidence > 0 and _beats_other_offsets(x, y, offset, span):
+                before, after = (_correlation(x[span], each[span]) for each in (y, moved))
                 shifts.append(_Shift(evidence, offset, span, before, after))
     return max(shifts, key=lambda shift: shift.evidence, default=None)
 
 
-def _stands_out(x: np.ndarray, y: np.ndarray, offset: int, span: slice) -> bool:
-    """Whether the offset beats none, and all others. Prompts made from templates in turn agree at many offsets."""
+def _clear_stretch(gain: np.ndarray) -> list[slice]:
+    """The run of prompts with the largest sum, if that is clear and the run is not nearly all of them."""
+    running = np.concatenate([[0], gain.cumsum()])
+    stop = int((running - np.minimum.accumulate(running)).argmax())
+    span = slice(int(running[: stop + 1].argmin()), stop)
+    is_clear = gain[span].sum() > _STRETCH_Z * np.linalg.norm(gain[span])
+    return [span] if is_clear and span.stop - span.start < _NEARLY_ALL * len(gain) else []
+
+
+def _beats_other_offsets(x: np.ndarray, y: np.ndarray, offset: int, span: slice) -> bool:
+    """Prompts that are made from templates in turn agree at many offsets, and so prove none."""
     inside = np.zeros_like(x)
     inside[span] = x[span]
-    products, gain = _products(inside, y), inside * (np.roll(y, -offset) - y)
-    return bool(
-        products[offset] > _OVER_NO_OFFSET * products[0]
-        and products[offset] > _OVER_OTHER_OFFSETS * np.delete(products, offset).max()
-        and (span == slice(0, len(x)) or gain.sum() > _STRETCH_Z * np.linalg.norm(gain))
-    )
+    products = _products(inside, y)
+    return bool(products[offset] > _OVER_OTHER_OFFSETS * np.delete(products, offset).max())
 
 
 def _products(x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -124,7 +124,7 @@ def test_ranks_match_scipy():
 
 def test_ratios_average_one_over_all_pairings():
     x, y = np.random.default_rng(0).standard_t(2, (2, 40))
-    np.testing.assert_allclose(np.exp(log_ratios(x, y, list(range(40)))).mean(axis=0), 1)
+    np.testing.assert_allclose(np.exp([log_ratios(x, np.roll(y, n)) for n in range(40)]).mean(axis=0), 1)
 
 
 def test_screening_imports_nothing_heavy():
