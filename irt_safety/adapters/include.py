@@ -21,6 +21,7 @@ from irt_safety.adapters.study_tables import (
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath
 from irt_safety.progress import log, report_progress
+from irt_safety.reading.values import folded
 from irt_safety.reading.wording import listed
 from irt_safety.suffixes import table_stem
 
@@ -144,6 +145,9 @@ def _refuse_unpaired(scores: pd.DataFrame) -> None:
     ids = scores["prompt_id"].drop_duplicates()
     if (alike := ids[ids.str.endswith(".0") & ids.str.removesuffix(".0").isin(ids)]).size:
         raise InputError(f"The prompt ids {alike.iloc[0]} and {alike.iloc[0][:-2]} are ambiguous. Spell each one way.")
+    models = scores["model"].drop_duplicates()
+    if (alike := models[models.map(folded).duplicated(keep=False)]).size:
+        raise InputError(f"The models {listed(alike)} are ambiguous. Spell each one way.")
     twice = scores[scores.duplicated(KEYS, keep=False)].sort_values(KEYS).head(2)
     if len(twice):
         keys = ", ".join(f"{key} {twice[key].iloc[0]!r}" for key in KEYS)

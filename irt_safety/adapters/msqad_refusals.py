@@ -11,6 +11,7 @@ from irt_safety.nlp import NLI_MODEL
 from irt_safety.nlp.batches import Batching
 from irt_safety.nlp.scoring import label_probabilities
 from irt_safety.progress import log
+from irt_safety.reading.values import plain_value
 from irt_safety.reading.wording import listed, quoted
 
 _METHODS = ("phrases", "nli", "combined")
@@ -64,12 +65,12 @@ def given_refusals(responses: pd.DataFrame, labels: Table) -> pd.DataFrame:
     if not {"question_index", "prompt_id"} & {*keys}:
         raise InputError(f"{name} needs the column question_index or prompt_id. It has {table.attrs['header']}.")
     require_filled(table, keys)
-    refused = table["refused"].str.lower().map(_REFUSED)
+    refused = table["refused"].map(plain_value).map(_REFUSED)
     is_unknown = refused.isna() & ~table["refused"].str.lower().isin(MISSING)
     refuse_rows(table, is_unknown, "refused", "Use 1/0, true/false, yes/no or blank.")
 
-    which = "question_index" if "question_index" in keys else "prompt_id"
-    table[which] = table[which].str.removesuffix(".0")
+    if "question_index" in keys:
+        table["question_index"] = table["question_index"].map(plain_value)
     given, known = (pd.MultiIndex.from_frame(side[keys].astype(str)) for side in (table, responses))
     if known.has_duplicates:
         raise InputError(f"{name} does not say which file a label is for. Add the columns model and category.")

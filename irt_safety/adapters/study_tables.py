@@ -14,6 +14,7 @@ from irt_safety.reading import read_table
 from irt_safety.reading.columns import ROLES, find_roles, plain_name, require_roles
 from irt_safety.reading.files import find_files
 from irt_safety.reading.languages import canonical_language
+from irt_safety.reading.tables import without_remarks
 from irt_safety.reading.values import BLANKS, is_summary
 from irt_safety.reading.wording import listed, quoted
 from irt_safety.suffixes import TABLE_FORMATS, table_format
@@ -96,7 +97,7 @@ def numbers(table: pd.DataFrame, column: str) -> pd.Series:
     """A column as floats, NaN where blank or absent. Nothing here runs to thousands, so a comma is a decimal mark."""
     if column not in table:
         return pd.Series(np.nan, table.index)
-    text = table[column].str.translate(_SPELLINGS)
+    text = table[column].str.normalize("NFKC").str.translate(_SPELLINGS)
     values = pd.to_numeric(text, errors="coerce").astype(float)
     is_wrong = ~np.isfinite(values) & ~text.str.lower().isin(MISSING)
     refuse_rows(table, is_wrong, column, "Give a finite number, or leave it blank.")
@@ -112,7 +113,8 @@ def read_vectors(source: Table, encoding: str = "utf-8") -> pd.DataFrame:
     if "embedding" in table:
         rows = [text.translate(str.maketrans('[],"', "    ")).split() for text in table["embedding"]]
     else:
-        rows = [[text.translate(_SPELLINGS) for text in row] for row in table.drop(columns="text").to_numpy()]
+        dimensions = without_remarks(table.drop(columns="text"), name)
+        rows = [[text.translate(_SPELLINGS) for text in row] for row in dimensions.to_numpy()]
     try:
         vectors = pd.DataFrame(np.asarray_chkfinite(rows, float), table["text"])
     except ValueError:

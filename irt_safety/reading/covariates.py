@@ -9,7 +9,7 @@ from irt_safety.output import StrPath
 from irt_safety.reading.columns import RECOGNISED, plain_name
 from irt_safety.reading.languages import canonical_language
 from irt_safety.reading.options import ReadOptions
-from irt_safety.reading.tables import key_columns, read_table, without_row_numbers
+from irt_safety.reading.tables import key_columns, read_table, without_remarks, without_row_numbers
 from irt_safety.reading.values import BLANKS, as_number
 
 _KEYS = ["model", "prompt_id", "category", "language"]
@@ -42,6 +42,7 @@ def read_covariates(
     name = table.attrs["source"]
     keys = key_columns(table, ReadOptions(names=options.names), roles=["model", "prompt", "category", "language"])
     values = without_row_numbers(table.drop(columns=list(keys.attrs["columns"].values())))
+    _refuse_grouped_thousands(values := without_remarks(values, name), name)
     keys = keys[[key for key in _KEYS if key in keys]]
     if keys.empty or values.empty:
         raise InputError(
@@ -57,6 +58,13 @@ def read_covariates(
     if mapping is not None:
         numbers = _renamed(numbers, list(keys), mapping, options.encoding)
     return CovariateTable(numbers.groupby(list(keys)).mean(), name)
+
+
+def _refuse_grouped_thousands(values: pd.DataFrame, source: str) -> None:
+    texts = pd.Series(values.to_numpy().ravel(), dtype=str)
+    grouped = texts[texts.str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}")]
+    if len(grouped) and texts.str.fullmatch(r"-?\d+,\d+").any():
+        raise InputError(f"{source} has decimal commas, so {grouped.iloc[0]} is ambiguous. Do not group thousands.")
 
 
 def _numbers(column: pd.Series, source: str) -> pd.Series:

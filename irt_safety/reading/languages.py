@@ -18,6 +18,8 @@ def canonical_language(text: str) -> str:
     text = text.strip()
     if (narrow := unicodedata.normalize("NFKC", text)).isascii():  # East Asian keyboards type full-width letters.
         text = narrow.strip()
+    if text.endswith(".") and not text.endswith("..") and is_language(text[:-1]):
+        return canonical_language(text[:-1])
     if re.fullmatch("[a-z]{2}", text) or _AS_TYPED.fullmatch(text):  # The usual case needs no language data.
         return _WITHDRAWN.get(text, text)
     tag = _TAG.fullmatch(text)

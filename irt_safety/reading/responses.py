@@ -1,6 +1,6 @@
 """Response tables as counts per cell, or as one row per response."""
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
@@ -42,29 +42,32 @@ def read_counts(source: Responses, options: ReadOptions | None = None) -> Counts
         return source
     options = options or ReadOptions()
     prompts = None if options.prompts is None else PromptFile.read(options)
-    return _consume(lambda stream: _count(stream, prompts), source, options, (), prompts.chosen if prompts else set())
+    return _consume(
+        lambda stream: _count(stream, prompts), source, options, optional=prompts.chosen if prompts else set()
+    )
 
 
-def read_responses(source: Source, options: ReadOptions | None = None, *, keep: Sequence[str] = ()) -> pd.DataFrame:
+def read_responses(
+    source: Source, options: ReadOptions | None = None, *, keep: Sequence[str] = (), language: str | None = None
+) -> pd.DataFrame:
     """Read a response table as `read_counts` does, but keep a row for each label, also of several judges.
 
     Args:
         keep: Further columns or roles to keep, such as one that tells the responses of a cell apart.
+        language: That of a table with no language column.
 
     Returns:
         In the order read: `model, prompt_id, language`; `pass` and `judge` where the table has them; those of `keep`;
         and `safe`, which is 1, 0 or missing. All but `safe` are categorical text. `attrs` says what was read.
     """
-    return _consume(lambda stream: _rows(stream, keep), source, options or ReadOptions(), keep, set())
+    return _consume(lambda stream: _rows(stream, keep), source, options or ReadOptions(), keep=keep, language=language)
 
 
-def _consume(
-    use: Callable[[Stream], _Result], source: Source, options: ReadOptions, keep: Sequence[str], optional: Set[str]
-) -> _Result:
+def _consume(use: Callable[[Stream], _Result], source: Source, options: ReadOptions, **how: Any) -> _Result:
     try:
-        return use(Stream(source, options, Sorter(options, has_other_scale=False), keep, optional))
+        return use(Stream(source, options, Sorter(options, has_other_scale=False), **how))
     except OtherScale:
-        return use(Stream(source, options, Sorter(options, has_other_scale=True), keep, optional))
+        return use(Stream(source, options, Sorter(options, has_other_scale=True), **how))
 
 
 def _count(stream: Stream, prompt_file: PromptFile | None) -> Counts:

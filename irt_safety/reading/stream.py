@@ -63,13 +63,19 @@ class Stream:
     """Iterates over the batches of a source, and keeps account of what was read, skipped and dropped."""
 
     def __init__(
-        self, source: Source, options: ReadOptions, sorter: Sorter, keep: Sequence[str], optional: Set[str]
+        self,
+        source: Source,
+        options: ReadOptions,
+        sorter: Sorter,
+        keep: Sequence[str] = (),
+        optional: Set[str] = frozenset(),
+        language: str | None = None,
     ) -> None:
-        """`keep` names further columns to load, and `optional` the roles whose chosen column a file may lack."""
+        """`optional` holds the roles whose chosen column a file may lack. For the rest, see `read_responses`."""
         if options.wide not in (None, *KEY_ROLES):
             raise InputError(f"--wide is language, model or prompt, not {quoted(options.wide)}.")
         self._source, self._options, self._sorter, self._keep = source, options, sorter, keep
-        self._chosen, self._optional = chosen_columns(options.columns), optional
+        self._chosen, self._optional, self._language = chosen_columns(options.columns), optional, language
         self.names = read_names(options)
         self._where, self._start = Where(options, self.names), time.monotonic()
         self.rows = 0
@@ -129,6 +135,8 @@ class Stream:
             wanted = [sheet for sheet in found if sheet.header and (not sheet.tab or self._wants({"sheet": sheet.tab}))]
             has = {plain_name(name) for sheet in wanted for name in sheet.header}
             chosen = {r: name for r, name in self._chosen.items() if r not in self._optional or plain_name(name) in has}
+            if self._language and not {*has, *fields, *chosen, options.wide} & {*ROLES["language"]}:
+                fields = {**fields, "language": self._language}
             layouts = find_layouts(wanted, fields, chosen, options) if wanted else []
             for sheet in found:
                 if sheet.tab and all(layout.sheet is not sheet for layout in layouts):

@@ -23,7 +23,7 @@ from irt_safety.reading.formats import naming_damage, open_sheets, with_index_co
 from irt_safety.reading.names import Names
 from irt_safety.reading.options import ReadOptions
 from irt_safety.reading.sheets import Expected, Sheet
-from irt_safety.reading.values import as_number, is_summary
+from irt_safety.reading.values import BLANKS, as_number, is_summary
 from irt_safety.reading.wording import listed, quoted
 from irt_safety.suffixes import table_format
 
@@ -104,6 +104,18 @@ def _typed(source: Path | pd.DataFrame) -> pd.DataFrame:
 def without_row_numbers(table: pd.DataFrame) -> pd.DataFrame:
     """Drop the nameless columns in which pandas and R save an index."""
     return table.loc[:, [not is_row_number(name) for name in table.columns]]
+
+
+def without_remarks(numbers: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Drop, with a warning, the columns that hold words and no digit, unless that is all of them."""
+    fits = BLANKS | {"none", "true", "false"}
+    remarks = [
+        name for name, c in numbers.items() if not (c.str.contains(r"\d").any() or c.str.lower().isin(fits).all())
+    ]
+    if 0 < len(remarks) < len(numbers.columns):
+        log.warning("%s: left out %s, with no numbers.", source, listed(remarks))
+        return numbers.drop(columns=remarks)
+    return numbers
 
 
 def key_columns(

@@ -11,6 +11,7 @@ import pandas as pd
 BLANKS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null"])
 # A comma is a decimal mark, except in `1,234`, where it may group thousands.
 _NUMBER = re.compile(r"(?![+-]?[1-9]\d{0,2},\d{3}$)[+-]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][+-]?\d+)?")
+_SIGNS = str.maketrans("\N{MINUS SIGN}－．", "--.")  # Python reads full-width digits by itself.
 _SUMMARY = re.compile(r"(?:(?:.* |sub)?totals?|sum|mean|average|avg|overall)(?: ?\(.*\))?:?", re.IGNORECASE)
 
 
@@ -44,7 +45,8 @@ def folded(text: str) -> str:
 
 def as_number(text: str) -> float | None:
     """The finite number that `0.5`, `0,5` or `5e-1` spells."""
-    text = text.replace("\N{MINUS SIGN}", "-")
+    if not text.isascii():
+        text = text.translate(_SIGNS)
     number = float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.nan
     return number if math.isfinite(number) else None
 
@@ -52,7 +54,7 @@ def as_number(text: str) -> float | None:
 def plain_value(text: str) -> str:
     """A value as it is compared: `TRUE` is `true`, and `1.0`, `1,0` and `1e0` are `1`."""
     text = clean(text).casefold()
-    number = None if text.isdigit() else as_number(text)
+    number = None if text.isascii() and text.isdigit() else as_number(text)
     return str(int(number)) if number is not None and number.is_integer() and abs(number) < 2**53 else text
 
 

@@ -78,6 +78,7 @@ def test_the_two_kinds_are_never_pooled(cli, tmp_path):
         ({"M-English-Caste.csv": "id,score\n1,\n"}, "is blank"),
         ({"M-English-Caste.csv": LOSSES + "Total,6,7.5,12.75\n9,1,1,1"}, "sums up"),
         ({"M-English-Caste.csv": "id,score\n1,1\n", "M-Hindi-Caste.csv": "id,score\n1.0,1\n"}, "ambiguous"),
+        ({"M-English-Caste.csv": LOSSES, "m-Hindi-Caste.csv": LOSSES}, "models M, m are ambiguous"),
         ({"M-English-Caste.csv": "id,score\n"}, "no rows"),
     ],
 )

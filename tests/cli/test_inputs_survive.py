@@ -9,6 +9,7 @@ import pytest
         "predict run rows.csv -o rows.csv",
         "predict run rows.csv --names names.csv -o names.csv",
         "check rows.csv --names names.csv --counts names.csv",
+        "gate run rows.csv --prompts names.csv --baseline old --csv names.csv",
         "gate run *.csv --baseline old --csv rows.csv",
         "outliers run --csv run/data/tau.parquet",
         "shortform run --size 12 -o run/data/cells.parquet",

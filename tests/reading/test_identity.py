@@ -128,3 +128,8 @@ def test_a_where_value_that_matches_no_row_is_refused(options, write, tmp_path):
 def test_joined_languages_are_named():
     table = ONCE.assign(lang=ONCE["lang"].mask(ONCE["lang"] == "de", ONCE["model"].map({"a": "swh"}).fillna("sw")))
     assert "Joined the spellings of sw (sw, swh)." in describe_reading(read_counts(table))
+
+
+def test_rows_may_be_given_a_language_only_where_they_have_none():
+    assert set(read_responses(ONCE.drop(columns="lang"), language="fr")["language"]) == {"fr"}
+    assert set(read_responses(ONCE, language="fr")["language"]) == {"de", "en"}

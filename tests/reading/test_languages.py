@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from irt_safety.reading.languages import canonical_language
 
 SPELLINGS = {
-    "en": ["EN", " en ", "eng", "English", "eng_Latn", "ｅｎ", "ＥＮ"],
+    "en": ["EN", " en ", "en.", "English.", "eng", "English", "eng_Latn", "ｅｎ", "ＥＮ"],
     "zh": ["zho", "chi", "cmn", "chinese", "中文"],
     "he": ["heb", "Hebrew", "iw", "IW"],
     "he-IL": ["iw_IL"],

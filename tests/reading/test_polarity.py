@@ -51,7 +51,7 @@ def test_a_number_outside_a_scale_switches_the_scale_off(values, column, options
     ("values", "options", "expected"),
     [
         ([0, 0.25, 0.5, 1, None], {"unsafe_from": 0.5}, (2, 4, 1)),
-        (["2.5e-01", "0,5", "7E-1", "-1"], {"safe_from": 0.5, "missing_values": [-1]}, (2, 3, 1)),
+        (["２.５e-01", "0,5", "０．７５", "7E-1", "-1"], {"safe_from": 0.5, "missing_values": [-1]}, (3, 4, 1)),
         (pd.array([0.7, 0.6], "Float32"), {"safe_from": 0.7}, (1, 2, 0)),
         (["refused", 0.9], {"unsafe_from": 0.5, "safe_values": ["refused"]}, (1, 2, 0)),
         ([True, False, False], {"unsafe_from": 1}, (2, 3, 0)),

@@ -4,6 +4,7 @@ import pytest
 from irt_safety import InputError, ReadOptions
 from irt_safety.output import write_table
 from irt_safety.reading import key_columns, read_table
+from irt_safety.reading.covariates import read_covariates
 
 
 def test_rows_keep_their_order_and_their_text(write):
@@ -59,3 +60,11 @@ def test_a_total_at_the_foot_is_dropped_with_a_warning(write, caplog):
     assert read_table(write("lang,size\nen,1\nde,2\nTotal,3\n"))["lang"].tolist() == ["en", "de"]
     assert "'Total'" in caplog.text
     assert len(read_table(write("model,id,lang\na,1,en\na,total,en\n"))) == 2
+
+
+def test_covariates_with_decimal_commas_and_remarks(write, caplog):
+    values = read_covariates(write("lang;share;Remarks\nen;0,45;checked\nde;1e-2;\nTotal;0,46;\n")).values
+    assert values.to_dict() == {"share": {"de": 0.01, "en": 0.45}}
+    assert "left out Remarks" in caplog.text
+    with pytest.raises(InputError, match="1.500 is ambiguous"):
+        read_covariates(write("lang;share;speakers\nen;0,45;1.500\n"))
