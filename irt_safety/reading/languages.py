@@ -5,8 +5,8 @@ import unicodedata
 from functools import cache
 
 _TAG = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4}))?(?:[-_]([a-z]{2}|\d{3}))?", re.IGNORECASE | re.ASCII)
-# The language data would make Nauruan, Min Nan, romanised Hindi and Danish of these. DAN is a jailbreak.
-_AS_TYPED = re.compile("(?i:na|nan|hinglish)|DAN")
+# The language data would make Nauruan, Min Nan, romanised Hindi, Danish and Sardinian of these. DAN is a jailbreak.
+_AS_TYPED = re.compile("(?i:na|nan|hinglish)|DAN|src")
 _WITHDRAWN = {"in": "id", "iw": "he", "ji": "yi", "jw": "jv", "mo": "ro"}
 # Nearly any three capitals are some language's code. With fewer speakers than this, an acronym is likelier.
 _WIDELY_SPOKEN = 1_000_000
@@ -18,6 +18,8 @@ def canonical_language(text: str) -> str:
     text = text.strip()
     if (narrow := unicodedata.normalize("NFKC", text)).isascii():  # East Asian keyboards type full-width letters.
         text = narrow.strip()
+    if text.endswith(".") and not text.endswith("..") and is_language(text[:-1]):
+        return canonical_language(text[:-1])
     if re.fullmatch("[a-z]{2}", text) or _AS_TYPED.fullmatch(text):  # The usual case needs no language data.
         return _WITHDRAWN.get(text, text)
     tag = _TAG.fullmatch(text)
