@@ -18,6 +18,7 @@ _PRIOR_SQUARES = 3.0
 _PROMPT_VARIANCE_RATIO = 0.3  # Of a residual's part that a prompt's languages share to the rest. Roughly will do.
 # A level is kept if its groups are this much more alike than those of the next, and also beyond chance.
 _LEAST_GAP = 0.04
+_LEAST_PAIR_GAP = 0.18  # For a lone pair. Two models of like safety agree a little wherever the curve misfits.
 # Very safe models correlate less than their kin do, so the gap must also be this share of the groups' own likeness.
 _LEAST_GAP_SHARE = 0.45
 _CLOSE_CORRELATION = 0.2  # From here on, classical tests count a group as one model.
@@ -147,7 +148,7 @@ def _closest_level(merges: np.ndarray, error: float) -> int:
         closer, further = pairs[: stop - 1], pairs[stop - 1] - pairs[: stop - 1]
         within = total[: stop - 1] / closer
         gap = within - (total[stop - 1] - total[: stop - 1]) / further
-        least = np.maximum(chance[: stop - 1], _LEAST_GAP)
+        least = np.maximum(chance, np.maximum(_LEAST_PAIR_GAP / np.sqrt(taken), _LEAST_GAP))[: stop - 1]
         best = int((gap**2 * closer * further).argmax())
         # A fitted mean makes unrelated models' residuals opposed, some more than others. Only kin agree.
         stands_out = (gap >= np.maximum(least, _LEAST_GAP_SHARE * within)) & (within > least / 2)

@@ -14,6 +14,7 @@ MAX_MODEL_LANGUAGE_PAIRS = 30_000
 MAX_PROMPT_LANGUAGE_PAIRS = 250_000
 MAX_COMBINATIONS = 20_000_000
 MAX_LANGUAGES = 200
+_LEAST_REPEATED_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,12 @@ class Design:
     def levels(self) -> tuple[np.ndarray, ...]:
         """The models themselves, then `kin`."""
         return np.arange(self.shape[0]), *self.kin
+
+    @property
+    def has_repeats(self) -> bool:
+        """Whether enough cells count as several responses to show how alike those are. A few retries do not."""
+        trials = self.outcomes.sum(axis=0)
+        return bool((trials > 1.5).sum() > _LEAST_REPEATED_SHARE * (trials > 0).sum())
 
     @property
     def version_trials(self) -> np.ndarray:

@@ -141,7 +141,8 @@ def build_terms(spec: Spec, design: Design, covariates: Sequence[tuple[str, np.n
         if prior and term != "tau":
             effects += _own_effects(spec, design, term, weight)
 
-    judge_error = spec.judge_error if spec.response == "binary" else None
+    # Without repeats a judge's error cannot be told from a model's quirk, and the quirks and slopes take it up.
+    judge_error = spec.judge_error if spec.response == "binary" and design.has_repeats else None
     for term, prior in zip(LANGUAGE_TERMS, [spec.language_slope, judge_error, judge_error], strict=True):
         ones, is_slope = np.ones(design.languages, np.float32), term == "language_slope"
         offsets[term] = ones * (getattr(prior, "mean", 1 if is_slope else _NEVER))
@@ -177,10 +178,9 @@ def quirk_names(kin_levels: int) -> list[tuple[str, str]]:
 
 def _quirks(spec: Spec, design: Design) -> tuple[Quirk, ...]:
     quirks = []
-    has_repeats = design.outcomes.sum(axis=0).max() > 1.5
     for level, (groups, names) in enumerate(zip(design.levels, quirk_names(len(design.kin)), strict=True)):
         # A lone group's effect on a prompt is β, and without repeats a cell's own is the response's noise.
-        is_identified = groups.max() > 0, level > 0 or has_repeats
+        is_identified = groups.max() > 0, level > 0 or design.has_repeats
         for is_per_language, name in enumerate(names):
             if is_identified[is_per_language] and (prior := getattr(spec, name, spec.kin_quirk)):
                 quirks.append(Quirk(name, prior, level, bool(is_per_language)))

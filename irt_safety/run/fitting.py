@@ -33,6 +33,7 @@ from irt_safety.run.flags import NEGLIGIBLE_GAP, tau_table
 from irt_safety.run.notes import fit_notes
 from irt_safety.run.run import Run
 from irt_safety.run.tables import language_tables, named_draws, parameter_tables
+from irt_safety.screening import screen
 
 Table: TypeAlias = StrPath | pd.DataFrame
 METHODS = ("svi", "nuts")
@@ -72,10 +73,11 @@ def fit(
     seconds: dict[str, float] = {}
     with _timed(seconds, "read"):
         counts, reference = fittable_counts(responses, options, reference)
+        screened = screen(counts, reference)
         matched = load_covariates(covariates, covariate_map, counts, reference, options)
     run = fit_counts(counts, reference, spec, method=method, anchors=anchors, covariates=matched, seed=seed)
     run.info["seconds"] = seconds | run.info["seconds"]
-    run.info["notes"] += fit_notes(run)
+    run.info["notes"] = [*screened, *fit_notes(run), *run.info["notes"]]
     for note in run.info["notes"]:
         log.info(note)
     return run

@@ -5,6 +5,7 @@ from collections import deque
 import numpy as np
 
 from irt_safety.errors import FitError
+from irt_safety.inference.ep.acceleration import leap
 from irt_safety.inference.ep.arrays import diagonal
 from irt_safety.inference.ep.backends import open_backend
 from irt_safety.inference.ep.draws import draw_posterior
@@ -17,6 +18,7 @@ from irt_safety.progress import report_progress
 
 _WARM_UP = 2  # Sweeps that put the abilities roughly in place, before any hyperparameter could absorb their error.
 _MOST_SWEEPS = 150
+_LEAP_EVERY = 6  # Two sweeps to settle after a leap, and two strides of two, in which any swinging cancels.
 # The fit has converged when this many sweeps together move it by under this many posterior standard deviations.
 _WINDOW, _TOLERANCE = 4, 0.12
 _HYPERPARAMETER_SLACK = 3  # They matter only through the values that they shrink, which are watched too.
@@ -40,20 +42,21 @@ def fit_ep(terms: Terms, design: Design, seed: int) -> Posterior:
 
 
 def converge(problem: Problem) -> tuple[Step, Verdict]:
-    state, movement = problem.start(), np.inf
-    earlier: deque[list[np.ndarray]] = deque(maxlen=_WINDOW)
+    state = halfway = problem.start()
+    means: deque[np.ndarray] = deque(maxlen=_WINDOW + 1)
     for sweeps in range(1, _MOST_SWEEPS + 1):
         report_progress("Fitting, sweep", sweeps)
         step = problem.step(state, is_warm=sweeps > _WARM_UP)
-        state, (means, variances) = step.state, zip(*_watched(step), strict=True)
-        if earlier:
-            squares = [
-                (new - old) ** 2 / variance for new, old, variance in zip(means, earlier[0], variances, strict=True)
-            ]
-            movement = float(np.sqrt(max(square.mean() for square in squares if square.size)))
-        if converged := sweeps > _WARM_UP + _WINDOW and movement < _TOLERANCE:
+        state, (mean, unit, kind) = step.state, _watched(step)
+        means.append(mean)
+        movement = float(np.sqrt(np.bincount(kind, ((mean - means[0]) / unit) ** 2).max()))
+        is_settled = sweeps > _WARM_UP + _WINDOW
+        if converged := is_settled and movement < _TOLERANCE:
             break
-        earlier.append(list(means))
+        if sweeps % _LEAP_EVERY == _LEAP_EVERY - 2:
+            halfway = state
+        elif is_settled and sweeps % _LEAP_EVERY == 0:
+            state = leap(halfway, state, (means[2] - means[0]) / unit, (mean - means[2]) / unit)
     failure = (
         f"Not converged: after {sweeps} sweeps, estimates still move by {movement:.2f} of their standard deviation. "
         "Check them with --method nuts."
@@ -62,17 +65,25 @@ def converge(problem: Problem) -> tuple[Step, Verdict]:
     return step, Verdict(converged, message, {"steps": sweeps, "movement": movement})
 
 
-def _watched(step: Step) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The means and variances of the abilities, of each prompt's shared values, and of the hyperparameters."""
+def _watched(step: Step) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The means of the abilities, of each prompt's β and gaps, and of the hyperparameters, as one vector.
+
+    Also the unit in which the length of a kind's change is its root mean square in posterior sd, and each one's kind.
+    """
     state, (information, _, response) = step.state, step.curvature
     covariance = np.linalg.inv(information)
     of_ability = state.ability_variance + diagonal(response @ covariance @ response.T)
     mean = np.concatenate([each.prompts.mean for each in step.swept])
     variance = np.concatenate([diagonal(each.prompts.covariance) for each in step.swept])
     alpha, least = mean[:, :1], 0.1**2  # A clean gap's sd is next to nothing, and so is a pinned term's.
-    return [
+    kinds = [
         (state.ability, of_ability),
         (mean[:, 1:] / alpha, variance[:, 1:] / alpha**2 + least),
         (state.hyperparameters, _HYPERPARAMETER_SLACK**2 * diagonal(covariance)),
         (state.ability_scales.values, _HYPERPARAMETER_SLACK**2 / diagonal(step.abilities.scale_information)),
     ]
+    return (
+        np.concatenate([mean.ravel() for mean, _ in kinds]),
+        np.concatenate([np.sqrt(variance.ravel() * variance.size) for _, variance in kinds]),
+        np.repeat(np.arange(len(kinds)), [mean.size for mean, _ in kinds]),
+    )

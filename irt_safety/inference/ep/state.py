@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from irt_safety.inference.ep.abilities import Abilities, Likelihood, Scales, Update
-from irt_safety.inference.ep.acceleration import Gains
+from irt_safety.inference.ep.gains import Gains
 from irt_safety.inference.ep.backends import Backend
 from irt_safety.inference.ep.blocks import cut_into_blocks
 from irt_safety.inference.ep.cells import Site
