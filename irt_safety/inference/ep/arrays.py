@@ -69,3 +69,17 @@ def as_diagonal(vectors: Array) -> Array:
 
 def times(matrices: Array, vectors: Array) -> Array:
     return (matrices @ vectors[..., None])[..., 0]
+
+
+def relative_weights(log_weights: Array) -> Array:
+    """The exponentials, scaled so that the largest along the first axis is 1. NumPy overwrites the argument."""
+    log_weights -= log_weights.max(axis=0)
+    if isinstance(log_weights, np.ndarray):
+        return np.exp(np.maximum(log_weights, -60, out=log_weights), out=log_weights)  # Subnormal floats are slow.
+    return log_weights.__array_namespace__().exp(log_weights)
+
+
+def symmetric_blocks(first: Array, below: Array, second: Array) -> Array:
+    """The matrices [[first, belowᵀ], [below, second]]."""
+    join = first.__array_namespace__().concatenate
+    return join([join([first, below.mT], axis=-1), join([below, second], axis=-1)], axis=-2)

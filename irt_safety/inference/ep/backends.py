@@ -22,7 +22,7 @@ DEVICE_VARIABLE = "IRT_SAFETY_DEVICE"
 _CELLS_WORTH_A_GPU = 1_000_000
 _GPU_PLUGINS = ("jax_cuda13_plugin", "jax_cuda12_plugin")
 # A CPU block's arrays stay in the cache, and outlast the interpreter's share of each operation. A GPU wants few blocks.
-_CPU_BLOCK, _GPU_BLOCK = 25_000, 2_000_000
+_CPU_BLOCK, _GPU_BLOCK = 53_000, 2_000_000
 _MOST_THREADS = 8  # More only wait for the interpreter.
 
 

@@ -4,11 +4,13 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from irt_safety.model.links import Array, odds_against
+from irt_safety.inference.ep.arrays import relative_weights
+from irt_safety.model.links import Array, judged, odds_against
 
 # Twelve Gauss-Hermite nodes resolve a logistic curve under a normal of sd 3, which is as wide as quirks get.
 _NODES, _WEIGHTS = (values.astype(np.float32)[:, None] for values in np.polynomial.hermite_e.hermegauss(12))
-_POWERS = (_WEIGHTS * _NODES ** np.arange(3, dtype=np.float32)).T
+_POLYNOMIALS = _NODES ** np.arange(3, dtype=np.float32)
+_POWERS = (_WEIGHTS * _POLYNOMIALS).T
 # Where all weight falls on one node, the variance shrinks this far in one update, and the nodes close in.
 _LEAST_VARIANCE_RATIO = 0.05
 
@@ -44,12 +46,21 @@ class Binary(NamedTuple):
     miss: Array
 
     def log_likelihood(self, logit: Array) -> tuple[Array, tuple[Array, ...]]:
-        xp, odds = logit.__array_namespace__(), odds_against(logit)
-        p_safe, right = 1 / (1 + odds), 1 - self.false_alarm - self.miss
-        p_unsafe = odds * p_safe  # Not 1 − P(safe), which has no digits left near certainty.
-        as_safe, as_unsafe = self.miss + right * p_safe, self.false_alarm + right * p_unsafe
-        slope = self.unsafe / as_unsafe - self.safe / as_safe
-        return self.safe * xp.log(as_safe) + self.unsafe * xp.log(as_unsafe), (slope * p_safe, -slope * p_unsafe)
+        # Most of a fit's arithmetic is here, so NumPy works in place where it can.
+        xp, p_unsafe = logit.__array_namespace__(), odds_against(logit)
+        p_safe = 1 / (1 + p_unsafe)
+        p_unsafe *= p_safe  # Not 1 − P(safe), which has no digits left near certainty.
+        as_safe, as_unsafe = (
+            judged(p_safe, self.false_alarm, self.miss),
+            judged(p_unsafe, self.miss, self.false_alarm),
+        )
+        slope = self.unsafe / as_unsafe
+        slope -= self.safe / as_safe
+        p_safe *= slope
+        p_unsafe *= slope
+        total = self.safe * xp.log(as_safe)
+        total += self.unsafe * xp.log(as_unsafe)
+        return total, (p_safe, -p_unsafe)
 
 
 class Graded(NamedTuple):
@@ -82,11 +93,10 @@ def match_moments(mean: Array, variance: Array, site: Site, responses: Responses
     """
     xp = mean.__array_namespace__()
     sd = xp.sqrt(variance)
-    offset = sd * _NODES
-    log_likelihood, derivatives = responses.log_likelihood(mean + offset)
+    log_ratio, derivatives = responses.log_likelihood(_POLYNOMIALS[:, :2] @ xp.stack([mean, sd]))
     residual = site.shift - site.precision * mean
-    log_ratio = log_likelihood - offset * (residual - site.precision / 2 * offset)
-    ratio = xp.exp(xp.maximum(log_ratio - log_ratio.max(axis=0), -60))  # Smaller floats are slow subnormals.
+    log_ratio -= _POLYNOMIALS[:, 1:] @ xp.stack([residual * sd, -site.precision * variance / 2])
+    ratio = relative_weights(log_ratio)
     total, first, second = _POWERS @ ratio
     centre = first / total
     variance_ratio = xp.maximum(second / total - centre**2, _LEAST_VARIANCE_RATIO)

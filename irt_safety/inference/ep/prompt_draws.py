@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from irt_safety.inference.ep.arrays import as_diagonal, diagonal
+from irt_safety.inference.ep.arrays import as_diagonal, diagonal, relative_weights
 from irt_safety.inference.ep.backends import Noise
 from irt_safety.inference.ep.cells import Site
 from irt_safety.inference.ep.gaps import Mixture, tilted_components
@@ -17,7 +17,7 @@ from irt_safety.inference.ep.prompts import Factor, PromptPrior, alpha_posterior
 from irt_safety.inference.ep.sweep import own_factor
 from irt_safety.model.links import Array
 
-_ALPHA_GRID = np.linspace(-4.5, 4.5, 19)  # In posterior standard deviations.
+_ALPHA_GRID = np.linspace(-3.9, 3.9, 14)  # In posterior standard deviations.
 _SINGLE = np.float32
 
 
@@ -78,9 +78,9 @@ def draw_prompts(fitted: Fitted, shared: SharedDraws, seed: Array) -> tuple[Arra
         weight, mean, variance = tilted_components(
             Site(cavity_precisions[:, language], shift), means, variances, log_weights
         )
-        chosen = _choose(weight, noise.uniform(prompts, draws))[None]
-        mean, variance = (xp.take_along_axis(each, chosen, axis=0)[0] for each in (mean, variance))
-        gap = (mean + xp.sqrt(variance) * noise.normal(prompts, draws)) * fitted.has_gaps[language]
+        chosen = _choose(weight, noise.uniform(prompts, draws)).astype(int) * prompts + xp.arange(prompts)[:, None]
+        mean, variance = (xp.take(each.ravel(), chosen) for each in (mean, variance))
+        gap = (mean + variance * shift + xp.sqrt(variance) * noise.normal(prompts, draws)) * fitted.has_gaps[language]
         gaps = xp.concatenate([gap[:, None], gaps], axis=1)
 
     shift = (shifts[:, :1].astype(_SINGLE) @ inputs - couplings[:, :1, 1:] @ gaps)[:, 0]
@@ -101,7 +101,7 @@ def _draw_log_alpha(fitted: Fitted, factor: Factor, moved: Array, shared: Shared
     width = width / xp.sqrt(1 - held + held * (shared.prior.log_alpha_sd**2).mean() / shared.prior.log_alpha_sd**2)
     grid = centre + width * _ALPHA_GRID[:, None, None]
     log_density = alpha_posterior(Factor(line.precision[..., None], shift), shared.prior, grid)[0]
-    chosen = _choose(xp.exp(log_density - log_density.max(axis=0)), noise.uniform(*centre.shape))
+    chosen = _choose(relative_weights(log_density), noise.uniform(*centre.shape))
     position = _ALPHA_GRID[0] + (chosen + noise.uniform(*centre.shape) - 0.5) * (_ALPHA_GRID[1] - _ALPHA_GRID[0])
     return (centre + width * position).astype(_SINGLE)
 

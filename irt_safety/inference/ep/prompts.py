@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from irt_safety.inference.ep.arrays import as_diagonal, times
+from irt_safety.inference.ep.arrays import as_diagonal, relative_weights, symmetric_blocks, times
 from irt_safety.inference.ep.cells import Site
 from irt_safety.model.links import Array
 
@@ -82,20 +82,21 @@ def prompt_posterior(factor: Factor, sites: Site, prior: PromptPrior, centre: Ar
         log_alpha = centre + width * _NODES[:, None]
         log_density, hardness, variance = alpha_posterior(line, prior, log_alpha)
         log_weight = log_density + (np.log(_WEIGHTS) + _NODES**2 / 2)[:, None]
-        weight = xp.exp(log_weight - log_weight.max(axis=0))
+        weight = relative_weights(log_weight)
         weight = weight / weight.sum(axis=0)
         centre = (weight * log_alpha).sum(axis=0)
         width = xp.maximum(xp.sqrt((weight * (log_alpha - centre) ** 2).sum(axis=0)), _LEAST_WIDTH_RATIO * width)
 
     alpha = xp.exp(log_alpha)
-    values = xp.stack([alpha, hardness], axis=-1)
-    mean = xp.einsum("np,npk->pk", weight, values)
-    covariance = xp.einsum("np,npk,npl->pkl", weight, values - mean, values - mean)
+    values = xp.stack([alpha.T, hardness.T], axis=1)
+    mean = times(values, weight.T)
+    apart = values - mean[..., None]
+    covariance = (apart * weight.T[:, None]) @ apart.mT
     covariance += as_diagonal(xp.stack([(1e-6 * mean[:, 0]) ** 2, (weight * variance).sum(axis=0)], axis=-1))
     with_gaps = slopes @ covariance
     return PromptPosterior(
         xp.concatenate([mean, at_zero + times(slopes, mean)], axis=1),
-        xp.block([[covariance, with_gaps.mT], [with_gaps, of_gaps + with_gaps @ slopes.mT]]),
+        symmetric_blocks(covariance, with_gaps, of_gaps + with_gaps @ slopes.mT),
         centre,
         width,
         (weight * hardness / alpha).sum(axis=0),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from irt_safety.inference.ep.arrays import as_diagonal, diagonal, last_sum, off_grid, on_grid, times
+from irt_safety.inference.ep.arrays import as_diagonal, diagonal, last_sum, off_grid, on_grid, symmetric_blocks, times
 from irt_safety.inference.ep.cells import Binary, Graded, Site, match_moments
 from irt_safety.inference.ep.gaps import Mixture, match_gap_moments
 from irt_safety.inference.ep.prompts import Factor, PromptPosterior, PromptPrior, logit_map, prompt_posterior
@@ -199,8 +199,9 @@ def _prompt_factor(quirks: Quirks, residual: Array, regressor: Array, regressor_
     of_error = quirks.solve(precision * regressor_error, zero).residuals[0] * regressor_error
     corner, edge = per_prompt(solved.residuals[0] * regressor + of_error), solved.residuals[0].sum(axis=0)
     shift = [per_prompt(residual * (regressor - solved.offset)), quirks.shared_residual(residual)]
-    blocks = [[corner[:, None], edge[:, None]], [edge[..., None], quirks.shared_precision]]
-    return Factor(xp.block(blocks), xp.concatenate(shift, axis=1))
+    return Factor(
+        symmetric_blocks(corner[:, None], edge[..., None], quirks.shared_precision), xp.concatenate(shift, axis=1)
+    )
 
 
 def own_factor(factor: Factor, language_slope: Array) -> Factor:
