@@ -22,11 +22,11 @@ class Site(NamedTuple):
     shift: Array
 
     @classmethod
-    def at_observed_rate(cls, safe: np.ndarray, trials: np.ndarray) -> Self:
-        """A start that makes the first sweep a weighted regression of empirical logits."""
-        rate = (safe + 0.5) / (trials + 1)
+    def at_observed_rate(cls, safe: np.ndarray, trials: np.ndarray, usual: np.ndarray | float = 0.5) -> Self:
+        """A start: the likelihood's quadratic expansion at the observed rate, with one more response at the `usual`."""
+        rate = (safe + usual) / (trials + 1)
         precision = trials * rate * (1 - rate)
-        return cls(precision, precision * np.log(rate / (1 - rate)))
+        return cls(precision, precision * np.log(rate / (1 - rate)) + safe - trials * rate)
 
     def towards(self, other: "Site", share: Array) -> "Site":
         return Site(*(old + share * (new - old) for old, new in zip(self, other, strict=True)))

@@ -16,7 +16,7 @@ from irt_safety.model.links import judged, mean_sigmoid, sigmoid
 from irt_safety.model.terms import Terms
 from irt_safety.progress import report_progress
 
-_WARM_UP = 2  # Sweeps that put the abilities roughly in place, before any hyperparameter could absorb their error.
+_WARM_UP = 3  # Sweeps that put the abilities roughly in place, before any hyperparameter could absorb their error.
 _MOST_SWEEPS = 150
 _LEAP_EVERY = 6  # Two sweeps to settle after a leap, and two strides of two, in which any swinging cancels.
 # The fit has converged when this many sweeps together move it by under this many posterior standard deviations.

@@ -80,7 +80,9 @@ class Hyperparameters:
         return np.repeat(np.array(list(self.priors), str), [*map(hyperpriors.size_of, self.priors.values())])
 
     def start(self) -> np.ndarray:
-        return np.array([np.log(getattr(self.priors[name], "scale", 2) / 2) for name in self.owners])
+        """Scales start near their prior's median, and all else at its prior's mean."""
+        priors = (self.priors[name] for name in self.owners)
+        return np.array([np.log(0.7 * prior.scale) if isinstance(prior, HalfNormal) else 0 for prior in priors])
 
     def named(self, vector: np.ndarray, changes: np.ndarray | None = None) -> dict[str, np.ndarray]:
         """Each scale, (n,), and each other parameter, (size, n), at the vector plus each column of `changes`."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from irt_safety.inference.ep.abilities import Abilities, Likelihood, Scales, Update
 from irt_safety.inference.ep.gains import Gains
+from irt_safety.inference.ep.arrays import off_grid
 from irt_safety.inference.ep.backends import Backend
 from irt_safety.inference.ep.blocks import cut_into_blocks
 from irt_safety.inference.ep.cells import Site
@@ -57,9 +58,17 @@ class Problem:
         hyperparameters = self.hyperparameters.start()
         hyperparameters[self.hyperparameters.owners == "log_alpha_scale"] = np.log(_FIRST_LOG_ALPHA_SD)
         values, sites = self.hyperparameters.named(hyperparameters), []
+        models, _, languages = self.design.shape
+        pair = np.argsort(self.contract.pedigree.order)[self.design.model] * languages + self.design.language
+        safe, trials = (np.bincount(pair, each, models * languages) for each in (self.design.safe, self.design.trials))
+        usual = ((safe + 0.5) / (trials + 1)).astype(np.float32).reshape(models, 1, languages)
         for rows, block in zip(self.rows, self.blocks, strict=True):
             grades, gaps = len(block.outcomes), np.zeros(self.terms.offsets["tau"][rows].shape)
-            cells = Site.at_observed_rate(block.outcomes[(grades + 1) // 2 :].sum(axis=0), block.outcomes.sum(axis=0))
+            cells = Site.at_observed_rate(
+                block.outcomes[(grades + 1) // 2 :].sum(axis=0),
+                block.outcomes.sum(axis=0),
+                off_grid(np.repeat(usual, len(gaps), axis=1), block.positions),
+            )
             log_alpha = self.hyperparameters.term(values, "log_alpha", rows)[:, 0]
             width, steps = np.full(len(gaps), values["log_alpha_scale"][0]), np.zeros((len(gaps), grades - 2))
             pace = Pace(np.zeros((2, *gaps.shape)), np.ones((len(gaps), 1)))

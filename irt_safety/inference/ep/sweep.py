@@ -17,7 +17,8 @@ from irt_safety.model.terms import CUTS_FROM_STEPS, LOG_STEP_SD
 
 # All sites move at once, so each takes only part of its step. Gaps swing most, being between a spike and a slab.
 _CELL_DAMPING, _GAP_DAMPING, _STEP_DAMPING = 0.9, 0.6, 0.5
-_LEAST_SWING, _RECOVERY = 0.05, 1.05  # In logits; and the factor by which a slowed prompt speeds up again.
+_LEAST_SWING, _RECOVERY = 0.2, 1.1  # In logits; and the factor by which a slowed prompt speeds up again.
+_SLOWEST = 0.05
 _GAP_ROUNDS = 2  # They are cheap beside the cells.
 PINNED_PRECISION = 1e8  # Of a gap that the terms leave out.
 _SINGLE = np.float32  # Ample for the cells, where the arithmetic is. A prompt's small matrices are in double.
@@ -34,7 +35,7 @@ class Block(NamedTuple):
 class Pace(NamedTuple):
     """A prompt whose gaps swing between two readings gets shorter steps until it settles.
 
-    `history` holds the shared values' last mean and last change, (2, prompts, languages), and `factor` scales the steps.
+    `history` holds the gaps' last mean and last change, (2, prompts, languages), and `factor` scales the steps.
     """
 
     history: Array
@@ -44,7 +45,10 @@ class Pace(NamedTuple):
         xp, (last, before) = mean.__array_namespace__(), self.history
         change = mean - last
         swings = last_sum(change * before) < -xp.maximum(last_sum(before**2) / 2, _LEAST_SWING**2)
-        return Pace(xp.stack([mean, change]), xp.where(swings, self.factor / 2, xp.minimum(self.factor * _RECOVERY, 1)))
+        return Pace(
+            xp.stack([mean, change]),
+            xp.where(swings, xp.maximum(self.factor / 2, _SLOWEST), xp.minimum(self.factor * _RECOVERY, 1)),
+        )
 
 
 class Sites(NamedTuple):
@@ -167,7 +171,12 @@ def sweep(block: Block, sites: Sites, shared: Shared, means: PriorMeans) -> Swep
     )
 
     new = Sites(
-        cell_sites, gap_sites, prompts.log_alpha_mean, prompts.log_alpha_sd, log_steps, sites.pace.after(mean[:, 1:])
+        cell_sites,
+        gap_sites,
+        prompts.log_alpha_mean,
+        prompts.log_alpha_sd,
+        log_steps,
+        sites.pace.after(prompts.mean[:, 2:]),
     )
     precisions = _ability_precisions(quirks, factor, covariance, discrimination)
     # Sites with precision in excess make the quirks look smaller. This is the first-order correction.
