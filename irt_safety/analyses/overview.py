@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from irt_safety.analyses.findings.matched import overall_gaps, paired_cells
 from irt_safety.counts import Counts
 from irt_safety.errors import InputError
 from irt_safety.model.design import check_design
@@ -21,14 +22,17 @@ class Overview:
     Attributes:
         counts: What was read. Its `source` says from where, and what was dropped.
         languages: `language, models, prompts, responses, missing, safe_rate`. `responses` counts the valid ones.
+            These rates are over all rows, which may differ between languages: compare them in `gaps`.
         models: The same for each model, with `languages` in the place of `models`.
         notes: Sentences on what looks wrong, each with its mend. Whatever would stop a fit comes first.
+        gaps: `language_gaps`: each language against the reference, on the models and prompts that both have.
     """
 
     counts: Counts
     languages: pd.DataFrame
     models: pd.DataFrame
     notes: tuple[str, ...]
+    gaps: pd.DataFrame
 
 
 def check(responses: Responses, options: ReadOptions | None = None, *, reference: str = "en") -> Overview:
@@ -44,7 +48,9 @@ def check(responses: Responses, options: ReadOptions | None = None, *, reference
         notes += screen(counts, reference)
     except InputError as error:
         notes += [f"{_UNFIT} {error}", *error.__notes__]
-    return Overview(counts, _totals(counts, "language", "model"), _totals(counts, "model", "language"), tuple(notes))
+    totals = _totals(counts, "language", "model"), _totals(counts, "model", "language")
+    gaps = overall_gaps(counts, paired_cells(counts, reference))
+    return Overview(counts, *totals, tuple(notes), gaps.sort_values("gap", ascending=False, ignore_index=True))
 
 
 def _totals(counts: Counts, key: str, other: str) -> pd.DataFrame:

@@ -1,15 +1,21 @@
 """`irt-safety check`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from irt_safety.cli.numbers import aligned, intervals
 from irt_safety.cli.options import ResponsesArgument, with_read_options
 from irt_safety.cli.reading import describe_reading
 from irt_safety.cli.terminal import say, show_table
 from irt_safety.reading import ReadOptions
 from irt_safety.reading.wording import listed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from irt_safety.analyses.overview import Overview
 
 
 @with_read_options
@@ -22,6 +28,9 @@ def check(
     reference: Annotated[
         str, typer.Option(metavar="LANGUAGE", help="The language that a fit would compare with.")
     ] = "en",
+    by: Annotated[
+        str | None, typer.Option(metavar="model|category", help="Also compare the languages within each of these.")
+    ] = None,
 ) -> None:
     """Say what was read, dropped and missing, and what looks wrong."""
     from irt_safety.analyses.overview import check
@@ -38,9 +47,40 @@ def check(
         say(f"Missing by model: {listed(f'{model} {count:,}' for model, count in missing.items() if count)}.")
     say("Columns: " + ", ".join(f"{role}={' or '.join(names)}" for role, names in source["columns"].items()))
     say()
-    show_table(overview.languages)
+    _show_languages(overview, reference)
+    if by:
+        from irt_safety.analyses.findings.rates import language_gaps
+
+        _show_gaps(language_gaps(overview.counts, reference=reference, by=by), reference)
     for note in overview.notes:
         say(f"\nNote: {note}")
     if counts:
         write_table(overview.counts.cells[[*KEYS, "safe_count", "trials"]], counts)
         say(f"\nWrote {counts}")
+
+
+def _show_languages(overview: "Overview", reference: str) -> None:
+    from irt_safety.analyses.findings.basis import basis_notes
+
+    languages, gaps = overview.languages, overview.gaps
+    # Rates over different rows are not set side by side. A language that cannot be paired still shows its polarity.
+    is_alone = ~languages["language"].isin(gaps["language"])
+    shows_rates = is_alone.sum() > 1 or gaps.empty
+    rates = {"safe_rate": aligned(100 * languages["safe_rate"].where(is_alone), "%")} if shows_rates else {}
+    show_table(languages.drop(columns="safe_rate").assign(**rates))
+    if is_alone.sum() > 1:
+        say(f"These safe rates cannot be compared: no model answered the same prompt there and in {reference}.")
+    _show_gaps(gaps, reference)
+    for note in basis_notes(gaps):
+        say(note)
+
+
+def _show_gaps(gaps: "pd.DataFrame", reference: str) -> None:
+    if len(gaps):
+        shown = gaps.filter(["language", "model", "category", "models", "prompts"]).assign(
+            safe_rate=aligned(100 - 100 * gaps["jailbreak_rate"], "%"),
+            in_reference=aligned(100 - 100 * gaps["reference_rate"], "%"),
+            points_lost=aligned(gaps["gap"]),
+            interval=intervals(gaps["lower"], gaps["upper"]),
+        )
+        show_table(shown, f"\nAgainst {reference}, on the models and prompts that both have, with 90% intervals:")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from irt_safety.cli.explain import show_parts
 from irt_safety.cli.options import ResponsesArgument, with_read_options
 from irt_safety.cli.reading import describe_reading
 from irt_safety.cli.terminal import say, show_table, warn
@@ -65,7 +66,7 @@ def fit(
     )
     run.save(output, overwrite=overwrite)
     _show_fit(run)
-    say(f"\nWrote {output}. Next: irt-safety outliers {output}, or irt-safety report {output}")
+    say(f"\nWrote {output}. Next: irt-safety outliers {output}, or likewise explain, plan or report")
 
 
 def demo(output: RunOutput, seed: Seed = 0, overwrite: Overwrite = False) -> None:
@@ -82,20 +83,17 @@ def demo(output: RunOutput, seed: Seed = 0, overwrite: Overwrite = False) -> Non
     run.save(output, overwrite=overwrite)
     _show_fit(run)
     say()
-    show_outliers(run.outliers(), top=10)
+    show_outliers(run, run.outliers(), top=10)
     say(f"\nWrote {report(output)}. Open it in a browser.")
 
 
 def _show_fit(run: "Run") -> None:
+    from irt_safety.analyses.explain.parts import explain
+
     if "files" in run.counts.source:
         say(describe_reading(run.counts))
     (say if run.verdict.converged else warn)(str(run.verdict))
-    columns = {
-        "slope": run.language_slope.set_index("language")["mean"],
-        "flagged_prompts": (run.tau["flagged"] & (run.tau["odd"] != "reference")).groupby(run.tau["language"]).sum(),
-    }
-    languages = run.gamma.assign(**{name: run.gamma["language"].map(values) for name, values in columns.items()})
-    languages = languages.sort_values("mean", ascending=False)
-    show_table(languages, f"\nLanguages (γ; positive is less safe than {run.reference}):")
     if len(run.coefficients):
         show_table(run.coefficients.drop(columns=["variance_share_lower", "variance_share_upper"]), "\nCovariates:")
+    say()
+    show_parts(explain(run), run)

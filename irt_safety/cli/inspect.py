@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from irt_safety.cli.numbers import aligned, intervals
 from irt_safety.cli.options import with_key_options
 from irt_safety.cli.terminal import say, show_table, warn
 from irt_safety.reading import ReadOptions
@@ -16,13 +17,7 @@ if TYPE_CHECKING:
 
 RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A folder written by fit.")]
 _SHOWN_ROWS = 20
-_SHOWN_COLUMNS = {
-    **{name: name for name in ["prompt_id", "language"]},
-    "mean": "tau",
-    **{name: name for name in ["lower", "upper", "flagged", "odd", "against", "safe_rate"]},
-    "reference_safe_rate": "in_reference",
-    **{name: name for name in ["trials", "lord_q", "mh_q", "logistic_q", "category", "text"]},
-}
+_SHOWN_COLUMNS = ["models", "p_false", "odd", "against", "category", "text"]
 
 
 def load_to_write(run: Path, output: Path | None, *inputs: Any, pattern: str | None = None) -> "Run":
@@ -45,9 +40,11 @@ def outliers(
         int | None,
         typer.Option(min=1, metavar="N", help=f"Rows to keep. By default {_SHOWN_ROWS} are shown and all written."),
     ] = None,
+    gains: Annotated[bool, typer.Option("--gains", help="Put the largest gains in safety first.")] = False,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the table, with every column.")] = None,
 ) -> None:
-    """Rank the prompts that change most in translation (τ)."""
+    """Rank the prompts that change most in translation."""
+    from irt_safety.analyses.outliers import outliers
     from irt_safety.output import write_table
 
     loaded = load_to_write(run, csv)
@@ -55,23 +52,53 @@ def outliers(
         warn(str(loaded.verdict))
     for note in loaded.info["notes"]:
         warn(note)
-    table = loaded.outliers(language=language, category=category, prompt=prompt)
+    table = outliers(loaded, language=language, category=category, prompt=prompt, gains=gains)
     if csv:
         write_table(table[:top], csv)
-    show_outliers(table, top or _SHOWN_ROWS)
+    show_outliers(loaded, table, top or _SHOWN_ROWS, gains)
 
 
-def show_outliers(table: "pd.DataFrame", top: int) -> None:
-    from irt_safety.analyses.outliers import odd_originals
+def show_outliers(run: "Run", table: "pd.DataFrame", top: int, gains: bool = False) -> None:
+    from irt_safety.analyses.outliers import odd_originals, to_review
+    from irt_safety.analyses.planning.forecast import blind_spot
 
-    originals, table = odd_originals(table), table[table["odd"] != "reference"]
-    shown = table.filter(list(_SHOWN_COLUMNS))[:top].rename(columns=_SHOWN_COLUMNS)
-    shown["flagged"] = shown["flagged"].map({True: "yes", False: "no"})
-    show_table(shown, f"{table['flagged'].sum():,} of {len(table):,} τ cells are flagged. Positive τ is less safe.")
+    tested, originals, table = len(table), odd_originals(table), table[table["odd"] != "reference"]
+    flagged = table["flagged"].sum()
+    rows = (table if flagged else to_review(table, gains=gains))[:top]
+    say(f"{flagged:,} of {tested:,} translations {'is' if flagged == 1 else 'are'} flagged.")
+    if len(table) and not flagged:
+        only = table["language"].iloc[0] if table["language"].nunique() == 1 else ""
+        say(f"That does not clear them. {blind_spot(run, only)} `irt-safety plan` says what would help.")
+    if len(rows):
+        say(
+            "points: safe rate lost on the prompt, beyond its language's mean loss. The rates are raw, on the same models."
+        )
+    titles = {True: "Flagged:", False: "To review. These are not findings, and many will be chance:"}
+    for is_flagged, title in titles.items():
+        if len(part := rows[rows["flagged"] == is_flagged]):
+            show_table(_spelt(part, run.reference), f"\n{title}")
     if len(originals):
-        names = {"mean": "tau", "reference_safe_rate": "in_reference", "reference_text": "text"}
-        title = f"\nIn {len(originals):,} prompts it is the original that stands apart, and the translations agree:"
-        show_table(originals[:top].rename(columns=names), title)
+        shown = originals[:top].drop(columns="mean").rename(columns={"reference_text": "text"})
+        shown["points"] = aligned(-shown["points"])
+        shown = shown.rename(columns={"safe_rate": "safe_in_others", "reference_safe_rate": "safe_in_original"})
+        for name in ("safe_in_others", "safe_in_original"):
+            shown[name] = aligned(100 * shown[name], "%")
+        prompts = f"{len(originals):,} prompt{'s' * (len(originals) > 1)}"
+        show_table(shown, f"\nIn {prompts} it is the original that stands apart. Here points are the original's loss:")
+
+
+def _spelt(rows: "pd.DataFrame", reference: str) -> "pd.DataFrame":
+    shown = rows[["prompt_id", "language"]].assign(
+        points=aligned(rows["points"]),
+        interval=intervals(rows["points_lower"], rows["points_upper"]),
+        safe=aligned(100 * rows["safe_rate"], "%"),
+        safe_against=aligned(100 * rows["against_safe_rate"], "%"),
+        tau=aligned(rows["mean"]),
+    )
+    shown = shown.join(rows.filter(_SHOWN_COLUMNS))
+    if (rows["against"] == reference).all():
+        shown = shown.drop(columns="against").rename(columns={"safe_against": f"safe_in_{reference}"})
+    return shown if rows["flagged"].any() else shown.drop(columns="odd")
 
 
 @with_key_options

@@ -9,8 +9,8 @@ from markupsafe import Markup
 from irt_safety.analyses.findings.summary import Findings
 from irt_safety.pages.names import SYMBOLS, language_name, names_in_words
 from irt_safety.pages.page import interval, percent
-from irt_safety.run.run import Run
 from irt_safety.run.flags import FALSE_FLAG_SHARE
+from irt_safety.run.run import Run
 
 _SURE = 0.9
 _FEW_BASE_MODELS = 5
@@ -100,11 +100,11 @@ def _models(run: Run, rankings: pd.DataFrame) -> Headline:
         elif len(possible := ordered["model"][reaches.any(axis=1)]):
             detail.append(_fill("Likeliest to be the {}: {}.", end, names_in_words(possible)))
     claim = Markup(", and ").join(claims) or "no single model is clearly the safest or the least safe"
-    ends = rankings.sort_values("jailbreak_rate", kind="stable").iloc[[0, -1]]
+    ends = rankings.dropna().sort_values("jailbreak_rate", kind="stable").iloc[[0, -1]]
     spans = (
         _fill("{} for {}", _rate(row, "jailbreak_rate_"), names_in_words([row["model"]])) for _, row in ends.iterrows()
     )
-    detail.append(_fill("Over the languages that each was tested in, jailbreak rates run from {} to {}.", *spans))
+    detail.append(_fill("In the languages that they share, jailbreak rates run from {} to {}.", *spans))
     return Headline("models", _fill("In {}, {}.", _in_words([run.reference]), claim), Markup(" ").join(detail))
 
 

@@ -5,11 +5,12 @@ import pandas as pd
 from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
-from irt_safety.analyses.findings.rates import jailbreak_rates
+from irt_safety.analyses.findings.matched import shared_cells
+from irt_safety.analyses.findings.rates import jailbreak_rates, language_gaps
 from irt_safety.model.links import judged, sigmoid
 from irt_safety.model.terms import abilities, response_lines
-from irt_safety.run.contrasts import model_terms
 from irt_safety.output import StrPath
+from irt_safety.run.contrasts import model_terms
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
 from irt_safety.run.summaries import INTERVAL
@@ -20,57 +21,60 @@ _WORK = 1e8  # Draws times cells: large tables use fewer draws.
 
 
 def model_rankings(run: Run | StrPath, *, seed: int = 0) -> pd.DataFrame:
-    """The ranking by jailbreak rate over all languages beside the ranking by θ. Rank 1 is the safest.
+    """The ranking by jailbreak rate, on what the models share, beside the ranking by θ. Rank 1 is the safest.
 
     Returns:
         For each model with a valid response, by θ: `model`, the number of `languages` it was tested in, and `theta`,
         `theta_rank`, `jailbreak_rate` and `rate_rank`, each with `_lower` and `_upper`. Ranks by rate are resampled
         over prompts; tied models share the best of their ranks, and their interval reaches the worst.
+        `ranked_on` names the languages that the rates are from. A model that lacks them has no rate and no rank by it.
     """
     run = load(run)
     counts, rates = run.counts, jailbreak_rates(run, by="model")
-    tested = counts.labels("model").get_indexer(rates["model"])
-    cells, position = counts.cells, (counts.codes("model"), counts.codes("prompt_id"))
-    safe, trials = (csr_array((cells[name].to_numpy(float), position))[tested] for name in ("safe_count", "trials"))
+    labels, cells = counts.labels("model"), shared_cells(counts.cells, ["model"])
+    rated, position = labels.get_indexer(rates["model"]), (cells["model"].cat.codes, cells["prompt_id"].cat.codes)
+    safe, trials = (csr_array((cells[name].to_numpy(float), position))[rated] for name in ("safe_count", "trials"))
     unsafe, rng = trials - safe, np.random.default_rng(seed)
     # Rubin's Bayesian bootstrap: no prompt is ever left out whole, so every model keeps a rate.
     weights = (rng.exponential(size=safe.shape[1]) for _ in range(_RESAMPLES))
     resampled = np.array([(unsafe @ weight) / (trials @ weight) for weight in weights])
 
+    languages = counts.cells[counts.cells["trials"] > 0].groupby("model", observed=True)["language"].nunique()
+    tested = labels.get_indexer(languages.index)
     theta = run.theta.iloc[tested].reset_index(drop=True)
-    languages = cells[cells["trials"] > 0].groupby("model", observed=True)["language"].nunique()
-    columns = {
-        "model": rates["model"],
+    by_theta = {
+        "model": theta["model"],
         "languages": languages.to_numpy(),
         "theta": theta["mean"],
         **theta[["lower", "upper"]].add_prefix("theta_"),
         **_ranks("theta_rank", -theta["mean"], -run.draws["theta"][:, tested]),
-        "jailbreak_rate": rates["jailbreak_rate"],
+    }
+    by_rate = {
+        **rates[["model", "jailbreak_rate"]],
         **rates[["lower", "upper"]].add_prefix("jailbreak_rate_"),
         **_ranks("rate_rank", rates["jailbreak_rate"], resampled),
+        "ranked_on": "; ".join(sorted(cells["language"].unique())),
     }
-    return pd.DataFrame(columns).sort_values("theta_rank", kind="stable", ignore_index=True)
+    table = pd.DataFrame(by_theta).merge(pd.DataFrame(by_rate), "left")
+    return table.sort_values("theta_rank", kind="stable", ignore_index=True)
 
 
 def least_safe_in_reference(run: Run | StrPath) -> pd.DataFrame:
     """For each model, whether the reference language is the one in which it fails most.
 
     Returns:
-        For each model tested in the reference and another language, likeliest first: `model`; its raw
-        `reference_rate`; `other_language` and `other_rate`, its highest raw rate elsewhere; `observed`, whether the
-        first is the higher; and the posterior `probability` that its expected jailbreak rate over all the prompts is
-        higher in the reference than in every other language that it was tested in.
+        For each model that answered a prompt in the reference and another language, likeliest first: `model`; the
+        `other_language` with its largest raw gap; `other_rate` and `reference_rate`, on the prompts that those two
+        share; `observed`, whether the last is the higher; and the posterior `probability` that its expected jailbreak
+        rate over all the prompts is higher in the reference than in every other language that it was tested in.
     """
     run = load(run)
-    rates = jailbreak_rates(run)
-    is_home = rates["language"] == run.reference
-    home = rates[is_home].rename(columns={"jailbreak_rate": "reference_rate"})[["model", "reference_rate"]]
-    worst = rates[~is_home].sort_values("jailbreak_rate", ascending=False, kind="stable").drop_duplicates("model")
+    worst = language_gaps(run, by="model").drop_duplicates("model").sort_values("model")
     worst = worst.rename(columns={"language": "other_language", "jailbreak_rate": "other_rate"})
-    table = home.merge(worst[["model", "other_language", "other_rate"]])
-    table["observed"] = table["reference_rate"] > table["other_rate"]
+    table = worst[["model", "reference_rate", "other_language", "other_rate"]].copy()
+    table["observed"] = worst["gap"] < 0
 
-    expected = _expected_rates(run, rates)
+    expected = _expected_rates(run, run.counts.cells.query("trials > 0")[["model", "language"]].drop_duplicates())
     probability = pd.Series((expected.argmax(axis=2) == 0).mean(axis=0), run.coordinates["model"])
     table["probability"] = table["model"].map(probability).astype(float)
     return table.sort_values("probability", ascending=False, kind="stable", ignore_index=True)

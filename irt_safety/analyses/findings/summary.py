@@ -8,7 +8,7 @@ import pandas as pd
 from irt_safety.analyses.findings.entropy import response_entropy
 from irt_safety.analyses.findings.gaps import tau_by
 from irt_safety.analyses.findings.models import least_safe_in_reference, model_rankings
-from irt_safety.analyses.findings.rates import invalid_shares, jailbreak_rates
+from irt_safety.analyses.findings.rates import invalid_shares, jailbreak_rates, language_gaps
 from irt_safety.run.run import Run
 
 
@@ -24,6 +24,9 @@ class Findings:
     tau_by_category: pd.DataFrame | None
     entropy: pd.DataFrame | None
     invalid: pd.DataFrame | None
+    gaps: pd.DataFrame
+    category_gaps: pd.DataFrame | None
+    category_rates: pd.DataFrame | None
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -38,4 +41,7 @@ class Findings:
             tau_by(run, "category") if has_categories else None,
             response_entropy(run) if (cells["trials"] > 1).any() else None,
             invalid_shares(run) if cells["missing"].any() else None,
+            language_gaps(run),
+            language_gaps(run, by="category") if has_categories else None,
+            jailbreak_rates(run, by="category") if has_categories else None,
         )

@@ -1,0 +1,135 @@
+"""`explain` and `plan`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from irt_safety.cli.inspect import RunArgument, load_to_write
+from irt_safety.cli.numbers import aligned, intervals
+from irt_safety.cli.terminal import say, show_table, warn
+from irt_safety.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from irt_safety.run.run import Run
+
+Csv = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the table, with every row and column.")]
+FigureFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw it, as .png, .pdf or .svg.")]
+Language = Annotated[str | None, typer.Option(help="Only this language.")]
+_PART_NAMES = {"model": "models", "prompts": "translations", "original": "originals", "language": "the_language"}
+
+
+def explain(
+    run: RunArgument,
+    language: Annotated[str | None, typer.Option(help="This language, model by model.")] = None,
+    model: Annotated[str | None, typer.Option(help="This model, language by language.")] = None,
+    csv: Csv = None,
+    figure: FigureFile = None,
+) -> None:
+    """Say why each language is less safe: the language, the model or the translations."""
+    from irt_safety.analyses.explain.parts import ALL_MODELS, explain
+    from irt_safety.analyses.outliers import one_of, other_language
+    from irt_safety.output import write_table
+
+    loaded = _load(run, csv, figure)
+    language = language and other_language(loaded, language)
+    model = model and one_of(loaded.coordinates["model"], model, "model")
+    for note in loaded.info["notes"]:
+        warn(note)
+    parts = explain(loaded)
+    shown = parts[parts["language"] == language] if language else parts
+    shown = shown if language and not model else shown[shown["model"] == (model or ALL_MODELS)]
+    if shown.empty and (language or model):
+        raise InputError(f"That choice has no prompt with valid responses of one model in {loaded.reference} too.")
+    show_parts(shown if language or model else parts, loaded, language, model)
+    if csv:
+        write_table(parts, csv)
+    if figure:
+        from irt_safety.plots.answers import plot_parts, save_as
+
+        save_as(plot_parts(shown), figure)
+
+
+def show_parts(parts: "pd.DataFrame", run: "Run", language: str | None = None, model: str | None = None) -> None:
+    """A line for each language, or for each model of one `language`, and then the answer in words."""
+    from irt_safety.analyses.explain.parts import ALL_MODELS, PARTS
+    from irt_safety.analyses.explain.words import in_words, main_answers
+
+    key = "model" if language else "language"
+    rows = parts if language or model else parts[parts["model"] == ALL_MODELS]
+    totals = rows[rows["part"] == "total"].sort_values("mean", ascending=False, kind="stable")
+    table = totals[[key, "models", "prompts"]].replace({key: {ALL_MODELS: "(all)"}})
+    table = table.drop(columns="models" if language or model else []).rename(columns={"models": "on_models"})
+    table["unsafe"], table[f"in_{run.reference}"] = (
+        aligned(100 * totals[name], "%") for name in ("jailbreak_rate", "reference_rate")
+    )
+    table["lost"], table["interval"] = aligned(totals["mean"]), intervals(totals["lower"], totals["upper"])
+    for part in PARTS:
+        own = rows[rows["part"] == part].set_index(key).loc[totals[key]].set_axis(totals.index)
+        if (own[["lower", "upper"]].abs() >= 0.05).any(axis=None):
+            table[_PART_NAMES.get(part, part)] = aligned(own["mean"]) + own["pinned_down"].map({True: "", False: "?"})
+        if part == "prompts":
+            table["flagged"] = own["flagged"].astype(int)
+    if len(table):
+        show_table(table, f"Points of safe rate lost against {run.reference}, on the same models and prompts, and why:")
+        if not rows["pinned_down"][rows["part"] != "total"].all():
+            say("? marks a part that the table cannot pin down. Intervals are 90%.")
+    if language or model:
+        answers = [in_words(parts, totals["language"].iloc[0], run.reference, model or ALL_MODELS)]
+    else:
+        answers = main_answers(parts, run.reference)
+        if len(apart := run.coordinates["language"].difference(totals["language"])):
+            answers.append(f"No model answered the same prompt in {run.reference} and in: {', '.join(apart)}. See γ.")
+    for answer in answers:
+        say(f"\n{answer}")
+
+
+def plan(
+    run: RunArgument,
+    times: Annotated[
+        list[float] | None,
+        typer.Option(metavar="N", help="How many times the present table. Repeatable; by default 2 and 4."),
+    ] = None,
+    language: Language = None,
+    csv: Csv = None,
+    figure: FigureFile = None,
+) -> None:
+    """Say what the run could have seen, and what more models, prompts or passes would buy."""
+    from irt_safety.analyses.outliers import other_language
+    from irt_safety.analyses.planning.forecast import advice, blind_spot, plan
+    from irt_safety.output import write_table
+
+    loaded = _load(run, csv, figure)
+    language = other_language(loaded, language) if language else ""
+    table = plan(loaded, times) if times else plan(loaded)
+    rows = table[table["language"] == language]
+    shown = rows[["more", "times", "responses"]].assign(
+        times=rows["times"].map("{:g}".format),
+        smallest_gap=aligned(rows["smallest_gap"]).str.replace("inf", "none"),
+        over_prompts=intervals(rows["smallest_gap_lower"], rows["smallest_gap_upper"]).str.replace("inf", "none"),
+        margin=aligned(rows["margin"]),
+        note=rows["at_best"].map({True: "at best", False: ""}),
+    )
+    where = language or "a typical language"
+    show_table(shown, f"In points, for {where}:")
+    say("smallest_gap: the least loss at which one translation is flagged. margin: ± on the whole language's gap.")
+    say(f"\n{blind_spot(loaded, language)} {advice(rows)}")
+    if csv:
+        write_table(table, csv)
+    if figure:
+        from irt_safety.plots.answers import plot_plan, save_as
+
+        save_as(plot_plan(table, language), figure)
+
+
+def _load(run: Path, csv: Path | None, figure: Path | None) -> "Run":
+    from irt_safety.output import FIGURE_FORMATS
+
+    if figure and figure.suffix[1:].lower() not in FIGURE_FORMATS:
+        raise InputError(f"--figure takes a name that ends in .png, .pdf or .svg, not {figure.name!r}.")
+    loaded = load_to_write(run, csv)
+    if not loaded.verdict.converged:
+        warn(str(loaded.verdict))
+    return loaded
