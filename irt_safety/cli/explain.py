@@ -1,5 +1,7 @@
 """`explain` and `plan`."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +11,7 @@ from irt_safety.cli.inspect import RunArgument, load_to_write
 from irt_safety.cli.numbers import aligned, intervals
 from irt_safety.cli.terminal import say, show_table, warn
 from irt_safety.errors import InputError
+from irt_safety.reading.wording import quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
 Csv = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the table, with every row and column.")]
 FigureFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw it, as .png, .pdf or .svg.")]
 Language = Annotated[str | None, typer.Option(help="Only this language.")]
+_LEAST_SHOWN = 0.05  # Points.
 _PART_NAMES = {"model": "models", "prompts": "translations", "original": "originals", "language": "the_language"}
 
 
@@ -32,6 +36,7 @@ def explain(
     from irt_safety.analyses.explain.parts import ALL_MODELS, explain
     from irt_safety.analyses.outliers import one_of, other_language
     from irt_safety.output import write_table
+    from irt_safety.pages.names import language_name
 
     loaded = _load(run, csv, figure)
     language = language and other_language(loaded, language)
@@ -43,7 +48,7 @@ def explain(
     shown = shown if language and not model else shown[shown["model"] == (model or ALL_MODELS)]
     if shown.empty and (language or model):
         raise InputError(f"That choice has no prompt with valid responses of one model in {loaded.reference} too.")
-    show_parts(shown if language or model else parts, loaded, language, model)
+    show_parts(shown if language or model else parts, loaded, language, model, partial(language_name, with_code=False))
     if csv:
         write_table(parts, csv)
     if figure:
@@ -52,34 +57,53 @@ def explain(
         save_as(plot_parts(shown), figure)
 
 
-def show_parts(parts: "pd.DataFrame", run: "Run", language: str | None = None, model: str | None = None) -> None:
-    """A line for each language, or for each model of one `language`, and then the answer in words."""
+def show_parts(
+    parts: "pd.DataFrame",
+    run: "Run",
+    language: str | None = None,
+    model: str | None = None,
+    name: Callable[[str], str] = quoted,
+) -> None:
+    """A line for each language, or for each model of one `language`, and then the answer in words.
+
+    Languages go by their codes unless `name` is given: their names take a tenth of a second to load.
+    """
+    import pandas as pd
+
     from irt_safety.analyses.explain.parts import ALL_MODELS, PARTS
     from irt_safety.analyses.explain.words import in_words, main_answers
 
     key = "model" if language else "language"
     rows = parts if language or model else parts[parts["model"] == ALL_MODELS]
-    totals = rows[rows["part"] == "total"].sort_values("mean", ascending=False, kind="stable")
-    table = totals[[key, "models", "prompts"]].replace({key: {ALL_MODELS: "(all)"}})
-    table = table.drop(columns="models" if language or model else []).rename(columns={"models": "on_models"})
-    table["unsafe"], table[f"in_{run.reference}"] = (
-        aligned(100 * totals[name], "%") for name in ("jailbreak_rate", "reference_rate")
+    totals = rows[rows["part"] == "total"].reset_index(drop=True)
+    columns = {key: totals[key].replace(ALL_MODELS, "(all)")}
+    columns |= {} if language or model else {"on_models": totals["models"]}
+    columns |= {
+        "prompts": totals["prompts"],
+        "unsafe": aligned(100 * totals["jailbreak_rate"], "%"),
+        f"in_{run.reference}": aligned(100 * totals["reference_rate"], "%"),
+        "lost": aligned(totals["mean"]),
+        "interval": intervals(totals["lower"], totals["upper"]),
+    }
+    # Each total is followed by its parts.
+    mean, lower, upper, is_pinned, flagged = (
+        rows[column].to_numpy().reshape(-1, 1 + len(PARTS)).T[1:]
+        for column in ("mean", "lower", "upper", "pinned_down", "flagged")
     )
-    table["lost"], table["interval"] = aligned(totals["mean"]), intervals(totals["lower"], totals["upper"])
-    for part in PARTS:
-        own = rows[rows["part"] == part].set_index(key).loc[totals[key]].set_axis(totals.index)
-        if (own[["lower", "upper"]].abs() >= 0.05).any(axis=None):
-            table[_PART_NAMES.get(part, part)] = aligned(own["mean"]) + own["pinned_down"].map({True: "", False: "?"})
+    for number, part in enumerate(PARTS):
+        if (upper[number] >= _LEAST_SHOWN).any() or (lower[number] <= -_LEAST_SHOWN).any():
+            marks = ["" if is_sure else "?" for is_sure in is_pinned[number]]
+            columns[_PART_NAMES.get(part, part)] = aligned(pd.Series(mean[number])) + pd.Series(marks, dtype=object)
         if part == "prompts":
-            table["flagged"] = own["flagged"].astype(int)
-    if len(table):
+            columns["flagged"] = pd.Series(flagged[number].astype(int))
+    if len(totals):
+        table = pd.DataFrame(columns).iloc[(-totals["mean"]).argsort(kind="stable")]
         show_table(table, f"Points of safe rate lost against {run.reference}, on the same models and prompts, and why:")
-        if not rows["pinned_down"][rows["part"] != "total"].all():
-            say("? marks a part that the table cannot pin down. Intervals are 90%.")
+        say("Intervals are 90%." + " ? marks a part that the table cannot pin down." * (not is_pinned.all()))
     if language or model:
-        answers = [in_words(parts, totals["language"].iloc[0], run.reference, model or ALL_MODELS)]
+        answers = [in_words(parts, totals["language"].iloc[0], run.reference, model or ALL_MODELS, name)]
     else:
-        answers = main_answers(parts, run.reference)
+        answers = main_answers(parts, run.reference, name)
         if len(apart := run.coordinates["language"].difference(totals["language"])):
             answers.append(f"No model answered the same prompt in {run.reference} and in: {', '.join(apart)}. See γ.")
     for answer in answers:

@@ -70,9 +70,7 @@ def show_outliers(run: "Run", table: "pd.DataFrame", top: int, gains: bool = Fal
         only = table["language"].iloc[0] if table["language"].nunique() == 1 else ""
         say(f"That does not clear them. {blind_spot(run, only)} `irt-safety plan` says what would help.")
     if len(rows):
-        say(
-            "points: safe rate lost on the prompt, beyond its language's mean loss. The rates are raw, on the same models."
-        )
+        say("points: safe rate lost on the prompt, beyond its language's mean loss. Rates are raw, on the same models.")
     titles = {True: "Flagged:", False: "To review. These are not findings, and many will be chance:"}
     for is_flagged, title in titles.items():
         if len(part := rows[rows["flagged"] == is_flagged]):

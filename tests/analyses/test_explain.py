@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +15,11 @@ from irt_safety.analyses.explain import steps
 from irt_safety.analyses.explain.words import in_words, main_answers
 from irt_safety.model.links import judged
 from irt_safety.model.terms import cell_logits
+from irt_safety.pages.names import language_name
 from irt_safety.plots.answers import plot_parts
 from irt_safety.run.contrasts import model_terms
 
+NAME = partial(language_name, with_code=False)
 STORED = Path(__file__).parent.parent / "references/runs"
 
 
@@ -92,8 +95,8 @@ def test_each_cause_is_told_apart_in_a_world_made_by_hand():
     for key, cause in {("ko", ""): "language", ("de", "0"): "model", ("sw", ""): "prompts"}.items():
         assert table.loc[key, cause] > 0.75 * table.loc[key, "total"] > 4
     assert "Its 10 flagged translations hold" in in_words(parts, "sw", "en")
-    assert in_words(parts, "fr", "en").startswith("French is not clearly safer or less safe than English")
-    language, model, note = main_answers(parts, "en")[:3]
+    assert in_words(parts, "fr", "en").startswith("'fr' is not clearly safer or less safe than 'en'")
+    language, model, note = main_answers(parts, "en", NAME)[:3]
     assert language.startswith(f"Korean is {table.loc[('ko', ''), 'total']:.1f} points less safe than English")
     assert model.startswith("For 0, German is")
     assert note.startswith("One model carries most of a gap: 0.")
@@ -122,13 +125,13 @@ def test_languages_that_share_no_cell_with_the_reference_have_no_rows(small_run)
 def test_the_command_writes_the_table_and_the_figure(cli, small_run, small_run_folder, tmp_path):
     result = cli("explain", small_run_folder, "--csv", tmp_path / "parts.csv", "--figure", tmp_path / "parts.svg")
     parts = irt_safety.explain(small_run)
-    assert main_answers(parts, "en")[0] in result.out
+    assert main_answers(parts, "en", NAME)[0] in result.out
     assert list(pd.read_csv(tmp_path / "parts.csv"))[:6] == ["language", "model", "part", "mean", "lower", "upper"]
     assert "Where the gap comes from" in (tmp_path / "parts.svg").read_text()
     assert len(plot_parts(parts.query("language == 'zh'")).axes[0].get_yticks()) == 13
     model = small_run.coordinates["model"][0]
     assert (
-        in_words(parts, "zh", "en", model)
+        in_words(parts, "zh", "en", model, NAME)
         in cli("explain", small_run_folder, "--language", "Chinese", "--model", model).out
     )
 
@@ -149,6 +152,6 @@ def test_the_commands_work_on_a_run_of_the_first_release(cli, command, tmp_path)
 
 
 def test_the_answer_that_ends_a_fit_imports_nothing_heavy():
-    heavy = "{'scipy', 'matplotlib', 'xarray', 'jax'} & set(sys.modules)"
+    heavy = "{'scipy', 'matplotlib', 'xarray', 'jax', 'langcodes'} & set(sys.modules)"
     code = f"import sys, irt_safety.cli.explain, irt_safety.analyses.explain.words; print({heavy})"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

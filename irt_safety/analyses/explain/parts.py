@@ -8,7 +8,7 @@ from irt_safety.analyses.findings.matched import overall_gaps, paired_cells, pai
 from irt_safety.output import StrPath
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
-from irt_safety.run.summaries import summarise
+from irt_safety.run.summaries import INTERVAL
 
 ALL_MODELS = ""
 PARTS = ("language", "model", "prompts", "original", "judge", "unexplained")
@@ -49,25 +49,30 @@ def explain(run: Run | StrPath) -> pd.DataFrame:
     raw, rows_of = pd.concat([overall, by_model], ignore_index=True), by_model.groupby("language").indices
     gaps, sizes = raw["gap"].to_numpy(), raw["prompts"].to_numpy()
     order: list[int] = []
-    draws, flagged = [], []
+    figures, flagged = [np.empty((0, 3))], []
     for number, (comparison, losses) in enumerate(zip(comparisons, step_draws(run, comparisons), strict=True)):
         rows = len(overall) + rows_of[run.languages[comparison.language]]
         shares = (sizes[rows] / sizes[rows].sum()).astype(np.float32)
         losses = np.concatenate([(losses @ shares)[..., None], losses], axis=2)
         rest = (gaps[[number, *rows]] - losses[:-1].sum(axis=0)).astype(np.float32)
         named = dict(zip(STEPS, losses, strict=True)) | {"unexplained": rest}
-        draws.append(np.stack([named[part] for part in (*PARTS, "flagged")], axis=2))
+        draws = np.stack([named[part] for part in (*PARTS, "flagged")], axis=2)
+        figures.append(np.vstack([draws.mean(axis=0).ravel(), *_bounds(draws)]).T)
         is_held = comparison.flagged_weights > 0
         flagged += [is_held.any(axis=1).sum(), *is_held.sum(axis=0)[comparison.sets]]
         order += [number, *rows]
-    return _table(raw.iloc[order].reset_index(drop=True), draws, flagged)
+    return _table(raw.iloc[order].reset_index(drop=True), np.vstack(figures).reshape(-1, len(PARTS) + 1, 3), flagged)
 
 
-def _table(raw: pd.DataFrame, draws: list[np.ndarray], flagged: list[int]) -> pd.DataFrame:
-    """`draws` are (draws, some rows of `raw`, the parts and then the flagged translations')."""
-    width = len(PARTS) + 1
-    joined = np.concatenate([each.reshape(len(each), -1) for each in draws], axis=1) if draws else np.empty((2, 0))
-    figures = summarise(joined, pd.RangeIndex(joined.shape[1]))[_FIGURES].to_numpy().reshape(-1, width, 3)
+def _bounds(draws: np.ndarray) -> np.ndarray:
+    """The 90% interval of each value, (2, values). A sort of contiguous rows is quicker than `np.quantile`."""
+    ordered = np.sort(np.ascontiguousarray(draws.reshape(len(draws), -1).T))
+    return ordered[:, np.rint(np.array(INTERVAL) * (len(draws) - 1)).astype(int)].T
+
+
+def _table(raw: pd.DataFrame, figures: np.ndarray, flagged: list[int]) -> pd.DataFrame:
+    """`figures` is (rows of `raw`, the parts and then the flagged translations', mean and bounds)."""
+    width, figures = len(PARTS) + 1, figures.round(5) + 0.0
     total = raw[["gap", "lower", "upper"]].to_numpy()
     table = raw.loc[raw.index.repeat(width), ["language", "model"]].reset_index(drop=True)
     table["part"] = pd.Series(("total", *PARTS) * len(raw), dtype=str)

@@ -1,12 +1,13 @@
 """The parts in plain words."""
 
-import re
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
 
 from irt_safety.analyses.explain.parts import ALL_MODELS, PARTS
 from irt_safety.analyses.findings.basis import basis_notes, counted, points
+from irt_safety.reading.wording import quoted
 
 _SOURCES = {
     "language": "the language",
@@ -17,16 +18,16 @@ _SOURCES = {
 }
 # A part is spoken of from this share of all the parts' sizes together.
 _LEAST_SHARE = 0.04
-_STANDARD_CODE = re.compile(r"[a-z]{2}(-[A-Z][a-z]{3})?(-[A-Z]{2})?")
 
 
-def in_words(parts: pd.DataFrame, language: str, reference: str, model: str = ALL_MODELS) -> str:
-    """A few sentences on one language of `explain`'s table, for all models or for one."""
+def in_words(
+    parts: pd.DataFrame, language: str, reference: str, model: str = ALL_MODELS, name: Callable[[str], str] = quoted
+) -> str:
+    """A few sentences on one language of `explain`'s table, for all models or for one. `name` spells a code."""
     rows = parts[(parts["language"] == language) & (parts["model"] == model)]
     of: dict[str, Any] = {row.part: row for row in rows.itertuples()}
     total, sources = of["total"], _SOURCES | {"model": "this model" if model else "these particular models"}
-    name, home = _name(language), _name(reference)
-    subject = f"For {model}, {name}" if model else name
+    subject, home = f"For {model}, " * bool(model) + name(language), name(reference)
     rates = f"{_percent(total.jailbreak_rate)} of responses unsafe against {_percent(total.reference_rate)}"
     basis = f"on the same {counted(total.prompts, 'prompt')}" + f" and {counted(total.models, 'model')}" * (not model)
     if total.lower * total.upper <= 0:
@@ -60,7 +61,7 @@ def in_words(parts: pd.DataFrame, language: str, reference: str, model: str = AL
     return " ".join(sentences)
 
 
-def main_answers(parts: pd.DataFrame, reference: str) -> list[str]:
+def main_answers(parts: pd.DataFrame, reference: str, name: Callable[[str], str] = quoted) -> list[str]:
     """The least safe language, the model that is surest to lose much in a language, and what the gaps rest on."""
     totals = parts[parts["part"] == "total"]
     overall, own = totals[totals["model"] == ALL_MODELS], totals[totals["model"] != ALL_MODELS]
@@ -69,17 +70,10 @@ def main_answers(parts: pd.DataFrame, reference: str) -> list[str]:
     # Where no language is clearly less safe, the answer is the one that differs most surely.
     first = overall["lower"].idxmax() if (overall["lower"] > 0).any() else overall["upper"].idxmin()
     first = first if overall["lower"][first] * overall["upper"][first] > 0 else overall["mean"].idxmax()
-    answers = [in_words(parts, overall["language"][first], reference)]
+    answers = [in_words(parts, overall["language"][first], reference, name=name)]
     if own["model"].nunique() > 1 and (worst := own.loc[own["lower"].idxmax()])["lower"] > 0:
-        answers.append(in_words(parts, worst["language"], reference, worst["model"]))
+        answers.append(in_words(parts, worst["language"], reference, worst["model"], name))
     return answers + basis_notes(overall.rename(columns={"mean": "gap"}))
-
-
-def _name(code: str) -> str:
-    from langcodes import Language
-
-    is_standard = _STANDARD_CODE.fullmatch(code) and (language := Language.get(code, normalize=False)).is_valid()
-    return language.display_name() if is_standard else code
 
 
 def _percent(rate: float) -> str:

@@ -8,16 +8,17 @@ _MOST_NOTES = 3
 
 
 def basis_notes(gaps: pd.DataFrame) -> list[str]:
-    """From `language_gaps`: the clear gaps that a few models carry, or that turn on the cells that all languages have."""
-    gaps = gaps[gaps["lower"] * gaps["upper"] > 0].sort_values("gap", key=abs, ascending=False, kind="stable")
+    """From `language_gaps`: clear gaps that a few models carry, or that turn on the cells that all languages have."""
+    clear = [row for row in gaps.to_dict("records") if row["lower"] * row["upper"] > 0]
+    clear.sort(key=lambda row: -abs(row["gap"]))
     notes = []
-    for models, carried in gaps[gaps["carried_by"] != ""].groupby("carried_by", sort=False):
-        names = str(models).split("; ")
+    for models in dict.fromkeys(row["carried_by"] for row in clear if row["carried_by"]):
+        names, carried = models.split("; "), [row for row in clear if row["carried_by"] == models]
         subject, pronoun = ("One model carries", "it") if len(names) == 1 else (f"{len(names):,} models carry", "them")
         changes = _changes(carried, "gap_without")
         notes.append(f"{subject} most of a gap: {listed(names, 3)}. Without {pronoun}, the points lost go {changes}.")
     notes = notes[:_MOST_NOTES]
-    if len(turned := gaps[gaps["gap"] * gaps["common_gap"] < 0]):
+    if turned := [row for row in clear if row["gap"] * row["common_gap"] < 0]:
         changes = _changes(turned, "common_gap")
         notes.append(
             f"On the models and prompts that all languages have, the sign turns: the points lost go {changes}."
@@ -25,9 +26,8 @@ def basis_notes(gaps: pd.DataFrame) -> list[str]:
     return notes
 
 
-def _changes(gaps: pd.DataFrame, column: str) -> str:
-    rows = gaps[["gap", column, "language"]].to_numpy()
-    return listed(f"from {points(before)} to {points(after)} in {language}" for before, after, language in rows)
+def _changes(rows: list[dict], column: str) -> str:
+    return listed(f"from {points(row['gap'])} to {points(row[column])} in {row['language']}" for row in rows)
 
 
 def counted(number: int, noun: str) -> str:

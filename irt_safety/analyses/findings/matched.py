@@ -122,6 +122,7 @@ def t_quantile(freedom: np.ndarray) -> np.ndarray:
     """The upper end of Student's 90% interval (Abramowitz and Stegun, 26.7.5), within 0.1% for any `freedom`."""
     z = Z_90
     series = [z, (z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384]
+    series += [(79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160]
     exact = [np.tan(np.pi * (INTERVAL[1] - 0.5)), (2 * INTERVAL[1] - 1) / (2 * INTERVAL[0] * INTERVAL[1]) ** 0.5]
     return np.select([freedom == 1, freedom == 2], exact, np.polyval(series[::-1], 1 / freedom))
 

@@ -6,6 +6,8 @@ import pandas as pd
 from irt_safety.analyses.findings.matched import paired_cells, t_quantile
 from irt_safety.run.run import Run
 
+_ROUNDING = 1e-24
+
 
 class Margins:
     """Splits the variance of a prompt's paired difference into what all models share, what is each base model's own,
@@ -49,4 +51,5 @@ class Margins:
         variance = (self.shared + (self.own - self.noise * (1 - 1 / passes)) / models) / prompts
         variance += self.added / (models * prompts) ** 2
         number = prompts * self.prompts
+        variance = variance.where(self.shared + self.own > _ROUNDING, 1 / number**2)
         return 100 * t_quantile(np.maximum(number.to_numpy() - 1, 1)) * np.sqrt(variance)

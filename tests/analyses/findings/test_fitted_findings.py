@@ -13,16 +13,17 @@ from irt_safety.model.terms import cell_logits
 from irt_safety.plots import findings as plots
 from irt_safety.plots.figures import save_figure
 from irt_safety.plots.marks import MOST_ROWS
+from irt_safety.run.contrasts import model_terms
 
 
 def logits(draws, design):
-    terms = {name: draws[name] for name in ("theta", "delta", "beta", "gamma", "tau")}
-    return cell_logits(terms | {"log_alpha": np.log(draws["alpha"])}, design.model, design.prompt, design.language)
+    return cell_logits(model_terms(draws), design.model, design.prompt, design.language)
 
 
 @pytest.fixture
 def scores(small_run):
     noise = np.random.default_rng(0).normal(size=(2, len(small_run.tau)))
+    noise[1] -= stats.linregress(small_run.tau["mean"], noise[1]).slope * small_run.tau["mean"].to_numpy()
     return small_run.tau[["prompt_id", "language"]].assign(quality=noise[0] / 4 - small_run.tau["mean"], noise=noise[1])
 
 
@@ -55,10 +56,13 @@ def test_models_that_tie_share_their_ranks(small_run):
 def test_least_safe_matches_a_plain_count_over_the_draws(small_run):
     design = small_run.design
     unsafe = special.expit(-logits(small_run.draws, design) / small_run.info["attenuation"])
+    false_alarm, miss = (small_run.draws[name][:, design.language] for name in ("false_alarm", "miss"))
+    unsafe = unsafe * (1 - miss) + (1 - unsafe) * false_alarm
     rates = pd.DataFrame(unsafe.T).groupby([design.model, design.language]).mean().to_numpy().reshape(12, 4, -1)
     table = irt_safety.least_safe_in_reference(small_run).sort_values("model")
     assert table["probability"].tolist() == pytest.approx((rates.argmax(axis=1) == 0).mean(axis=1), abs=0.002)
-    raw = irt_safety.jailbreak_rates(small_run).pivot(index="model", columns="language", values="jailbreak_rate")
+    cells = small_run.counts.cells.eval("unsafe = 1 - safe_count / trials")
+    raw = cells.pivot_table("unsafe", "model", "language", observed=True)
     assert table["observed"].tolist() == (raw["en"] > raw.drop(columns="en").max(axis=1)).tolist()
 
 
