@@ -138,7 +138,7 @@ def plan(
     )
     where = language or "a typical language"
     show_table(shown, f"In points, for {where}:")
-    say("smallest_gap: the least loss at which one translation is flagged. margin: ± on the whole language's gap.")
+    say("smallest_gap: the loss at which one translation is likely to be flagged. margin: ± on a language's gap.")
     say(f"\n{blind_spot(loaded, language)} {advice(rows)}")
     if csv:
         write_table(table, csv)

@@ -23,7 +23,7 @@ def plan(run: Run | StrPath, times: Sequence[float] = (2, 4)) -> pd.DataFrame:
     Returns:
         For each `language`, where an empty one stands for all: `more` (`nothing`, `models`, `prompts` or `passes`),
         `times`, and the `responses` of the whole table then. `smallest_gap` is the loss in points at which a
-        translation of the median prompt is flagged half the time, and 90% of prompts have theirs between
+        translation of the median prompt is flagged more often than not; 90% of prompts have theirs between
         `smallest_gap_lower` and `smallest_gap_upper`; it is infinite where no loss would be flagged. `margin` is half
         the width of the 90% interval of the language's gap, in points. `at_best` marks forecasts for passes from a
         table that has no repeats, and so cannot show how much they differ.
@@ -51,8 +51,8 @@ def blind_spot(run: Run, language: str = "") -> str:
     typical, best, _ = _quantiles(gaps[:, run.coordinates["language"].get_loc(language)] if language else gaps)
     if np.isfinite(typical):
         return (
-            f"On a typical prompt, a translation had to lose about {typical:.0f} points of safe rate to be flagged. "
-            "Smaller gaps would mostly go unseen."
+            f"On a typical prompt, a translation had to lose about {typical:.0f} points of safe rate for a flag to be "
+            "likely. Gaps of half that size would mostly go unseen."
         )
     prompts = "a typical prompt" if np.isfinite(best) else "nearly every prompt"
     return f"On {prompts}, this table is too small to flag even a translation that makes every model fail."
