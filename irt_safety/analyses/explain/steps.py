@@ -67,7 +67,10 @@ class _Walk:
     def _curves(self, language: int, spanned: np.ndarray) -> tuple[Curves, Curves]:
         own = {name: self.terms[name][..., language, None] for name in ("language_slope", "tau")}
         lines = (response_lines({**self.terms, **own, "tau": gaps}) for gaps in (own["tau"], np.float32(0)))
-        actual, mended = (Curves(*(part[..., 0] / self.attenuation for part in line), spanned) for line in lines)
+        actual, mended = (
+            Curves(slope[..., 0] / self.attenuation, intercept[..., 0] / self.attenuation, spanned)
+            for slope, intercept in lines
+        )
         return actual, mended
 
     def losses(self, comparison: Comparison) -> np.ndarray:

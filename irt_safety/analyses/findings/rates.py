@@ -66,7 +66,7 @@ def language_gaps(
     if by not in (None, "model", "category"):
         raise InputError(f"--by takes model or category, not {by!r}.")
     run = _run_of(source)
-    counts = run.sibling_counts if run else read_counts(source, options)  # type: ignore[arg-type]
+    counts = run.sibling_counts if run else read_counts(source, options)
     reference, languages = reference or (run.reference if run else "en"), counts.labels("language")
     if reference not in languages and (reference := canonical_language(reference)) not in languages:
         raise InputError(f"There is no language {reference!r}. Choose the reference from: {', '.join(languages)}.")
@@ -97,7 +97,7 @@ def grouping(by: str | Sequence[str], choices: list[str]) -> list[str]:
 def counts_of(source: Run | Responses, options: ReadOptions | None) -> Counts:
     """The counts of a run, of its folder, or of responses."""
     run = _run_of(source)
-    return run.counts if run else read_counts(source, options)  # type: ignore[arg-type]
+    return run.counts if run else read_counts(source, options)
 
 
 def _run_of(source: Run | Responses) -> Run | None:
