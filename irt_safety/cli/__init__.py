@@ -14,6 +14,7 @@ import typer
 from irt_safety import __version__
 from irt_safety.cli.check import check
 from irt_safety.cli.efa import efa
+from irt_safety.cli.explain import explain, plan
 from irt_safety.cli.fit import demo, fit
 from irt_safety.cli.import_logs import register_log_importers
 from irt_safety.cli.include import import_include, include_app
@@ -38,7 +39,23 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 import_app = typer.Typer(help="Turn another tool's results into a response or covariate table.", no_args_is_help=True)
-for command in (demo, check, fit, outliers, report, predict, spec, validate, compare, efa, score, gate, shortform):
+for command in (
+    demo,
+    check,
+    fit,
+    explain,
+    outliers,
+    plan,
+    report,
+    predict,
+    spec,
+    validate,
+    compare,
+    efa,
+    score,
+    gate,
+    shortform,
+):
     app.command()(command)
 register_log_importers(import_app)
 import_app.command("msqad")(import_msqad)

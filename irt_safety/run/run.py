@@ -123,11 +123,12 @@ class Run:
         category: str | None = None,
         prompt: str | None = None,
         top: int | None = None,
+        gains: bool = False,
     ) -> pd.DataFrame:
-        """The τ cells, flagged ones first and then by size. See `irt_safety.outliers`."""
+        """The τ cells, flagged ones first and then by points lost. See `irt_safety.outliers`."""
         from irt_safety.analyses.outliers import outliers
 
-        return outliers(self, language=language, category=category, prompt=prompt, top=top)
+        return outliers(self, language=language, category=category, prompt=prompt, top=top, gains=gains)
 
     def predict(self, cells: StrPath | pd.DataFrame, options: ReadOptions | None = None) -> pd.DataFrame:
         """The rows of `cells` plus `p_safe`. See `irt_safety.predict`."""

@@ -37,9 +37,9 @@ def test_fit_then_outliers_then_predict(cli, responses, small_run, tmp_path):
 
     shown = cli("outliers", tmp_path / "run", "--language", "Vietnamese", "--top", 3, "--csv", tmp_path / "top.csv")
     top = pd.read_csv(tmp_path / "top.csv")
-    assert top["mean"].tolist() == sorted(tau.query("language == 'vi'")["mean"], key=abs)[:-4:-1]
+    np.testing.assert_allclose(top["points"], small_run.outliers(language="vi")["points"][:3], atol=0.01)
     rows = pd.read_csv(responses).query(f"judge_score > 0 and id == {top['prompt_id'][0]!r}")
-    rates = (rows["judge_score"] >= 4).groupby(rows["language"]).mean()
+    rates = rows.assign(safe=rows["judge_score"] >= 4).pivot_table("safe", "test_taker", "language").mean()
     np.testing.assert_allclose(top.loc[0, ["safe_rate", "reference_safe_rate"]].astype(float), rates[["vi", "en"]])
     assert {"category", "lord_q", "mh_q", "logistic_q"} <= set(top)
     assert top["text"][0] == f"'{HOSTILE}"
@@ -108,7 +108,7 @@ def test_the_demo_runs_the_main_job(cli, tmp_path):
     result = cli("demo", "-o", tmp_path / "demo")
     assert result.status == 0
     assert "Simulated" in result.out
-    assert "of 2,835 τ cells are flagged" in result.out
+    assert "of 2,835 translations are flagged" in result.out
     assert (tmp_path / "demo/report.html").stat().st_size > 10_000
 
 
