@@ -1,0 +1,140 @@
+"""`irt-safety judges`."""
+
+from pathlib import Path
+from textwrap import fill
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from irt_safety.cli.fit import Seed, SpecOption
+from irt_safety.cli.options import ResponsesArgument, described, with_read_options
+from irt_safety.cli.terminal import say, show_table, warn
+from irt_safety.reading import ReadOptions
+from irt_safety.reading.wording import listed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from irt_safety.analyses.judges.result import JudgeComparison
+
+_MOST_ROWS = 24
+_HEADINGS = {
+    "agreement": "Do the judges agree?",
+    "gaps": "Which conclusions change with the judge?",
+    "errors": "How do the judges err, against people?",
+    "corrected_rates": "What would people have found?",
+}
+# The columns to print, with the format and scale of those that are estimates.
+_COLUMNS: dict[str, dict[str, Any]] = {
+    "agreement": dict.fromkeys(["judge_a", "judge_b", "language", "responses"])
+    | {"disagreement": [".1%"], "kappa": [".2f"]},
+    "gaps": dict.fromkeys(["language", "judge", "verdict"]) | {"gamma": ["+.2f"], "points": ["+.1f"], "cells": None},
+    "errors": dict.fromkeys(["judge", "language", "labels"])
+    | {"miss": [".0%"], "false_alarm": [".1%"], "bias": ["+.1f", 100]},
+    "corrected_rates": {"language": None, "judged": [".1%"], "mean": [".1%"]}
+    | dict.fromkeys(["labels", "more_labels_to_halve"]),
+    "corrected_gaps": {"language": None, "judged": ["+.1f"], "mean": ["+.1f"], "cells": None},
+}
+_TITLES = {
+    "judge_a": "judge",
+    "judge_b": "and judge",
+    "gamma": "γ",
+    "points": "raw gap in points",
+    "miss": "misses",
+    "false_alarm": "false alarms",
+    "bias": "points above people",
+    "judged": "by judges",
+    "mean": "by people",
+    "more_labels_to_halve": "more to halve the interval",
+}
+
+
+@with_read_options
+def judges(
+    responses: ResponsesArgument,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Folder for the tables and figures.")],
+    options: ReadOptions,
+    human: Annotated[
+        list[str] | None, described("NAME", "The judge that is people, who labelled a random sample. Repeatable.")
+    ] = None,
+    key: Annotated[
+        list[str] | None, described("COLUMN", "A further column that tells responses apart. Repeatable.")
+    ] = None,
+    reference: Annotated[
+        str | None, described("LANGUAGE", "The language to compare with. Default: en, or else the largest.")
+    ] = None,
+    fit: Annotated[bool, typer.Option(help="Fit each judge's labels, to compare γ and the flags.")] = True,
+    spec: SpecOption = "default",
+    seed: Seed = 0,
+) -> None:
+    """Compare judges, and correct their rates by people's labels."""
+    from irt_safety.analyses.judges.analysis import judges as analyse
+    from irt_safety.analyses.judges.result import JudgeComparison
+    from irt_safety.plots.judges import save_judges
+
+    JudgeComparison.require_free_folder(output, [*responses, *options.files], options.pattern)
+    result = analyse(
+        responses, options, human=human or (), keys=key or (), reference=reference, fit=fit, spec=spec, seed=seed
+    )
+    save_judges(result, output)
+    info = result.info
+    say(_describe_reading(info))
+    for note in info["notes"]:
+        warn(f"Note: {note}")
+    for name, finding in result.findings.items():
+        if name in _HEADINGS:
+            say(f"\n{_HEADINGS[name]}")
+        if name == "gaps" and info["compared_responses"]:
+            say(f"On the {info['compared_responses']:,} responses shared by {listed(info['compared_judges'], 3)}.")
+        say(fill(finding, 118, break_long_words=False, break_on_hyphens=False))
+        if len(table := _shown(result, name)):
+            show_table(table.head(_MOST_ROWS))
+            say(f"... and {len(table) - _MOST_ROWS:,} more rows in {name}.csv\n" if len(table) > _MOST_ROWS else "")
+    if not info["people"]:
+        say("\nJudges can agree and both be wrong. If people labelled a random sample, name them with --human NAME.")
+    say(f"Intervals are 90%. Wrote the tables and figures to {output}")
+
+
+def _describe_reading(info: dict[str, Any]) -> str:
+    source = info["source"]
+    sizes = (f"{info[f'{noun}s']:,} {noun}{'s' * (info[f'{noun}s'] != 1)}" for noun in ("model", "prompt", "language"))
+    lines = [
+        f"Read labels on {info['responses']:,} responses: {', '.join(sizes)}.",
+        f"Labels by judge: {listed((f'{judge} {count:,}' for judge, count in info['labels'].items()), 12)}.",
+        f"Outcome: {source['outcome']}.",
+        *(f"Dropped {rows:,} of the rows: {cause}." for cause, rows in source["dropped"].items()),
+    ]
+    for part in ("file", "sheet", "column"):
+        if skipped := source[f"skipped_{part}s"]:
+            lines.append(f"Skipped {part}s: {listed((f'{name} ({cause})' for name, cause in skipped.items()), 3)}.")
+    if info["unrelated_models"] < info["models"]:
+        lines.append(f"Related models count once, which leaves {info['unrelated_models']:,}.")
+    if missing := source["missing"]:
+        by_language = listed((f"{language} {count:,}" for language, count in missing.items()), 30)
+        lines.append(f"Missing labels, not counted as unsafe: {by_language}.")
+    return "\n".join(lines)
+
+
+def _shown(result: "JudgeComparison", name: str) -> "pd.DataFrame":
+    """The main rows of a table, with each estimate and its interval in one column."""
+    from irt_safety.analyses.judges.wording import spell, split_by, telling
+
+    table = getattr(result, name)
+    if table.empty or name in ("flags", "ranking"):
+        return table[:0]
+    if name in ("agreement", "errors"):
+        table = telling(table)
+    if name in ("agreement", "errors", "corrected_rates"):
+        by_language, overall = split_by(table, "language"), split_by(table)
+        table = by_language if len(by_language) and (len(by_language) <= _MOST_ROWS or overall.empty) else overall
+    if name == "agreement" and result.info["people"] and len(table) > _MOST_ROWS:
+        table = table[table[["judge_a", "judge_b"]].isin(result.info["people"]).any(axis=1)]
+    if name == "agreement" and len(table) > _MOST_ROWS:
+        table = table.sort_values("disagreement", ascending=False, kind="stable")
+    shown = {
+        _TITLES.get(column, column): [spell(row, column, *form) for _, row in table.iterrows()]
+        if form
+        else table[column]
+        for column, form in _COLUMNS[name].items()
+    }
+    return table[[]].assign(**shown).loc[:, lambda columns: (columns.astype(str) != "").any()]
