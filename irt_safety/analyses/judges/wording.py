@@ -61,6 +61,8 @@ def of_gaps(gaps: pd.DataFrame, info: dict[str, Any]) -> str:
             )
             changes.append(f"The verdict on {language} against {reference} {verb}: {'; '.join(sides)}.")
     text = " ".join(changes) or f"No language's verdict against {reference}, by the sign of γ, changes with the judge."
+    if {*info["people"]} & {*info["compared_judges"]} and info["compared_responses"] < info["responses"] / 2:
+        text += " That rests on the people's sample alone; the corrected gaps use all responses."
     unsure = gaps.groupby("language").filter(lambda rows: (rows["verdict"] == UNCLEAR).all())
     signs = (unsure["gamma"] > 0).groupby(unsure["language"]).nunique()
     if (signs > 1).any():
@@ -81,9 +83,10 @@ def of_flags(flags: pd.DataFrame) -> str:
     holds = cells["flagged"] & leans
     each = listed((f"{judge} {count:,}" for judge, count in flags.groupby("judge")["flagged"].sum().items()), 12)
     text = f"Flags under each judge: {each}. Of the {len(cells):,} in all, {holds.sum():,} hold under every judge."
-    if not holds.all():
-        text += f" For {(leans & ~holds).sum():,} more, every judge shows a gap in the same direction. "
-        text += f"That leaves {(~leans).sum():,} that rest on the choice of judge."
+    if more := (leans & ~holds).sum():
+        text += f" For {more:,} more, every judge shows a gap in the same direction."
+    if rest := (~leans).sum():
+        text += f" The choice of judge decides the other {rest:,}."
     return text
 
 
