@@ -18,6 +18,7 @@ from irt_safety.cli.fit import demo, fit
 from irt_safety.cli.import_logs import register_log_importers
 from irt_safety.cli.include import import_include, include_app
 from irt_safety.cli.inspect import outliers, predict, spec
+from irt_safety.cli.judges import judges
 from irt_safety.cli.msqad import import_msqad, msqad_app
 from irt_safety.cli.report import report
 from irt_safety.cli.score import gate, score, shortform
@@ -40,6 +41,7 @@ app = typer.Typer(
 import_app = typer.Typer(help="Turn another tool's results into a response or covariate table.", no_args_is_help=True)
 for command in (demo, check, fit, outliers, report, predict, spec, validate, compare, efa, score, gate, shortform):
     app.command()(command)
+app.command()(judges)
 register_log_importers(import_app)
 import_app.command("msqad")(import_msqad)
 import_app.command("include")(import_include)

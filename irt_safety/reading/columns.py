@@ -33,6 +33,10 @@ RECOGNISED = frozenset(name for names in ROLES.values() for name in names)
 _ROW_NUMBERS = re.compile(r"|unnamed_1|unnamed:_\d+(\.\d+)?|_*index_level_\d+_*|index|level_0")
 
 
+class NoLanguage(InputError):
+    """A table has no language column."""
+
+
 def plain_name(name: object) -> str:
     """A column's name as it is compared: ` Prompt ID ` is `prompt_id`, and `choices[0].label` is `choices.0.label`."""
     name = re.sub(r"\[(-?\d+|\*?)\]", lambda index: f".{index[1] or '*'}", str(name).replace("\ufeff", ""))
@@ -108,4 +112,5 @@ def require_roles(
         if role == "outcome":
             names = "safe, judge_score, or safe_count with trials"
             mend += ", and its values with --safe-values and --unsafe-values"
-        raise InputError(f"{source} has no {role} column ({names}). It has {listed(header, 20)}.\nName it with {mend}.")
+        error = NoLanguage if role == "language" else InputError
+        raise error(f"{source} has no {role} column ({names}). It has {listed(header, 20)}.\nName it with {mend}.")

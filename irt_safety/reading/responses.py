@@ -46,25 +46,35 @@ def read_counts(source: Responses, options: ReadOptions | None = None) -> Counts
     return _consume(source, options, (), lambda stream: _count(stream, prompts))
 
 
-def read_responses(source: Source, options: ReadOptions | None = None, *, keep: Sequence[str] = ()) -> pd.DataFrame:
+def read_responses(
+    source: Source, options: ReadOptions | None = None, *, keep: Sequence[str] = (), default_language: str | None = None
+) -> pd.DataFrame:
     """Read a response table as `read_counts` does, but keep a row for each label, also of several judges.
 
     Args:
         keep: Further columns to keep, such as one that tells the responses of a cell apart.
+        default_language: The language of a table that has no such column, which is otherwise refused.
 
     Returns:
-        In the order read: `model, prompt_id, language`; `pass` and `judge` where the table has them; those of `keep`;
-        and `safe`, which is 1, 0 or missing. All but `safe` are categorical text. `attrs` says what was read.
+        In the order read: `model, prompt_id, language`; `pass`, `judge`, `base_model` and `family` where the table has
+        them; those of `keep`; and `safe`, which is 1, 0 or missing. All but `safe` are categorical text. `attrs` says
+        what was read.
     """
-    return _consume(source, options or ReadOptions(), keep, lambda stream: _rows(stream, keep))
+    return _consume(source, options or ReadOptions(), keep, lambda stream: _rows(stream, keep), default_language)
 
 
-def _consume(source: Source, options: ReadOptions, keep: Sequence[str], use: Callable[[Stream], _Result]) -> _Result:
+def _consume(
+    source: Source,
+    options: ReadOptions,
+    keep: Sequence[str],
+    use: Callable[[Stream], _Result],
+    default_language: str | None = None,
+) -> _Result:
     names = read_names(options)
     try:
-        return use(Stream(source, options, names, keep))
+        return use(Stream(source, options, names, keep, default_language))
     except OtherScale:
-        return use(Stream(source, options, names, keep, has_other_scale=True))
+        return use(Stream(source, options, names, keep, default_language, has_other_scale=True))
 
 
 def _count(stream: Stream, prompt_file: PromptFile | None) -> Counts:
@@ -103,14 +113,15 @@ def _rows(stream: Stream, keep: Sequence[str]) -> pd.DataFrame:
         if isinstance(batch.outcome, dict):
             raise InputError(f"{batch.table} holds counts, and this needs a row for each response.")
         tally.add(batch)
-        roles = [role for role in (*KEY_ROLES, "pass", "judge", *keep) if role in batch.columns]
+        roles = [role for role in (*KEY_ROLES, "pass", "judge", "base_model", "family", *keep) if role in batch.columns]
         columns: dict[str, Any] = {role: _named(stream.names, role, batch.columns[role]) for role in roles}
         columns["safe"] = pd.arrays.IntegerArray(
             np.isin(batch.outcome, SAFE_KINDS).view("i1"), batch.outcome == MISSING
         )
         parts.append(pd.DataFrame(columns).rename(columns={"prompt": "prompt_id"}))
-    tally.refuse_copies()
     rows = pd.concat(parts, ignore_index=True)
+    if "judge" not in rows or rows["judge"].nunique(dropna=False) < 2:  # Judges that agree are no copies.
+        tally.refuse_copies()
     rows = rows.drop(columns="safe").fillna("").astype("category").assign(safe=rows["safe"])
     stream.names.refuse_ambiguous(rows)
     rows.attrs = stream.account()

@@ -22,6 +22,7 @@ from irt_safety.reading.columns import (
     KEY_ROLES,
     RECOGNISED,
     ROLES,
+    NoLanguage,
     chosen_columns,
     find_roles,
     plain_name,
@@ -71,12 +72,18 @@ class Stream:
     """Iterates over the batches of a source, and keeps account of what was read, skipped and dropped."""
 
     def __init__(
-        self, source: Source, options: ReadOptions, names: Names, keep: Sequence[str], has_other_scale: bool = False
+        self,
+        source: Source,
+        options: ReadOptions,
+        names: Names,
+        keep: Sequence[str],
+        default_language: str | None = None,
+        has_other_scale: bool = False,
     ) -> None:
         if options.wide not in (None, *KEY_ROLES):
             raise InputError(f"--wide is language, model or prompt, not {quoted(options.wide)}.")
         self._source, self._options, self.names, self._keep = source, options, names, keep
-        self._has_other_scale = has_other_scale
+        self._default_language, self._has_other_scale = default_language, has_other_scale
         self._chosen, self._where = chosen_columns(options.columns), Where(options, names)
         self._start = time.monotonic()
         self._values: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -135,7 +142,12 @@ class Stream:
         with open_sheets(source, options.encoding, Expected(names, not options.wide, wide=bool(options.wide))) as found:
             self.files.append(str(source) if isinstance(source, Path) else found[0].name)
             wanted = [sheet for sheet in found if sheet.header and (not sheet.tab or self._wants({"sheet": sheet.tab}))]
-            layouts = find_layouts(wanted, fields, self._chosen, options) if wanted else []
+            try:
+                layouts = find_layouts(wanted, fields, self._chosen, options) if wanted else []
+            except NoLanguage:
+                if self._default_language is None:
+                    raise
+                layouts = find_layouts(wanted, {**fields, "language": self._default_language}, self._chosen, options)
             for sheet in found:
                 if sheet.tab and all(layout.sheet is not sheet for layout in layouts):
                     self.skipped["sheet"][sheet.name] = "holding no responses" if sheet in wanted else _BY_WHERE
