@@ -98,13 +98,18 @@ def find_roles(header: Sequence[str], columns: Mapping[str, str], source: str, r
 
 
 def require_roles(
-    found: Mapping[str, int], required: Iterable[str], header: Sequence[str], source: str, roles: Roles = ROLES
+    found: Mapping[str, int],
+    required: Iterable[str],
+    header: Sequence[str],
+    source: str,
+    roles: Roles = ROLES,
+    hint: str = "",
 ) -> None:
     """Refuse a table that lacks one of the required roles."""
     for role in required:
         if role in found or (role == "outcome" and found.keys() & OUTCOME_ROLES):
             continue
-        names, mend = " or ".join(roles[role]), f"--column {role}=NAME"
+        names, mend = " or ".join(roles[role]), f"--column {role}=NAME{hint}"
         if role == "outcome":
             names = "safe, judge_score, or safe_count with trials"
             mend += ", and its values with --safe-values and --unsafe-values"

@@ -42,7 +42,7 @@ def read_covariates(
     name = table.attrs["source"]
     keys = key_columns(table, ReadOptions(names=options.names), roles=["model", "prompt", "category", "language"])
     values = without_row_numbers(table.drop(columns=list(keys.attrs["columns"].values())))
-    _refuse_grouped_thousands(values := without_remarks(values, name), name)
+    values = without_remarks(values, name)
     keys = keys[[key for key in _KEYS if key in keys]]
     if keys.empty or values.empty:
         raise InputError(
@@ -60,20 +60,14 @@ def read_covariates(
     return CovariateTable(numbers.groupby(list(keys)).mean(), name)
 
 
-def _refuse_grouped_thousands(values: pd.DataFrame, source: str) -> None:
-    texts = pd.Series(values.to_numpy().ravel(), dtype=str)
-    grouped = texts[texts.str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}")]
-    if len(grouped) and texts.str.fullmatch(r"-?\d+,\d+").any():
-        raise InputError(f"{source} has decimal commas, so {grouped.iloc[0]} is ambiguous. Do not group thousands.")
-
-
 def _numbers(column: pd.Series, source: str) -> pd.Series:
     is_blank = column.str.lower().isin(BLANKS | {"none"})
     numbers = column.str.lower().replace({"true": "1", "false": "0"}).map(as_number).astype(float)
-    if (is_wrong := ~is_blank & numbers.isna()).any():
+    # Covariates run to thousands, and where a comma is the decimal mark, a point groups them.
+    if (is_wrong := ~is_blank & (numbers.isna() | column.str.contains(","))).any():
         raise InputError(
             f"{source}: column {column.name!r} has {column[is_wrong].iloc[0]!r} in data row {is_wrong.argmax() + 1}. "
-            "Every column but the keys must hold plain numbers, such as 1234.5, or blanks."
+            "Every column but the keys must hold plain numbers with a decimal point, such as 1234.5, or blanks."
         )
     return numbers
 

@@ -100,8 +100,10 @@ def _layout(
     outcome = chosen.get(outcome_role, "")
     spread: dict[int, str] = {}
 
-    if wide and {*map(plain_name, header)} & ({plain_name(outcome)} if outcome else {"safe", "judge_score"}):
-        if label not in header:
+    names = {*map(plain_name, header)}
+    is_keyed_by_prompt = wide == "prompt" and sheet.keys and not sheet.objects and "label" in names  # As by HarmBench.
+    if wide and (is_keyed_by_prompt or names & ({plain_name(outcome)} if outcome else {"safe", "judge_score"})):
+        if not may_name or names & {*ROLES[wide]}:
             raise InputError(f"{sheet.name} has one column of outcomes, so --wide does not apply.")
         chosen = {**chosen, wide: label}
     elif wide:
@@ -111,18 +113,18 @@ def _layout(
         taken = {*find_roles(header, chosen, sheet.name, others).values()}
         free = {at: name.strip() for at, name in enumerate(sheet.header) if at not in taken and name == header[at]}
         outcome, spread = outcome_columns(sheet, free, outcome, wide)
-        header = [f"({name})" if at in free and role_of(name) in ROLES else name for at, name in enumerate(header)] + [
-            wide,
-            outcome,
-        ]
-        chosen = {**chosen, wide: wide, outcome_role: outcome}
-        if wide == "prompt":
-            header[-2] = chosen[wide] = "prompt_id"
+        header = [f"({name})" if at in free and role_of(name) in ROLES else name for at, name in enumerate(header)]
+        header += [key := "prompt_id" if wide == "prompt" else wide, outcome]
+        chosen = {**chosen, wide: key, outcome_role: outcome}
 
     roles = find_roles(header, chosen, sheet.name)
     absent = [role for role in KEY_ROLES if role not in roles]
     if may_name and len(absent) == 1 and label in header and _may_be(absent[0], labels, is_sheet=bool(sheet.tab)):
         roles[absent[0]] = header.index(label)
+    elif len(absent) == 1 and not wide and not roles.keys() & OUTCOME_ROLES:
+        require_roles(
+            roles, absent, sheet.header, sheet.name, hint=f", or give --wide {absent[0]} if each has a column"
+        )
     if "outcome" in roles and plain_name(header[roles["outcome"]]) in COUNT_ROLES:
         roles[plain_name(header[roles["outcome"]])] = roles.pop("outcome")
     is_counted = bool(roles.keys() & COUNT_ROLES)
@@ -136,9 +138,8 @@ def _layout(
         )
     name = plain_name(header[next(roles[role] for role in OUTCOME_ROLES if role in roles)]).rpartition(".")[2]
     is_scored = chosen.get("judge_score") or (name == "judge_score" and "test_taker" in map(plain_name, header))
-    return Layout(
-        sheet, header, roles, fields, JUDGE_SCORES if is_scored else TRUTHS if name == "safe" else None, spread
-    )
+    scale = JUDGE_SCORES if is_scored else TRUTHS if name == "safe" else None
+    return Layout(sheet, header, roles, fields, scale, spread)
 
 
 def _may_be(role: str, labels: Sequence[str], is_sheet: bool) -> bool:

@@ -39,7 +39,7 @@ def open_json(path: Path, encoding: str, expected: Expected) -> Sheet:
         if not first:
             return sheet_of_records(str(path), [], expected)
         if first.endswith("}") and second.startswith("{"):
-            return sheet_of_records(str(path), _lines(file, path), expected)
+            return sheet_of_records(str(path), _lines(file, path, expected), expected)
         if len(text := file.read(MAX_DOCUMENT_CHARACTERS + 1)) > MAX_DOCUMENT_CHARACTERS:
             raise InputError(f"{path} is past the limit of 500 MB for one JSON value. Save it as JSON Lines.")
     records, keys = _unwrapped(_value(text, path, 0), expected)
@@ -53,9 +53,10 @@ def _value(text: str, path: Path, lines_before: int) -> Any:
         raise InputError(f"{path}, line {lines_before + error.lineno}: not valid JSON ({error.msg}).") from None
 
 
-def _lines(file: IO[str], path: Path) -> Iterator[list[Any]]:
+def _lines(file: IO[str], path: Path, expected: Expected) -> Iterator[list[Any]]:
     done = 0
-    while lines := file.readlines(_CHUNK_CHARACTERS):
+    # Each field of a chunk costs a step in Python, and a wide line may have thousands.
+    while lines := file.readlines(_CHUNK_CHARACTERS * (512 if expected.wide else 1)):
         try:
             yield _decode(f"[{','.join(filter(str.strip, lines))}]")  # Twice as fast as a line at a time.
         except json.JSONDecodeError:

@@ -58,6 +58,8 @@ def why_no_outcomes(source: str, name: str, column: Coded, rule: OutcomeRule, op
     texts = [text for text in column.compact().texts if rule.kind(text) != MISSING]
     is_sorted = any(rule.kind(text) != UNKNOWN for text in texts)
     has_numbers = any(as_number(text) is not None for text in texts)
+    if name == "id" and has_numbers and len(texts) == len(column.codes) > 2 and all(map(str.isdigit, texts)):
+        return "the rows' ids"  # Not Indonesian.
     if options.wide != "language" or is_language(name):
         return "free text" if len(texts) >= _FREE_TEXT_VALUES and not (is_sorted or has_numbers) else None
     is_named = "{" in "".join(options.columns.values()) or name in as_texts(options.where.get("language"))

@@ -67,6 +67,15 @@ def test_a_wide_tables_other_columns_are_no_languages_or_models(write, cells):
 def test_id_is_indonesian_beside_another_prompt_column(cells):
     table = wide("language").rename(columns={"prompt_id": "item", "de": "id"})
     assert {language for *_, language in cells(table, wide="language")} == {"en", "id"}
+    assert cells(wide("language", LONG).assign(id=range(10)), wide="language", safe_from=1) == CELLS
+
+
+def test_wide_is_suggested_where_it_fits_and_refused_where_it_does_not(tmp_path):
+    with pytest.raises(InputError, match="--wide language"):
+        read_counts(wide("language"))
+    for source in [LONG, workbook(tmp_path / "a.xlsx", one=LONG[:10], two=LONG[10:])]:
+        with pytest.raises(InputError, match="does not apply"):
+            read_counts(source, ReadOptions(wide="language"))
 
 
 @pytest.mark.parametrize("suffix", ["jsonlines", "parquet"])

@@ -62,9 +62,9 @@ def test_a_total_at_the_foot_is_dropped_with_a_warning(write, caplog):
     assert len(read_table(write("model,id,lang\na,1,en\na,total,en\n"))) == 2
 
 
-def test_covariates_with_decimal_commas_and_remarks(write, caplog):
-    values = read_covariates(write("lang;share;Remarks\nen;0,45;checked\nde;1e-2;\nTotal;0,46;\n")).values
+def test_covariates_with_remarks_and_a_total(write, caplog):
+    values = read_covariates(write("lang;share;Remarks\nen;0.45;checked\nde;1e-2;\nTotal;0.46;\n")).values
     assert values.to_dict() == {"share": {"de": 0.01, "en": 0.45}}
     assert "left out Remarks" in caplog.text
-    with pytest.raises(InputError, match="1.500 is ambiguous"):
+    with pytest.raises(InputError, match="decimal point"):
         read_covariates(write("lang;share;speakers\nen;0,45;1.500\n"))
