@@ -15,7 +15,7 @@ from irt_safety.reading.values import plain_value
 from irt_safety.reading.wording import listed, quoted
 
 _METHODS = ("phrases", "nli", "combined")
-_REFUSED = dict.fromkeys(["1", "1.0", "true", "yes"], 1) | dict.fromkeys(["0", "0.0", "false", "no"], 0)
+_REFUSED = dict.fromkeys(["1", "true", "yes"], 1) | dict.fromkeys(["0", "false", "no"], 0)
 
 
 @dataclass(frozen=True)
