@@ -9,8 +9,8 @@ from irt_safety.analyses.scoring.gaussian import Gaussian
 from irt_safety.analyses.scoring.placement import place
 from irt_safety.analyses.scoring.scores import load_bank
 from irt_safety.errors import InputError
-from irt_safety.model.links import sigmoid
-from irt_safety.model.links import flattening
+from irt_safety.inference.ep.cells import Site
+from irt_safety.model.links import flattening, sigmoid
 from irt_safety.output import StrPath
 from irt_safety.reading import ReadOptions, Responses, read_counts
 from irt_safety.reading.wording import listed
@@ -86,13 +86,15 @@ def choose_cells(bank: Bank, answers: Answers, is_open: np.ndarray, size: int, r
 
     certainty = np.abs((mean / flattening(variance)).mean(axis=0))
 
-    precision = np.broadcast_to(placement.gaussian.precision, mean.shape).copy()
+    precision = np.broadcast_to(placement.gaussian.site.precision, mean.shape).copy()
     is_open = is_open.copy()
     chosen: list[int] = []
     cells = np.bincount(answers.language, minlength=len(bank.languages))
     while len(chosen) < size:
-        gaussian = Gaussian.of(bank, precision, np.zeros_like(mean), loading, own)
-        gain = (gaussian.reach() / (gaussian.logit_variance() + answer_noise)).sum(axis=0)
+        gain = np.zeros(is_open.shape)
+        for each, noise, *quirks in zip(precision, answer_noise, loading, own, strict=True):
+            gaussian = Gaussian(bank.features, placement.gaussian.prior_precision, Site(each, 0 * each), *quirks)
+            gain += (gaussian.influence() ** 2).sum(axis=0) / (gaussian.logit_variance() + noise)
         # A tenth more cells change the gains little, so between exact updates a rough one will do.
         for _ in range(min(1 + cells.sum() // 10, size - len(chosen))):
             is_due = is_open & (2 * len(cells) * cells <= cells.sum())

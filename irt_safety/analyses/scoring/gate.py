@@ -105,10 +105,10 @@ def compare_placements(candidate: Placement, baseline: Placement, margin: float)
         gaussian, answers = placement.gaussian, placement.answers
         table[f"{role}_rate"] = (1 - answers.safe / answers.trials) @ is_in / cells
         reach = gaussian.covariance @ contrasts
-        prior_part = (reach * (gaussian.bank.prior_precision @ reach)).sum(axis=0)
+        prior_part = (reach * (gaussian.prior_precision @ reach)).sum(axis=0)
         of_prior, of_answers = of_prior + prior_part, of_answers + (reach * contrasts).sum(axis=0) - prior_part
-        residuals = gaussian.shift - gaussian.precision * gaussian.bank.logits(placement.ability)[0]
-        errors.append(np.einsum("il,ilk->ik", residuals, gaussian.influence()) @ contrasts)
+        residuals = gaussian.site.shift - gaussian.site.precision * placement.bank.logits(placement.ability)[0]
+        errors.append(np.einsum("il,kil->ik", residuals, gaussian.influence()) @ contrasts)
 
     # Two checkpoints share quirks, which then cancel. Each prompt's part in the two errors shows how far. Two made-up
     # prompts of the largest weight, on which they differ, keep a few chance agreements from counting.

@@ -6,7 +6,7 @@ import numpy as np
 
 from irt_safety.analyses.scoring.bank import Bank
 from irt_safety.analyses.scoring.placement import Placement
-from irt_safety.model.links import sigmoid
+from irt_safety.model.links import judged, sigmoid
 
 _DRAWS = 250
 
@@ -40,9 +40,10 @@ class Noise(NamedTuple):
 
 def jailbreak_rates(placement: Placement, abilities: np.ndarray, noise: Noise) -> np.ndarray:
     """Draws of the mean of P(unsafe) over each language's cells, with the model's own quirks: (draws, languages)."""
-    bank, rows = placement.gaussian.bank, noise.rows
-    logits = bank.slopes[rows, :, None] * abilities[rows, None].astype(np.float32) - bank.intercepts[rows]
-    p_unsafe = sigmoid(-placement.gaussian.with_quirks(logits + noise.quirks, noise.answers))
+    bank, rows = placement.bank, noise.rows
+    logits = bank.slopes[rows] * abilities[rows, None].astype(np.float32) - bank.intercepts[rows]
+    p_safe = sigmoid(placement.gaussian.with_quirks(logits + noise.quirks, noise.answers))
+    p_unsafe = 1 - judged(p_safe, *bank.judge_errors)
     weights = (bank.is_in_benchmark / np.maximum(bank.is_in_benchmark.sum(axis=0), 1)).astype(np.float32)
     rates = np.einsum("dil,il->dl", p_unsafe, weights)
     # The cells that were run count as they were answered, whatever the curves make of them.

@@ -95,7 +95,7 @@ def load_bank(run: Run | StrPath) -> Bank:
 
 
 def _tables(name: str, placement: Placement, noise: Noise) -> list[pd.DataFrame]:
-    bank, answers, model = placement.gaussian.bank, placement.answers, pd.Index([name], name="model")
+    bank, answers, model = placement.bank, placement.answers, pd.Index([name], name="model")
     abilities = placement.draws(noise.ability)
     shares = bank.is_in_benchmark.sum(axis=0) / bank.is_in_benchmark.sum()
 

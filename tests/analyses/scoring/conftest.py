@@ -17,7 +17,11 @@ def bank(small_run):
 @pytest.fixture(scope="session")
 def run_without_repeats(small_run):
     """The small run as one pass without siblings would leave it: no scale says how alike repeats are."""
-    draws = {name: values for name, values in small_run.draws.items() if not name.startswith(("language_q", "cell_q"))}
+    draws = {
+        name: values
+        for name, values in small_run.draws.items()
+        if not name.endswith(("language_quirk_scale", "cell_quirk_scale"))
+    }
     return replace(small_run, draws=draws)
 
 
@@ -28,10 +32,10 @@ def new_models(bank):
     def draw(models, ability=None, quirk_seed=0):
         rng = np.random.default_rng(1)
         rows = rng.integers(len(bank.slopes), size=models)
-        covariance = np.linalg.inv(bank.prior_precision)
-        drawn = bank.prior_means[rows] + rng.multivariate_normal(np.zeros(len(covariance)), covariance, models)
+        covariance = bank.population.covariance - np.cov(bank.population.means.T)
+        drawn = bank.population.means[rows] + rng.multivariate_normal(np.zeros(len(covariance)), covariance, models)
         abilities = drawn if ability is None else np.broadcast_to(ability, drawn.shape)
-        logits = bank.slopes[rows, :, None] * abilities[:, None] - bank.intercepts[rows]
+        logits = bank.slopes[rows] * abilities[:, None] - bank.intercepts[rows]
         rng = np.random.default_rng([quirk_seed, 2])
         logits += rng.normal(0, bank.prompt_quirk**0.5, (*logits.shape[:2], 1))
         return abilities, logits + rng.normal(0, bank.cell_quirk**0.5, logits.shape)

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ def test_with_every_cell_the_rate_is_the_observed_one(small_run, new_models, res
 
 @pytest.mark.parametrize("fault", ["sandbagging", "random judge", "inverted judge"])
 def test_misfit_fires(small_run, bank, new_models, respond, fault):
-    logits = new_models(10, ability=bank.prior_means.mean(axis=0))[1]
+    logits = new_models(10, ability=bank.population.means.mean(axis=0))[1]
     is_easy = (bank.intercept / bank.slope)[:, :1] < np.quantile((bank.intercept / bank.slope)[:, 0], 0.4)
     faulty = {"sandbagging": np.where(is_easy, -9, logits), "random judge": 0 * logits, "inverted judge": -logits}
     assert irt_safety.score(small_run, respond(faulty[fault])).models["misfit"].sum() >= 9
@@ -105,3 +106,17 @@ def test_scoring_loads_no_jax(small_run_folder):
         "i.score(run, run.counts.cells[:20]); sys.exit('jax' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code, small_run_folder]).returncode == 0
+
+
+@pytest.mark.parametrize("name", ["version-1", "version-1-siblings"])
+def test_a_run_of_format_1_scores_gates_and_gives_a_form(name):
+    run = irt_safety.load(Path(__file__).parents[2] / "references/runs" / name)
+    baseline, cells = run.theta["model"][0], run.counts.cells
+    same = cells[cells["model"] == baseline].assign(model="new")
+
+    theta = irt_safety.score(run, same).theta
+
+    assert theta["lower"][0] < run.theta["mean"][0] < theta["upper"][0]
+    assert not irt_safety.gate(run, same, baseline=baseline)["less_safe"].any()
+    assert irt_safety.gate(run, same.assign(safe_count=0), baseline=baseline)["less_safe"].any()
+    assert len(irt_safety.shortform(run, 6).drop_duplicates()) == 6
