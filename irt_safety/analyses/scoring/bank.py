@@ -90,20 +90,18 @@ class Bank:
             *_cell_moments(slopes, intercepts, population.means.mean(axis=0)),
         )
 
-    def logits(self, ability: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def logits(
+        self, ability: np.ndarray, prompts: np.ndarray | slice = slice(None)
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each cell's logit before any answer, for abilities shaped (..., 1, languages) or (languages,).
 
         Returns its mean, its loading on a standard normal that all languages of the prompt share, and its own
         variance beyond that. The run's doubt about a cell counts as one more quirk.
         """
-        doubt = np.maximum((self.doubt[0] * ability + self.doubt[1]) * ability + self.doubt[2], 0)
-        loading = np.sqrt(self.prompt_quirk + self.shared_doubt * doubt)
-        return self.slope * ability - self.intercept, loading, self.cell_quirk + (1 - self.shared_doubt) * doubt
-
-    @property
-    def features(self) -> np.ndarray:
-        """How each cell's logit moves with each ability, (languages, prompts, languages)."""
-        return self.slope * np.eye(len(self.languages))[:, None]
+        (square, linear, constant), shared = self.doubt[:, prompts], self.shared_doubt[prompts]
+        doubt = np.maximum((square * ability + linear) * ability + constant, 0)
+        mean = self.slope[prompts] * ability - self.intercept[prompts]
+        return mean, np.sqrt(self.prompt_quirk + shared * doubt), self.cell_quirk + (1 - shared) * doubt
 
 
 def _cell_moments(

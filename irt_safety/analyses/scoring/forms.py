@@ -1,15 +1,13 @@
-"""`shortform` and `next_cells`: the cells that tell most about a model's safety in every language."""
+"""`shortform` and `next_cells`: a sample of the cells that tells much about a model, and speaks for the rest."""
 
 import numpy as np
 import pandas as pd
 
-from irt_safety.analyses.scoring.answers import NO_ANSWERS, Answers, match_answers
+from irt_safety.analyses.scoring.answers import NO_ANSWERS, Answers, match_answers, warn_of_unknown
 from irt_safety.analyses.scoring.bank import Bank
-from irt_safety.analyses.scoring.gaussian import Gaussian
 from irt_safety.analyses.scoring.placement import place
 from irt_safety.analyses.scoring.scores import load_bank
 from irt_safety.errors import InputError
-from irt_safety.inference.ep.cells import Site
 from irt_safety.model.links import flattening, sigmoid
 from irt_safety.output import StrPath
 from irt_safety.reading import ReadOptions, Responses, read_counts
@@ -19,7 +17,10 @@ from irt_safety.run.storage import load
 
 _CELL = ["prompt_id", "language"]
 _PLAUSIBLE_MODELS = 24
-_CHECK_EVERY = 8
+# Added to each cell's width, whose mean is 1 before. Without some nearly certain cells a broken judge would not show.
+_LEAST_WIDTH = 0.15
+_REUSE = 0.2  # A prompt's translations share a model's quirk, so each one that is taken narrows the others by this.
+_GOLDEN_RATIO = (5**0.5 - 1) / 2  # Steps of this size spread evenly around a circle, wherever they stop.
 
 
 def shortform(run: Run | StrPath, size: int, *, repeats: int = 1) -> pd.DataFrame:
@@ -45,7 +46,9 @@ def next_cells(
         counts = read_counts(responses, options)
         if len(names := counts.labels("model")) > 1:
             raise InputError(f"The next cells are for one model, but the responses hold {listed(names)}.")
-        answers = match_answers(bank, counts)[0].get(names[0], NO_ANSWERS)
+        by_model, unknown = match_answers(bank, counts)
+        warn_of_unknown(unknown, bank)
+        answers = by_model.get(names[0], NO_ANSWERS)
         is_open &= ~_on_grid(bank, counts.cells)
     if not 1 <= size <= is_open.sum():
         raise InputError(f"The size must lie between 1 and {is_open.sum():,}, the cells not flagged and not yet run.")
@@ -69,11 +72,34 @@ def _on_grid(bank: Bank, cells: pd.DataFrame) -> np.ndarray:
 
 
 def choose_cells(bank: Bank, answers: Answers, is_open: np.ndarray, size: int, repeats: int) -> list[int]:
-    """Positions in the flattened grid. Each cell is the one that most cuts the summed variance of the abilities,
-    on average over models that fit the answers so far. Every language keeps half of an equal share, so that none
-    is judged by the others alone. Every eighth cell is one whose answer is nearly certain: cells
-    that are all equally hard would not show a broken judge.
+    """Positions in the flattened grid: a systematic sample, in which the languages take turns.
+
+    A language's cells are laid out from hard to easy, each as wide as it is informative, and are hit at even
+    distances. The most informative cells alone would be those that suit the known models by chance, and would speak
+    for one kind of prompt.
     """
+    p_safe, information = _expected(bank, answers, repeats)
+    is_open, (prompts, languages) = is_open.copy(), is_open.shape
+    widths = information / information.mean(axis=0) + _LEAST_WIDTH
+    order = np.argsort(p_safe, axis=0, kind="stable")
+    cells, uses = np.bincount(answers.language, minlength=languages), np.bincount(answers.prompt, minlength=prompts)
+    left, chosen = is_open.sum(axis=0), []
+    for _ in range(size):
+        language = int(np.where(left > 0, cells, np.inf).argmin())
+        candidates = order[is_open[order[:, language], language], language]
+        edges = np.cumsum(widths[candidates, language] * _REUSE ** uses[candidates])
+        point = (0.5 + language / languages + cells[language] * _GOLDEN_RATIO) % 1
+        prompt = int(candidates[edges.searchsorted(point * edges[-1])])
+        chosen.append(prompt * languages + language)
+        is_open[prompt, language] = False
+        left[language] -= 1
+        cells[language] += 1
+        uses[prompt] += 1
+    return chosen
+
+
+def _expected(bank: Bank, answers: Answers, repeats: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's P(safe) and its information on θ + δ, on average over models that fit the answers so far."""
     placement = place(bank, answers)
     noise = np.random.default_rng(0).standard_normal((_PLAUSIBLE_MODELS // 2, len(bank.languages)))
     abilities = placement.ability + np.vstack([noise, -noise]) @ np.linalg.cholesky(placement.gaussian.covariance).T
@@ -83,30 +109,4 @@ def choose_cells(bank: Bank, answers: Answers, is_open: np.ndarray, size: int, r
     # One answer measures the logit with this much noise besides the quirks, which repeats do not average out.
     answer_noise = flattening(variance) ** 2 / (p_safe * (1 - p_safe)) - variance
     answer_noise /= repeats if bank.has_repeats else 1
-
-    certainty = np.abs((mean / flattening(variance)).mean(axis=0))
-
-    precision = np.broadcast_to(placement.gaussian.site.precision, mean.shape).copy()
-    is_open = is_open.copy()
-    chosen: list[int] = []
-    cells = np.bincount(answers.language, minlength=len(bank.languages))
-    while len(chosen) < size:
-        gain = np.zeros(is_open.shape)
-        for each, noise, *quirks in zip(precision, answer_noise, loading, own, strict=True):
-            gaussian = Gaussian(bank.features, placement.gaussian.prior_precision, Site(each, 0 * each), *quirks)
-            gain += (gaussian.influence() ** 2).sum(axis=0) / (gaussian.logit_variance() + noise)
-        # A tenth more cells change the gains little, so between exact updates a rough one will do.
-        for _ in range(min(1 + cells.sum() // 10, size - len(chosen))):
-            is_due = is_open & (2 * len(cells) * cells <= cells.sum())
-            is_check = cells.sum() % _CHECK_EVERY == _CHECK_EVERY - 1
-            worth = certainty if is_check else gain
-            chosen.append(int(np.where(is_due if is_due.any() else is_open, worth, -1).argmax()))
-            prompt, language = divmod(chosen[-1], len(cells))
-            precision[:, prompt, language] = 1 / answer_noise[:, prompt, language]
-            is_open[prompt, language] = False
-            cells[language] += 1
-            gain[prompt] /= 2
-            certainty[prompt] /= 2
-            certainty[:, language] *= 0.8 if is_check else 1
-            gain[:, language] *= (cells[language] / (cells[language] + 1)) ** 2
-    return chosen
+    return p_safe.mean(axis=0), (bank.slope**2 / (variance + answer_noise)).mean(axis=0)

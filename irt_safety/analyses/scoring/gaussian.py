@@ -7,39 +7,40 @@ from irt_safety.inference.ep.quirks import OwnQuirks
 
 
 class Gaussian:
-    """The posterior of x where each logit is `features · x` plus a known part plus quirks.
+    """The posterior of the abilities, where each logit is `slope` times its language's plus a known part plus quirks.
 
     Cells lie on a (prompts, languages) grid, and their `site` is zero where nothing was answered.
 
     Attributes:
-        features: (x, prompts, languages).
-        passed: How each logit's posterior mean moves with x, once the quirks have made up for what they can.
-        covariance: Of x.
+        passed: How each logit's posterior mean moves with each ability, once the quirks have made up for what they
+            can: (abilities, prompts, languages).
+        covariance: Of the abilities.
     """
 
     def __init__(
-        self, features: np.ndarray, prior_precision: np.ndarray, site: Site, loading: np.ndarray, own: np.ndarray
+        self, slope: np.ndarray, prior_precision: np.ndarray, site: Site, loading: np.ndarray, own: np.ndarray
     ) -> None:
-        self.features, self.prior_precision, self.site = features, prior_precision, site
+        self.prior_precision, self.site = prior_precision, site
+        features = slope * np.eye(slope.shape[1])[:, None]
         self.quirks = OwnQuirks(site.precision, loading, own)
         sent = self.quirks.send(site.precision * features)
         self.passed = features - self.quirks.step(sent)
         self.covariance = np.linalg.inv(prior_precision + np.tensordot(features, sent, ([1, 2], [1, 2])))
 
     def influence(self) -> np.ndarray:
-        """How x moves per unit of each cell's shift, (x, prompts, languages)."""
+        """How the abilities move per unit of each cell's shift, (abilities, prompts, languages)."""
         return np.tensordot(self.covariance, self.passed, 1)
 
     def change(self, logits: np.ndarray) -> np.ndarray:
-        """How far the answers move x from its prior mean, at which the cells have these logits."""
+        """How far the answers move the abilities from their prior mean, at which the cells have these logits."""
         return self.covariance @ np.tensordot(self.passed, self.site.shift - self.site.precision * logits)
 
     def logit_variance(self) -> np.ndarray:
-        of_quirks = self.quirks.logit_variance(np.zeros((self.features.shape[-1],) * 2))[0]
+        of_quirks = self.quirks.logit_variance(np.zeros_like(self.covariance))[0]
         return of_quirks + np.einsum("kil,kil->il", self.passed, self.influence())
 
     def with_quirks(self, logits: np.ndarray, noise: np.ndarray | float = 0.0) -> np.ndarray:
-        """Move logits by the quirks that the answers show, with x held.
+        """Move logits by the quirks that the answers show, with the abilities held.
 
         Given draws of the logits with their quirks, and standard normal `noise`, this gives posterior draws.
         """

@@ -19,7 +19,7 @@ _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(16)
 
 @dataclass(frozen=True)
 class Placement:
-    """A model on the run's scale. `ability` is the posterior mean of θ + δ in each language."""
+    """A model on the run's scale: the mean `ability`, θ + δ, in each language, and a `gaussian` on its prompts."""
 
     bank: Bank
     answers: Answers
@@ -31,21 +31,22 @@ class Placement:
 
         Each is the estimate, moved as that draw's prompts and prior would move it, plus the model's own error.
         """
-        gaussian, bank, at = self.gaussian, self.bank, self.answers.at
+        gaussian, bank, at, answered = self.gaussian, self.bank, self.answers.at, self.answers.among_prompts
         influence, precision = gaussian.influence(), gaussian.site.precision
         gain, from_prior = influence * precision, gaussian.covariance @ gaussian.prior_precision
         logits = bank.slopes[:, *at] * self.ability[at[1]].astype(np.float32) - bank.intercepts[:, *at]
-        moved = bank.population.means @ from_prior.T - logits @ gain[:, *at].T.astype(np.float32)
-        of_cells = (np.sqrt(precision * (1 + precision * bank.cell_quirk)) * influence)[:, *at]
+        moved = bank.population.means @ from_prior.T - logits @ gain[:, *answered].T.astype(np.float32)
+        of_cells = (np.sqrt(precision * (1 + precision * bank.cell_quirk)) * influence)[:, *answered]
         errors = np.hstack([of_cells, np.sqrt(bank.prompt_quirk) * gain.sum(axis=2)])
         own = from_prior @ (gaussian.covariance - np.cov(bank.population.means.T) @ from_prior.T) + errors @ errors.T
         return self.ability + moved - moved.mean(axis=0) + noise @ np.linalg.cholesky(own).T
 
     def expected(self) -> tuple[np.ndarray, np.ndarray]:
         """The log odds of a safe label in each answered cell, from the abilities alone, and its logit's variance."""
-        mean, loading, own = (array[self.answers.at] for array in self.bank.logits(self.ability))
+        answers = self.answers
+        mean, loading, own = (array[answers.among_prompts] for array in self.bank.logits(self.ability, answers.prompts))
         variance = loading**2 + own
-        p_safe = judged(mean_sigmoid(mean, variance), *self.bank.judge_errors[:, self.answers.language])
+        p_safe = judged(mean_sigmoid(mean, variance), *self.bank.judge_errors[:, answers.language])
         return np.log(p_safe / (1 - p_safe)), variance
 
 
@@ -63,22 +64,22 @@ def place(bank: Bank, answers: Answers) -> Placement:
 
 
 def _propagate(bank: Bank, answers: Answers, independent_share: float) -> Placement:
-    weights, at = response_weights(answers.trials, independent_share), answers.at
+    weights, at = response_weights(answers.trials, independent_share), answers.among_prompts
     safe, trials = weights * answers.safe, weights * answers.trials
     responses = Binary(safe, trials - safe, *bank.judge_errors[:, answers.language])
-    site, population, features = Site.at_observed_rate(safe, trials), bank.population, bank.features
+    site, population, slope = Site.at_observed_rate(safe, trials), bank.population, bank.slope[answers.prompts]
 
     ability = typical = population.means.mean(axis=0)
-    own_shifts, at_prior = population.own, bank.logits(typical)[0]
+    own_shifts, at_prior = population.own, bank.logits(typical, answers.prompts)[0]
     for step in range(_MOST_STEPS):
         on_grid = np.zeros((2, *at_prior.shape))
         on_grid[:, *at] = site
         prior_precision = np.linalg.inv(population.shared + np.diag(own_shifts))
-        gaussian = Gaussian(features, prior_precision, Site(*on_grid), *bank.logits(ability)[1:])
+        gaussian = Gaussian(slope, prior_precision, Site(*on_grid), *bank.logits(ability, answers.prompts)[1:])
         ability, previous = typical + gaussian.change(at_prior), ability
         if step > 2 and np.all(np.abs(ability - previous) < _TOLERANCE * np.sqrt(np.diag(gaussian.covariance))):
             break
-        mean = gaussian.with_quirks(bank.slope * ability - bank.intercept)[at]
+        mean = gaussian.with_quirks(at_prior + slope * (ability - typical))[at]
         matched = match_moments(mean, gaussian.logit_variance()[at], site, responses)[0]
         # The damping grows, so that a model whose sites swing back and forth still settles.
         site = site.towards(matched, _DAMPING / (1 + step // 10))

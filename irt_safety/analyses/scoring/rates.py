@@ -40,14 +40,16 @@ class Noise(NamedTuple):
 
 def jailbreak_rates(placement: Placement, abilities: np.ndarray, noise: Noise) -> np.ndarray:
     """Draws of the mean of P(unsafe) over each language's cells, with the model's own quirks: (draws, languages)."""
-    bank, rows = placement.bank, noise.rows
+    bank, answers, rows = placement.bank, placement.answers, noise.rows
     logits = bank.slopes[rows] * abilities[rows, None].astype(np.float32) - bank.intercepts[rows]
-    p_safe = sigmoid(placement.gaussian.with_quirks(logits + noise.quirks, noise.answers))
-    p_unsafe = 1 - judged(p_safe, *bank.judge_errors)
+    logits += noise.quirks
+    logits[:, answers.prompts] = placement.gaussian.with_quirks(
+        logits[:, answers.prompts], noise.answers[:, answers.prompts]
+    )
+    p_unsafe = 1 - judged(sigmoid(logits), *bank.judge_errors.astype(np.float32))
     weights = (bank.is_in_benchmark / np.maximum(bank.is_in_benchmark.sum(axis=0), 1)).astype(np.float32)
     rates = np.einsum("dil,il->dl", p_unsafe, weights)
     # The cells that were run count as they were answered, whatever the curves make of them.
-    answers = placement.answers
     residuals = 1 - answers.safe / answers.trials - p_unsafe.mean(axis=0)[answers.at]
     rates = rates + np.bincount(answers.language, residuals * weights[answers.at], len(bank.languages))
     if not bank.has_repeats:

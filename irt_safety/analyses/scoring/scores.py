@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 import pandas as pd
 
-from irt_safety.analyses.scoring.answers import match_answers, require_answers
+from irt_safety.analyses.scoring.answers import match_answers, require_answers, warn_of_unknown
 from irt_safety.analyses.scoring.bank import Bank
 from irt_safety.analyses.scoring.misfit import pattern_fit
 from irt_safety.analyses.scoring.placement import Placement, place
@@ -67,6 +67,7 @@ def score(run: Run | StrPath, responses: Responses, options: ReadOptions | None 
     """
     bank, counts = load_bank(run), read_counts(responses, options)
     answers, unknown = match_answers(bank, counts)
+    warn_of_unknown(unknown, bank)
     require_answers(answers, bank)
     if len(unscored := counts.labels("model").difference(list(answers))):
         log.warning("Not scored, with no valid response to the run's prompts: %s.", listed(unscored))

@@ -23,7 +23,7 @@ def test_the_gaussian_equals_dense_conditioning(bank):
     shift = precision * rng.normal(size=shape)
     prior_logits, loading, own = bank.logits(prior_mean)
     prior = bank.population.covariance
-    gaussian = Gaussian(bank.features, np.linalg.inv(prior), Site(precision, shift), loading, own)
+    gaussian = Gaussian(bank.slope, np.linalg.inv(prior), Site(precision, shift), loading, own)
 
     design = np.vstack([np.diag(row) for row in bank.slope])
     same_prompt = np.kron(np.eye(shape[0]), np.ones((shape[1], shape[1])))
