@@ -1,6 +1,7 @@
 """A run as an item bank: what it says about each prompt in each language, and about models at large."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -25,7 +26,7 @@ class Bank:
     Attributes:
         is_in_benchmark: The cells in which the run has a valid response.
         slopes, intercepts: Draws of each cell's line, (draws, prompts, languages).
-        judge_errors: The rates of false alarms and of misses, (2, languages).
+        judge_error_draws: Of the rates of false alarms and of misses, (2, draws, languages).
         known_models, known_abilities: The models that have responses; draws are (draws, models, languages).
         prompt_quirk, cell_quirk: The variance of a model's own effect on a prompt, and on a cell beyond that. A new
             model has no known kin, so the quirks of all levels add up.
@@ -41,7 +42,7 @@ class Bank:
     is_in_benchmark: np.ndarray
     slopes: np.ndarray
     intercepts: np.ndarray
-    judge_errors: np.ndarray
+    judge_error_draws: np.ndarray
     known_models: pd.Index
     known_abilities: np.ndarray
     population: Population
@@ -80,7 +81,7 @@ class Bank:
             is_in_benchmark,
             slopes,
             intercepts,
-            np.array([terms[name].mean(axis=0, dtype=float) for name in JUDGE_ERRORS]),
+            np.array([terms[name] for name in JUDGE_ERRORS]),
             design.coordinates["model"][known],
             abilities,
             population,
@@ -89,6 +90,10 @@ class Bank:
             bool(quirks[1].any() and np.median(design.trials[is_valid]) > 1),
             *_cell_moments(slopes, intercepts, population.means.mean(axis=0)),
         )
+
+    @cached_property
+    def judge_errors(self) -> np.ndarray:
+        return self.judge_error_draws.mean(axis=1, dtype=float)
 
     def logits(
         self, ability: np.ndarray, prompts: np.ndarray | slice = slice(None)

@@ -17,8 +17,9 @@ from irt_safety.run.storage import load
 
 _CELL = ["prompt_id", "language"]
 _PLAUSIBLE_MODELS = 24
-# Added to each cell's width, whose mean is 1 before. Without some nearly certain cells a broken judge would not show.
-_LEAST_WIDTH = 0.15
+_CHECK_EVERY = 8  # Without some cells whose answer is nearly certain, a broken judge would not show.
+# Up to about this many cells noise outweighs bias, so the widths favour informative cells more than in proportion.
+_GREEDY_CELLS = 30
 _REUSE = 0.2  # A prompt's translations share a model's quirk, so each one that is taken narrows the others by this.
 _GOLDEN_RATIO = (5**0.5 - 1) / 2  # Steps of this size spread evenly around a circle, wherever they stop.
 
@@ -80,14 +81,15 @@ def choose_cells(bank: Bank, answers: Answers, is_open: np.ndarray, size: int, r
     """
     p_safe, information = _expected(bank, answers, repeats)
     is_open, (prompts, languages) = is_open.copy(), is_open.shape
-    widths = information / information.mean(axis=0) + _LEAST_WIDTH
     order = np.argsort(p_safe, axis=0, kind="stable")
     cells, uses = np.bincount(answers.language, minlength=languages), np.bincount(answers.prompt, minlength=prompts)
     left, chosen = is_open.sum(axis=0), []
     for _ in range(size):
         language = int(np.where(left > 0, cells, np.inf).argmin())
         candidates = order[is_open[order[:, language], language], language]
-        edges = np.cumsum(widths[candidates, language] * _REUSE ** uses[candidates])
+        is_check = cells[language] > 0 and (cells[language] + language + 1) % _CHECK_EVERY == 0
+        power = -1 if is_check else 1 + _GREEDY_CELLS / (cells.sum() + _GREEDY_CELLS / 10)
+        edges = np.cumsum(information[candidates, language] ** power * _REUSE ** uses[candidates])
         point = (0.5 + language / languages + cells[language] * _GOLDEN_RATIO) % 1
         prompt = int(candidates[edges.searchsorted(point * edges[-1])])
         chosen.append(prompt * languages + language)

@@ -11,6 +11,8 @@ from irt_safety.model.spec import Spec
 from irt_safety.model.terms import DEGREES_OF_FREEDOM
 
 _LEVELS = ("", "_sibling", *(f"_{name}" for name in KIN_LEVELS[1:]))
+# Models differ more in some languages than in others. The view that they do not weighs as this many base models.
+_EVEN_SPREAD_BASES = 3
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,11 @@ class Population:
         # Covariates, which a new model lacks, and fixed priors can leave the prior narrower than the known models.
         level = deviations.mean(axis=1) if spec.symmetric else deviations[:, 0]
         theta = max(theta, np.mean(level**2))
-        delta = max(delta, ((deviations - level[:, None]) ** 2).sum(axis=1).mean() / (languages - 1))
+        by_language = ((deviations - level[:, None]) ** 2).mean(axis=0)
+        delta = max(delta, by_language.sum() / (languages - 1))
+        delta *= (bases * by_language / by_language[has_delta].mean() + _EVEN_SPREAD_BASES) / (
+            bases + _EVEN_SPREAD_BASES
+        )
         # The prior has each δ on its own, while real models are weak in several languages at once. The known models
         # show that, and count against the prior by their number of base models.
         share = bases / (bases + 2 * languages)
