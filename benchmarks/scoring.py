@@ -101,9 +101,9 @@ def figures(world: World, form: pd.DataFrame) -> Iterator[tuple[str, float]]:
 
 
 def nearest_pairs(counts: Counts) -> Iterator[np.ndarray]:
-    """Each model with the one that answers most like it, on the cells that both have: (2, outcomes, prompts, languages).
+    """Each model with the one that answers most like it, among those that have nine tenths of its cells.
 
-    The other must have nine tenths of its cells.
+    A pair holds the cells that both have: (2, outcomes, prompts, languages).
     """
     cells = counts.cells
     grid = np.zeros((*(len(counts.labels(key)) for key in KEYS), 3), int)
