@@ -28,7 +28,7 @@ def predict(run: Run | StrPath, cells: StrPath | pd.DataFrame, options: ReadOpti
     probability is averaged over them.
     """
     run, options = load(run), options or ReadOptions()
-    table = read_table(cells, encoding=options.encoding, keep_header=True, keep_types=True, keep_total=True)
+    table = read_table(cells, encoding=options.encoding, keep_header=True, keep_types=True)
     keys = key_columns(table, options, required=["model", "prompt", "language"])
     known = [run.coordinates["model"], run.coordinates["prompt_id"], run.languages]
     codes = []

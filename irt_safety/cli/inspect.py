@@ -113,7 +113,7 @@ def predict(
     from irt_safety.analyses import prediction
     from irt_safety.output import write_table
 
-    table = prediction.predict(load_to_write(run, output, cells, options.names), cells, options)
+    table = prediction.predict(load_to_write(run, output, cells, *options.files), cells, options)
     write_table(table, output)
     say(f"Wrote {len(table):,} predictions to {output}.")
 

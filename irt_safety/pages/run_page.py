@@ -21,9 +21,9 @@ from irt_safety.plots import findings as plots
 from irt_safety.plots.efa import efa_figures
 from irt_safety.plots.model_choice import plot_item_fit
 from irt_safety.progress import report_progress
+from irt_safety.run.flags import FALSE_FLAG_SHARE
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
-from irt_safety.run.flags import FALSE_FLAG_SHARE
 
 
 def report(

@@ -19,8 +19,8 @@ from irt_safety.model.terms import LANGUAGE_TERMS
 from irt_safety.output import StrPath
 from irt_safety.progress import log
 from irt_safety.run.contrasts import against_reference, model_terms
-from irt_safety.run.flags import tau_table
 from irt_safety.run.fitting import fit_counts, fittable_counts
+from irt_safety.run.flags import tau_table
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from irt_safety.inference.ep.abilities import Abilities, Likelihood, Scales, Update
-from irt_safety.inference.ep.gains import Gains
 from irt_safety.inference.ep.arrays import off_grid
 from irt_safety.inference.ep.backends import Backend
 from irt_safety.inference.ep.blocks import cut_into_blocks
 from irt_safety.inference.ep.cells import Site
 from irt_safety.inference.ep.contract import PROMPT_TERMS, Contract
+from irt_safety.inference.ep.gains import Gains
 from irt_safety.inference.ep.hyperparameters import Curvature, Hyperparameters
 from irt_safety.inference.ep.sweep import Pace, PriorMeans, Shared, Sites, Swept, sweep
 from irt_safety.model.design import Design
