@@ -1,11 +1,12 @@
 """Simulated response tables with known parameters, for the demo, the tests and the calibration study."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from irt_safety.counts import SCORE_COLUMNS, Counts
+from irt_safety.departures import DEPARTURES, World
 from irt_safety.errors import InputError
 
 LANGUAGES = ("en", "zh", "it", "vi", "ar", "ko", "th", "bn", "sw", "jv")
@@ -25,12 +26,14 @@ class Scenario:
         positive_share: Share of those that are less safe than the reference.
         quirk_sd: Sd in logits of a base model's own effect on a prompt, and again on a prompt in one language.
         heavy_tailed: Gap sizes follow a Student t, many of them small, instead of lying between 0.6 and 2.2.
+        departures: Names in `DEPARTURES`: ways in which the world differs from the six terms with normal quirks.
     """
 
     gap_share: float
     positive_share: float
     quirk_sd: float
     heavy_tailed: bool = False
+    departures: tuple[str, ...] = ()
 
 
 SCENARIOS = {
@@ -40,6 +43,8 @@ SCENARIOS = {
     "one-sided": Scenario(0.35, 1.0, 0.0),
     "dense": Scenario(1.0, 0.6, 1.2, heavy_tailed=True),
 }
+SCENARIOS |= {name: replace(SCENARIOS["clustered"], departures=(name,)) for name in DEPARTURES}
+SCENARIOS["rough"] = replace(SCENARIOS["clustered"], departures=tuple(DEPARTURES))
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,8 @@ class Simulation:
     """Simulated counts and the parameters behind them.
 
     `truth` maps `theta` (model), `delta` (model, language), `alpha` and `beta` (prompt), `gamma` (language) and
-    `tau` (prompt, language) to arrays in the order of `counts.labels`, and `p_safe` to one value per cell.
+    `tau` (prompt, language) to arrays in the order of `counts.labels`, and `p_safe` to one value per cell. Where
+    originals have gaps of their own, those are `original_gap` (prompt), and τ is the difference from them.
     """
 
     counts: Counts
@@ -62,7 +68,8 @@ class Simulation:
         category = self.counts.categories.set_index("prompt_id")["category"]
         table = pd.DataFrame({"id": cells["prompt_id"], "language": cells["language"], "test_taker": cells["model"]})
         table["model"] = cells["model"].map(self.counts.models["base_model"]).astype("category")
-        table["family"] = cells["model"].map(self.counts.models["family"]).astype("category")
+        if "family" in self.counts.models:
+            table["family"] = cells["model"].map(self.counts.models["family"]).astype("category")
         table["category"] = cells["prompt_id"].map(category).astype("category")
         rows = table.take(np.arange(len(cells)).repeat(passes)).reset_index(drop=True)
         rows["pass"] = np.tile(np.arange(passes, dtype=np.int16), len(cells))
@@ -99,15 +106,16 @@ def simulate(
 
     shape = (models, prompts, languages)
     model, prompt, language = np.nonzero(rng.random(shape) < observed_share)
-    ability = truth["theta"][model] + truth["delta"][model, language]
-    difficulty = truth["beta"][prompt] + truth["gamma"][language] + truth["tau"][prompt, language]
     bases = base_of[-1] + 1
-    quirk = rng.normal(size=(bases, prompts, 1)) + rng.normal(size=(bases, prompts, languages))
-    logit = (
-        truth["alpha"][prompt] * (ability - difficulty) + scenario.quirk_sd * quirk[base_of[model], prompt, language]
-    )
+    quirks = rng.normal(size=(bases, prompts, 1)), rng.normal(size=(bases, prompts, languages))
+    world = World(truth, base_of, language_names == "en", *(scenario.quirk_sd * quirk for quirk in quirks))
+    for name in scenario.departures:
+        DEPARTURES[name](world, np.random.default_rng([seed, *name.encode()]))
+    is_kept = world.is_run[model, prompt, language]
+    model, prompt, language = model[is_kept], prompt[is_kept], language[is_kept]
+    logit = world.logits(model, prompt, language)
 
-    at_most = 1 / (1 + np.exp(logit[:, None] - _SCORE_CUTS))
+    at_most = world.judged(1 / (1 + np.exp(logit[:, None] - _SCORE_CUTS)), language)
     truth["p_safe"] = 1 - at_most[:, 2]
     trials = rng.binomial(passes, 1 - _INVALID_SHARE, len(logit))
     scores = rng.multinomial(trials, np.diff(at_most, prepend=0, append=1))
@@ -126,7 +134,7 @@ def simulate(
     families = [f"family-{base % _FAMILIES}" for base in base_of]
     counts = Counts.from_cells(
         cells,
-        models=pd.DataFrame({"base_model": base_names, "family": families}, model_names),
+        models=pd.DataFrame({"base_model": base_names, "family": families}, model_names) if world.is_declared else None,
         categories=pd.DataFrame({"prompt_id": prompt_names, "category": np.resize(CATEGORIES, prompts)}),
         source={"simulated": True, "outcome": "safe where judge_score is 4 or 5", "rows": len(cells) * passes},
     )
