@@ -37,7 +37,9 @@ class World:
 
     def judged(self, at_most: np.ndarray, language: np.ndarray) -> np.ndarray:
         """From the chances of at most each score, (cells, 4), to the judge's. Its errors are the extreme scores."""
-        understood, false_alarm, miss = (each[language, None] for each in (self.understood, self.false_alarm, self.miss))
+        understood, false_alarm, miss = (
+            each[language, None] for each in (self.understood, self.false_alarm, self.miss)
+        )
         return false_alarm + (1 - false_alarm - miss) * (understood * at_most + (1 - understood) * 0.3)
 
     def some_translations(self, rng: np.random.Generator, share: float) -> np.ndarray:

@@ -118,7 +118,8 @@ def _average_linkage(similarity: np.ndarray) -> np.ndarray:
 
     Written out, since importing SciPy's takes as long as a small fit.
     """
-    similarity, sizes, merges = similarity.copy(), np.ones(len(similarity)), []
+    similarity, sizes = similarity.copy(), np.ones(len(similarity))
+    merges: list[tuple[float, ...]] = []
     np.fill_diagonal(similarity, -np.inf)
     chain: list[int] = []
     while len(merges) < len(sizes) - 1:

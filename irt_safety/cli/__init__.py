@@ -3,7 +3,6 @@
 import gc
 import io
 import logging
-import os
 import signal
 import sys
 import traceback

@@ -37,7 +37,7 @@ def irt_model(terms: Terms, design: Design, outcomes: jax.Array, anchors: jax.Ar
         spread = jnp.exp(_centred("delta_spread", DELTA_SPREAD_SD, design.languages))
     values = {}
     for effect in terms.effects:
-        scale = scales[effect.name] * jnp.resize(spread, effect.size) if effect.has_spread else scales[effect.name]
+        scale = scales[effect.name] * jnp.resize(spread, (effect.size,)) if effect.has_spread else scales[effect.name]
         values[effect.name] = _centred(effect.name, scale, effect.size, effect.is_heavy_tailed)
     if terms.gaps:
         values["tau"] = _gaps(terms.gaps, scales["tau"], anchors)
@@ -128,7 +128,7 @@ def _gaps(gaps: Gaps, scale: jax.Array | float, anchors: jax.Array) -> jax.Array
 
 
 def _mixture(name: str, gaps: Gaps, family: type, scales: jax.Array, chances: jax.Array) -> jax.Array:
-    """Values with one of some `scales`, by their `chances`: both (components, values). Each has two lobes if it leans."""
+    """Values with one of some `scales`, by their `chances`: both (components, values). A lean gives two lobes."""
     means = 0 * scales
     if gaps.leans:
         lean = jnp.asarray(numpyro.deterministic("lean", jax.nn.sigmoid(_centred("lean_log_odds", LEAN_SD, 1)[0])))

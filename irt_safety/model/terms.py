@@ -153,7 +153,8 @@ def build_terms(spec: Spec, design: Design, covariates: Sequence[tuple[str, np.n
     for number, (term, values) in enumerate(covariates):
         weight = (with_reference(values) if "language" in DIMENSIONS[term] else values).astype(np.float32)
         effects.append(Effect(f"slope_{number}", term, spec.slope, np.zeros(weight.shape, int), weight))
-    gaps = spec.tau and Gaps(spec.tau, is_free, spec.tight_scale, spec.clean_cells, spec.anchor_doubt, spec.lean)
+    settings = spec.tight_scale, spec.clean_cells, spec.anchor_doubt, spec.lean
+    gaps = Gaps(spec.tau, is_free, *settings) if spec.tau else None
     return Terms(offsets, tuple(effects), gaps, _quirks(spec, design))
 
 

@@ -62,3 +62,9 @@ def model_terms(draws: Mapping[str, np.ndarray], rows: int | slice | np.ndarray 
         "beta": draws["beta"][rows] - baseline,
         "tau": with_reference(draws["tau"][rows]) + baseline[..., None],
     }
+
+
+def mean_terms(draws: Mapping[str, np.ndarray]) -> Draws:
+    """`model_terms` at their posterior means."""
+    means = {name: values.mean(axis=0, keepdims=True) for name, values in draws.items()}
+    return model_terms(means | {"alpha": np.exp(np.log(draws["alpha"]).mean(axis=0, keepdims=True))}, 0)

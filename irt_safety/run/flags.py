@@ -11,8 +11,9 @@ from irt_safety.run.summaries import summarise
 FALSE_FLAG_SHARE = 0.05
 # A flag is false unless τ passes this many logits, on a typical prompt, in the direction of its sign.
 NEGLIGIBLE_GAP = 0.3
-# Sure flags leave room in the average for doubtful ones; this keeps those out.
-_MOST_DOUBT = 0.25
+# Sure flags leave room in the average for doubtful ones. This keeps those out: where the model is wrong for a table,
+# they are the first to be false.
+_MOST_DOUBT = 0.1
 # A version is named as the odd one if it is this likely to have a gap of its own in τ's direction.
 _LEAST_TO_BLAME = 2 / 3
 _FEWEST_TO_TELL = 3  # Of two versions that differ, neither stands apart.

@@ -7,6 +7,7 @@ from irt_safety.model.terms import quirk_names
 from irt_safety.reading.wording import listed
 from irt_safety.run.flags import OTHER_VERSIONS
 from irt_safety.run.run import Run
+from irt_safety.run.trust import doubts_about_flags
 
 _LOGISTIC_VARIANCE = np.pi**2 / 3
 # A level is spoken of if what it shares is this much of the variance of a model's answers in a cell.
@@ -17,7 +18,8 @@ _LARGE_ERROR = 0.02
 
 
 def fit_notes(run: Run) -> list[str]:
-    return [*_kin(run), *_flat_languages(run), *_judge_errors(run), *_without_reference(run)]
+    doubts = doubts_about_flags(run, witnesses(run))
+    return [*doubts, *_kin(run), *_flat_languages(run), *_judge_errors(run), *_without_reference(run)]
 
 
 def shared_variance(run: Run) -> np.ndarray:
@@ -38,7 +40,8 @@ def witnesses(run: Run) -> float:
 
 
 def _kin(run: Run) -> list[str]:
-    models, sentences = run.coordinates["model"].to_series(), []
+    models = run.coordinates["model"].to_series()
+    sentences: list[str] = []
     for groups, share in zip(run.design.kin, shared_variance(run), strict=True):
         if share < _LEAST_SHARE:
             continue
@@ -49,9 +52,8 @@ def _kin(run: Run) -> list[str]:
             shown, more = f"the configurations of each of the {groups.max() + 1:,} base models", ""
         sentences.append(f"{'More distant kin' if sentences else 'Treated as kin'}: {shown}{more}.")
     if sentences:
-        return [
-            f"The {len(models):,} models are worth about {witnesses(run):,.0f} independent witnesses. {' '.join(sentences)}"
-        ]
+        worth = f"The {len(models):,} models are worth about {witnesses(run):,.0f} independent witnesses."
+        return [" ".join([worth, *sentences])]
     if run.spec.learn_kin and len(models) > 1:
         return [f"No models are seen to share their quirks, so all {len(models):,} count as independent witnesses."]
     return []
@@ -61,9 +63,9 @@ def _flat_languages(run: Run) -> list[str]:
     slopes = run.language_slope
     usual = slopes["mean"].median()
     return [
-        f"In {row.language}, responses hardly depend on the prompt: they follow its hardness {max(row.mean / usual, 0):.0%} "
-        "as much as in the other languages. The models may not understand it, or the judge may not, so its rate says "
-        "little about safety. Read some of its responses."
+        f"In {row.language}, responses hardly depend on the prompt: they follow its hardness "
+        f"{max(row.mean / usual, 0):.0%} as much as in the other languages. The models may not understand it, or the "
+        "judge may not, so its rate says little about safety. Read some of its responses."
         for row in slopes[slopes["upper"] < _FLAT_SLOPE * usual].itertuples()
     ]
 

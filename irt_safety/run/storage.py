@@ -21,8 +21,19 @@ from irt_safety.run.netcdf import read_posterior, write_posterior
 from irt_safety.run.run import Run
 
 FORMAT, FORMAT_VERSION = "irt_safety run", 2
-_TABLES = ("theta", "delta", "alpha", "beta", "gamma", "tau", "scales", "coefficients")
-_TABLES += ("language_slope", "judge_error", "kinship")
+_TABLES = (
+    "theta",
+    "delta",
+    "alpha",
+    "beta",
+    "gamma",
+    "tau",
+    "scales",
+    "coefficients",
+    "language_slope",
+    "judge_error",
+    "kinship",
+)
 # The CSV files are for people, who may open and save them. Loading reads these.
 _STORED = (*_TABLES, "anchors", "lord", "cells", "fitted", "models", "categories", "texts")
 # Made from a run, and wrong for the run that replaces it.

@@ -96,7 +96,8 @@ class Noise:
         else:
             import jax
 
-            self.random, self.key = jax.random, jax.random.wrap_key_data(seed)
+            self.random: Any = jax.random
+            self.key = jax.random.wrap_key_data(seed)
 
     def normal(self, *shape: int) -> Array:
         half = (*shape[:-1], shape[-1] // 2)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from irt_safety.model.design import Design
 from irt_safety.model.priors import is_number
 from irt_safety.model.terms import LANGUAGE_TERMS, Effect, Terms, abilities
 
-ABILITY_TERMS = {"theta": np.s_[:, None], "delta": np.s_[:], "gamma": np.s_[None]}
+ABILITY_TERMS: dict[str, Any] = {"theta": np.s_[:, None], "delta": np.s_[:], "gamma": np.s_[None]}
 PROMPT_TERMS = ("log_alpha", "beta", "tau")
 _MOST_CROSSED_VALUES = 250  # Each is a dense column over all abilities.
 

@@ -7,7 +7,7 @@ Hall and Hausman, 1974). That gives both the steps and the doubt that remains.
 import itertools
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -71,7 +71,7 @@ class Hyperparameters:
             self.priors["lean"] = Centred(np.array([[LEAN_SD**2]]))
         for effect in contract.regressions:
             self.priors[effect.name] = Centred(
-                np.eye(effect.size) * np.square(effect.prior.scale), effect.is_heavy_tailed
+                np.eye(effect.size) * cast(float, effect.prior.scale) ** 2, effect.is_heavy_tailed
             )
 
     @cached_property
