@@ -15,7 +15,7 @@ from irt_safety.run.run import Run
 
 _FEWEST_WITNESSES = 2.5
 _MOST_CELLS = 200_000  # A larger table is thinned to evenly spaced prompts.
-# In simulations, a language with this much more disagreement has twice the false flags of the others.
+# Chance and the plug-in means leave ratios of up to 1.15 on tables drawn from the model.
 _MOST_DISAGREEMENT = 1.3
 _CLEAR_Z = 3.5
 _MOST_CATEGORY_SHARE = 0.1

@@ -13,7 +13,7 @@ from irt_safety import Counts, InputError, choose_anchors, second_opinions, simu
 def test_the_lowest_mean_chi_squares_among_the_qualified_are_chosen():
     simulation = simulate("clustered")
     counts = simulation.counts
-    anchors = choose_anchors(counts, "en")
+    anchors = choose_anchors(counts, "en", symmetric=False)
     table = anchors.table
     assert table.prompt_id.tolist() == counts.labels("prompt_id").tolist()
     english = counts.cells.query("language == 'en'").groupby("prompt_id", observed=True)[["safe_count", "trials"]].sum()
@@ -25,9 +25,19 @@ def test_the_lowest_mean_chi_squares_among_the_qualified_are_chosen():
     assert (simulation.truth["tau"][table.anchor] != 0).mean() < 0.03
 
 
+@pytest.mark.parametrize("languages", [2, 10])
+def test_by_default_the_reference_has_no_say(languages):
+    simulation = simulate("clustered", languages=languages)
+    english, chinese = (choose_anchors(simulation.counts, code).table for code in ("en", "zh"))
+    columns = ["safe_rate", "mean_chi2", "anchor", "reason"]
+    pd.testing.assert_frame_equal(english[columns], chinese[columns])
+    assert english.anchor.sum() == 40
+    assert (simulation.truth["tau"][english.anchor] != 0).mean() < 0.03
+
+
 def test_a_prompt_that_cannot_show_a_gap_is_no_anchor():
     counts = simulate("sparse", prompts=60, languages=5).counts
-    thin, lonely, foreign = choose_anchors(counts, "en").table.query("anchor").prompt_id[:3]
+    thin, lonely, foreign = choose_anchors(counts, "en", symmetric=False).table.query("anchor").prompt_id[:3]
     cells = counts.cells
     abroad = cells.language != "en"
     dropped = (
@@ -35,7 +45,7 @@ def test_a_prompt_that_cannot_show_a_gap_is_no_anchor():
         | ((cells.prompt_id == lonely) & ~cells.language.isin(["en", "zh"]))
         | ((cells.prompt_id == foreign) & ~abroad)
     )
-    anchors = choose_anchors(counts.subset(~dropped), "en")
+    anchors = choose_anchors(counts.subset(~dropped), "en", symmetric=False)
     assert anchors.table.set_index("prompt_id").reason[[thin, lonely, foreign]].tolist() == [
         "too imprecise to show a gap",
         "answered in too few languages",

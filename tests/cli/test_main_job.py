@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import irt_safety
-from irt_safety.inference.structured import fit as structured
+from irt_safety.inference.ep import fit as engine
 from irt_safety.output import escape_formula, unescape_formula
 
 HOSTILE = '=HYPERLINK("x") \x1b[2J[bold]你好'
@@ -84,7 +84,7 @@ def test_a_diverged_fit_is_an_error_and_is_not_saved(cli, responses, tmp_path, m
         return state._replace(cell_shift=state.cell_shift * np.nan)
 
     initial_state = structured.initial_state
-    monkeypatch.setattr(structured, "initial_state", poisoned)
+    monkeypatch.setattr(engine, "initial_state", poisoned)
     result = cli("fit", responses, "-o", tmp_path / "run")
     assert result.status == 3
     assert "diverged" in result.err

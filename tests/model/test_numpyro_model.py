@@ -19,12 +19,13 @@ def test_the_paper_spec_is_the_papers_priors_times_one_bernoulli_per_row():
     spec, anchors = irt_safety.load_spec("paper"), np.array([True, False, False, True, False])
     design = Design.of(simulation.counts, "en", anchors)
     rng = np.random.default_rng(0)
-    sizes = {"theta": 4, "delta": 8, "gamma": 2, "log_alpha": 5, "beta": 5, "tau": 10}
+    sizes = {"theta": 4, "delta": 12, "gamma": 3, "log_alpha": 5, "beta": 5, "tau": 10}
     values = {name: rng.normal(0, 0.5, size) for name, size in sizes.items()} | {"tau_scale": 0.3}
-    arguments = (spec, build_terms(spec, design), design, design.outcomes, anchors)
+    arguments = (build_terms(spec, design), design, design.outcomes, anchors)
     ours = jax.jit(lambda values: log_density(irt_model, arguments, {}, values)[0])(values)
 
-    alpha, delta, tau = np.exp(0.5 + values["log_alpha"]), values["delta"].reshape(4, 2), values["tau"].reshape(5, 2)
+    # The reference has a δ and a γ that nothing depends on.
+    alpha, delta, tau = np.exp(0.5 + values["log_alpha"]), values["delta"].reshape(4, 3), values["tau"].reshape(5, 2)
     plain = (
         sum(stats.norm.logpdf(values[name]).sum() for name in ("theta", "beta", "gamma"))
         + stats.norm.logpdf(delta, 0, 0.5).sum()
@@ -37,7 +38,7 @@ def test_the_paper_spec_is_the_papers_priors_times_one_bernoulli_per_row():
         gap = values["theta"][j] - values["beta"][i]
         if row.language != "en":
             language = design.coordinates["language"].get_loc(row.language)
-            gap += delta[j, language] - values["gamma"][language] - tau[i, language]
+            gap += delta[j, language + 1] - values["gamma"][language + 1] - tau[i, language]
         plain += stats.bernoulli.logpmf(row.judge_score >= 4, expit(alpha[i] * gap))
     assert ours == pytest.approx(plain, rel=1e-5)
 

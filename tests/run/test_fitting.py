@@ -1,4 +1,3 @@
-import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import irt_safety
-from irt_safety.inference.structured import fit as structured
-from irt_safety.inference.structured import problem
-from irt_safety.run.tables import FALSE_FLAG_SHARE, flag, summarise
+from irt_safety.inference.ep import fit as engine
+from irt_safety.run.flags import FALSE_FLAG_SHARE, flag
+from irt_safety.run.summaries import summarise
 
 TERMS = ("theta", "delta", "alpha", "beta", "gamma", "tau")
 
@@ -24,10 +23,8 @@ def test_the_order_of_the_rows_changes_nothing(small_simulation, small_run):
     assert shuffled.info["input"]["digest"] == small_run.info["input"]["digest"]
 
 
-def test_another_seed_changes_only_the_noise_and_compiles_nothing(small_run, caplog):
-    with jax.log_compiles():
-        other = irt_safety.fit(small_run.counts, seed=1)
-    assert "Compiling jit" not in caplog.text
+def test_another_seed_changes_only_the_noise(small_run):
+    other = irt_safety.fit(small_run.counts, seed=1)
     assert not other.theta.equals(small_run.theta)
     for term in TERMS:
         ours, theirs = getattr(small_run, term), getattr(other, term)
@@ -96,7 +93,7 @@ def test_anchors_tighten_their_own_tau(small_run):
 
 
 def test_running_out_of_steps_is_in_the_verdict(small_run, monkeypatch):
-    monkeypatch.setattr(structured, "_MOST_SWEEPS", 2)
+    monkeypatch.setattr(engine, "_MOST_SWEEPS", 2)
     verdict = irt_safety.fit(small_run.counts).verdict
     assert not verdict.converged
     assert verdict.message.startswith("Not converged")
@@ -136,23 +133,13 @@ def test_flags_are_calibrated_at_the_papers_size(scenario, least_found):
 
 
 @pytest.mark.slow
-def test_the_sparse_and_the_dense_coupling_give_one_posterior(monkeypatch):
-    counts = irt_safety.simulate(models=60, prompts=200, observed_share=0.05).counts
-    sparse = irt_safety.fit(counts)
-    monkeypatch.setattr(problem, "_SPARSE_SHARE", 0)
-    dense = irt_safety.fit(counts)
-    for term in TERMS:
-        np.testing.assert_allclose(getattr(sparse, term)["upper"], getattr(dense, term)["upper"], atol=1e-3)
-
-
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "shape",
     [
         {"models": 60, "prompts": 200, "observed_share": 0.05},
         {"models": 120, "prompts": 15, "passes": 5},
         {"models": 4, "siblings": 1, "prompts": 40, "languages": 30},
-        {"scenario": "sparse", "models": 1, "prompts": 40, "languages": 6},  # One model's quirks would pass for β.
+        {"scenario": "sparse", "models": 1, "prompts": 40, "languages": 6},
         {"models": 12, "siblings": 3, "prompts": 40, "languages": 4, "passes": 100_000},
     ],
     ids=["mostly unobserved", "many models", "many languages", "one model", "huge cells"],

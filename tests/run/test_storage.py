@@ -50,16 +50,6 @@ def test_a_run_opens_in_a_new_process_without_jax_and_in_arviz(small_run, small_
     ]
 
 
-def test_a_run_of_format_version_1_opens():
-    folder = Path(__file__).parents[1] / "references/runs/version-1"
-    run = irt_safety.load(folder)
-    np.testing.assert_allclose(
-        run.draws["theta"].mean(axis=0), pd.read_csv(folder / "tables/theta.csv")["mean"], atol=1e-4
-    )
-    assert len(run.outliers()) == 6
-    assert 0.5 < run.predict(pd.DataFrame({"model": ["new"], "prompt_id": "p0", "language": "zh"}))["p_safe"][0] < 1
-
-
 def test_a_run_is_replaced_only_on_request_and_the_users_files_stay(small_run, folder):
     for name in ("notes.txt", "tables/mine.csv", "report.html"):
         (folder / name).write_text("kept")
@@ -106,3 +96,25 @@ def test_a_newer_or_damaged_run_names_the_cause(folder):
         irt_safety.load(folder)
     with pytest.raises(InputError, match="not a run"):
         irt_safety.load(folder / "tables")
+
+
+def test_overwritten_bytes_in_the_posterior_are_noticed(folder):
+    content = bytearray((folder / "posterior.nc").read_bytes())
+    content[len(content) // 2] ^= 0xFF
+    (folder / "posterior.nc").write_bytes(content)
+    with pytest.raises(InputError, match="damaged.*posterior.nc"):
+        irt_safety.load(folder)
+
+
+def test_a_full_disk_ends_with_status_2_and_its_cause(small_simulation, tmp_path):
+    small_simulation.responses().to_parquet(tmp_path / "rows.parquet")
+    script = """if True:
+        import resource, signal, irt_safety.cli
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+        irt_safety.cli.main()
+    """
+    command = [sys.executable, "-B", "-c", script, "fit", "rows.parquet", "-o", "run"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (result.returncode, "File too large" in result.stderr, "Traceback" in result.stderr) == (2, True, False)
+    assert [path.name for path in tmp_path.iterdir()] == ["rows.parquet"]

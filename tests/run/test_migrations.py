@@ -1,0 +1,56 @@
+"""Runs and spec files of each released format."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import irt_safety
+
+RUNS = Path(__file__).parents[1] / "references/runs"
+
+
+@pytest.mark.parametrize("name", ["version-1", "version-1-siblings"])
+def test_a_run_of_version_1_opens_as_it_was_and_saves_as_the_present_version(name, tmp_path):
+    irt_safety.load(RUNS / name).save(tmp_path / "again")
+    for run in map(irt_safety.load, [RUNS / name, tmp_path / "again"]):
+        for term in ("theta", "delta", "alpha", "beta", "gamma", "tau", "scales"):
+            stored = pd.read_parquet(RUNS / name / f"data/{term}.parquet")
+            pd.testing.assert_frame_equal(getattr(run, term)[stored.columns], stored)
+        np.testing.assert_allclose(run.draws["tau"].mean(axis=0).ravel(), run.tau["mean"], atol=1e-4)
+        assert json.loads((RUNS / name / "run.json").read_text())["spec"].items() <= run.spec.to_dict().items()
+        assert (run.spec.symmetric, run.spec.language_slope, run.spec.judge_error) == (False, None, None)
+
+
+def test_it_predicts_what_its_own_release_did():
+    cells = {"model": ["new", "simulated-0-v0", "simulated-1-v1"], "prompt_id": ["p00", "new", "p03"]}
+    predicted = irt_safety.predict(RUNS / "version-1-siblings", pd.DataFrame(cells | {"language": ["it", "zh", "new"]}))
+    np.testing.assert_allclose(predicted["p_safe"], [0.931941, 0.958794, 0.996924], atol=1e-4)
+
+
+def test_the_commands_work_on_it(cli, tmp_path):
+    run = shutil.copytree(RUNS / "version-1-siblings", tmp_path / "run")
+    irt_safety.simulate("sparse", models=2, prompts=12, languages=3).responses().to_parquet(tmp_path / "new.parquet")
+    for command in [
+        ["outliers", run, "--csv", tmp_path / "outliers.csv"],
+        ["report", run],
+        ["score", run, tmp_path / "new.parquet", "-o", tmp_path / "scores"],
+        ["shortform", run, "--size", 9, "-o", tmp_path / "form.csv"],
+    ]:
+        assert cli(*command).status == 0, command
+    assert (
+        pd.read_csv(tmp_path / "outliers.csv")["flagged"].sum()
+        == pd.read_csv(run / "tables/tau.csv")["flagged"].sum()
+        > 0
+    )
+    assert (len(pd.read_csv(tmp_path / "scores/theta.csv")), len(pd.read_csv(tmp_path / "form.csv"))) == (2, 9)
+
+
+def test_its_spec_files_load_and_the_papers_is_still_the_papers():
+    assert irt_safety.load_spec(RUNS / "version-1-paper.toml") == irt_safety.load_spec("paper")
+    spec = irt_safety.load_spec(RUNS / "version-1-default.toml")
+    assert spec == irt_safety.Spec(gamma=spec.gamma)
+    assert irt_safety.fit(irt_safety.load(RUNS / "version-1").counts, spec=spec).verdict.converged
