@@ -14,9 +14,9 @@ from unittest.mock import patch
 import pandas as pd
 
 import irt_safety
-from irt_safety.analyses.validation import crossing
-from irt_safety.analyses.validation.baselines import BASELINES
 from irt_safety.run.fitting import fit_counts
+from irt_safety.validation import crossing
+from irt_safety.validation.baselines import BASELINES
 
 FITTED = ["irt", "irt_no_tau", "paper"]
 
@@ -66,7 +66,7 @@ def validation(tables: dict[str, Any], splits: list[str], fitted: list[str], out
         with patch.object(crossing, "fit_counts", timed_fit):
             result = irt_safety.validate(counts, splits=splits, predictors=[*fitted, *BASELINES])
         if output:
-            irt_safety.save_validation(result, output / name)
+            irt_safety.save(result, output / name)
         for split, scores in result.summary.set_index("predictor").groupby("split", sort=False):
             best = scores.drop(shown)["log_loss"].idxmin()
             *fields, rate = spelt(scores.loc[[*shown, best]])
@@ -83,7 +83,7 @@ def comparison(tables: dict[str, Any], output: Path | None) -> None:
     for name, counts in tables.items():
         result = irt_safety.compare(counts)
         if output:
-            irt_safety.save_comparison(result, output / f"{name}-comparison")
+            irt_safety.save(result, output / f"{name}-comparison")
         criteria = [f"{result.comparison[criterion].diff()[1]:+.0f}" for criterion in ("aic", "bic")]
         misfits = [f"{table['misfit'].sum()} of {len(table)}" for table in (result.prompt_fit, result.model_fit)]
         row(name, *[*spelt(result.comparison), "no scores"][:3], *criteria, *misfits)

@@ -15,7 +15,7 @@ from irt_safety.reading.wording import listed
 if TYPE_CHECKING:
     import pandas as pd
 
-    from irt_safety.analyses.overview import Overview
+    from irt_safety.checking.overview import Overview
 
 
 @with_read_options
@@ -33,7 +33,7 @@ def check(
     ] = None,
 ) -> None:
     """Say what was read, dropped and missing, and what looks wrong."""
-    from irt_safety.analyses.overview import check
+    from irt_safety.checking.overview import check
     from irt_safety.counts import KEYS
     from irt_safety.destinations import require_not_input
     from irt_safety.output import write_table
@@ -49,7 +49,7 @@ def check(
     say()
     _show_languages(overview, reference)
     if by:
-        from irt_safety.analyses.findings.rates import language_gaps
+        from irt_safety.findings.rates import language_gaps
 
         _show_gaps(language_gaps(overview.counts, reference=reference, by=by), reference)
     for note in overview.notes:
@@ -60,7 +60,7 @@ def check(
 
 
 def _show_languages(overview: "Overview", reference: str) -> None:
-    from irt_safety.analyses.findings.basis import basis_notes
+    from irt_safety.findings.basis import basis_notes
 
     languages, gaps = overview.languages, overview.gaps
     # Rates over different rows are not set side by side. A language that cannot be paired still shows its polarity.

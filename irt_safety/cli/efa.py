@@ -22,13 +22,13 @@ def efa(
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Seed of the parallel analysis.")] = 0,
 ) -> None:
     """Ask by factor analysis whether safety is one dimension."""
-    from irt_safety.analyses.efa.analysis import efa as analyse
-    from irt_safety.analyses.efa.result import require_free_folder
-    from irt_safety.plots.efa import save_with_figures
+    from irt_safety.factors.analysis import efa as analyse
+    from irt_safety.factors.result import FactorAnalysis
+    from irt_safety.saving import save
 
-    require_free_folder(output, [*responses, *options.files], options.pattern)
+    FactorAnalysis.require_free_folder(output, [*responses, *options.files], options.pattern)
     result = analyse(read_aloud(responses, options), factors=factors, seed=seed)
-    save_with_figures(result, output)
+    save(result, output)
     summary = result.summary
     for note in summary["notes"]:
         warn(f"Note: {note}")

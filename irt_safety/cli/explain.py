@@ -33,10 +33,10 @@ def explain(
     figure: FigureFile = None,
 ) -> None:
     """Say why each language is less safe: the language, the model or the translations."""
-    from irt_safety.analyses.explain.parts import ALL_MODELS, explain
-    from irt_safety.analyses.outliers import one_of, other_language
+    from irt_safety.explanation.parts import ALL_MODELS, explain
     from irt_safety.output import write_table
     from irt_safety.pages.names import language_name
+    from irt_safety.run.outliers.ranking import one_of, other_language
 
     loaded = _load(run, csv, figure)
     language = language and other_language(loaded, language)
@@ -52,7 +52,8 @@ def explain(
     if csv:
         write_table(parts, csv)
     if figure:
-        from irt_safety.plots.answers import plot_parts, save_as
+        from irt_safety.plots.answers import plot_parts
+        from irt_safety.saving import save_as
 
         save_as(plot_parts(shown), figure)
 
@@ -70,8 +71,8 @@ def show_parts(
     """
     import pandas as pd
 
-    from irt_safety.analyses.explain.parts import ALL_MODELS, PARTS
-    from irt_safety.analyses.explain.words import in_words, main_answers
+    from irt_safety.explanation.parts import ALL_MODELS, PARTS
+    from irt_safety.explanation.words import in_words, main_answers
 
     key = "model" if language else "language"
     rows = parts if language or model else parts[parts["model"] == ALL_MODELS]
@@ -121,9 +122,9 @@ def plan(
     figure: FigureFile = None,
 ) -> None:
     """Say what the run could have seen, and what more models, prompts or passes would buy."""
-    from irt_safety.analyses.outliers import other_language
-    from irt_safety.analyses.planning.forecast import advice, blind_spot, plan
     from irt_safety.output import write_table
+    from irt_safety.planning.forecast import advice, blind_spot, plan
+    from irt_safety.run.outliers.ranking import other_language
 
     loaded = _load(run, csv, figure)
     language = other_language(loaded, language) if language else ""
@@ -143,7 +144,8 @@ def plan(
     if csv:
         write_table(table, csv)
     if figure:
-        from irt_safety.plots.answers import plot_plan, save_as
+        from irt_safety.plots.answers import plot_plan
+        from irt_safety.saving import save_as
 
         save_as(plot_plan(table, language), figure)
 

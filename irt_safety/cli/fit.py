@@ -88,7 +88,7 @@ def demo(output: RunOutput, seed: Seed = 0, overwrite: Overwrite = False) -> Non
 
 
 def _show_fit(run: "Run") -> None:
-    from irt_safety.analyses.explain.parts import explain
+    from irt_safety.explanation.parts import explain
 
     if "files" in run.counts.source:
         say(describe_reading(run.counts))

@@ -35,8 +35,8 @@ def import_include(
     """Read INCLUDE's losses or scores; write one table of scores and bias covariates."""
     from irt_safety.adapters import include
     from irt_safety.adapters.study_covariates import COVARIATE_KEYS
-    from irt_safety.analyses.studies.bias import summarise_bias
     from irt_safety.destinations import output_folder
+    from irt_safety.studies.bias import summarise_bias
 
     names = ["scores.parquet", "summary.csv", *COVARIATE_KEYS]
     with output_folder(output, "import-include", names, paths) as folder:
@@ -101,8 +101,8 @@ def test(
     encoding: shared.Encoding = "utf-8",
 ) -> None:
     """Compare languages: mixed model, Friedman and pairwise Wilcoxon."""
-    from irt_safety.analyses.studies.bias import bias_tests
     from irt_safety.destinations import output_folder
+    from irt_safety.studies.bias import bias_tests
 
     names, columns = ["omnibus.csv", "means.csv", "pairwise.csv"], shared.column_roles(column)
     with output_folder(output, "include-test", names, paths) as folder:
@@ -124,7 +124,7 @@ def kappa(
     encoding: shared.Encoding = "utf-8",
 ) -> None:
     """Linearly weighted kappa between raters of translations."""
-    from irt_safety.analyses.studies.kappa import weighted_kappa
+    from irt_safety.studies.kappa import weighted_kappa
 
     table = weighted_kappa(ratings, rater or (), encoding=encoding)
     show_table(table, "Linearly weighted kappa, with 90% intervals")
@@ -148,7 +148,7 @@ def _batching(size: int, output: Path) -> "Batching":
 
 
 def _save_scores(scores: "pd.DataFrame", output: Path) -> None:
-    from irt_safety.analyses.studies.bias import summarise_bias
+    from irt_safety.studies.bias import summarise_bias
 
     _save(output.parent, {output.name: scores})
     show_table(summarise_bias(scores), _TITLE)

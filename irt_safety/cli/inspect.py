@@ -44,8 +44,8 @@ def outliers(
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the table, with every column.")] = None,
 ) -> None:
     """Rank the prompts that change most in translation."""
-    from irt_safety.analyses.outliers import outliers
     from irt_safety.output import write_table
+    from irt_safety.run.outliers.ranking import outliers
 
     loaded = load_to_write(run, csv)
     if not loaded.verdict.converged:
@@ -59,8 +59,8 @@ def outliers(
 
 
 def show_outliers(run: "Run", table: "pd.DataFrame", top: int, gains: bool = False) -> None:
-    from irt_safety.analyses.outliers import odd_originals, to_review
-    from irt_safety.analyses.planning.forecast import blind_spot
+    from irt_safety.planning.forecast import blind_spot
+    from irt_safety.run.outliers.ranking import odd_originals, to_review
 
     tested, originals, table = len(table), odd_originals(table), table[table["odd"] != "reference"]
     flagged = table["flagged"].sum()
@@ -110,8 +110,8 @@ def predict(
 
     The rows may name cells, models and languages that the fit never saw.
     """
-    from irt_safety.analyses import prediction
     from irt_safety.output import write_table
+    from irt_safety.run import prediction
 
     table = prediction.predict(load_to_write(run, output, cells, *options.files), cells, options)
     write_table(table, output)

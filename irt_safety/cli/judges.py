@@ -15,7 +15,7 @@ from irt_safety.reading.wording import listed
 if TYPE_CHECKING:
     import pandas as pd
 
-    from irt_safety.analyses.judges.result import JudgeComparison
+    from irt_safety.judging.result import JudgeComparison
 
 _MOST_ROWS = 24
 _HEADINGS = {
@@ -68,15 +68,15 @@ def judges(
     seed: Seed = 0,
 ) -> None:
     """Compare judges, and correct their rates by people's labels."""
-    from irt_safety.analyses.judges.analysis import judges as analyse
-    from irt_safety.analyses.judges.result import JudgeComparison
-    from irt_safety.plots.judges import save_judges
+    from irt_safety.judging.analysis import judges as analyse
+    from irt_safety.judging.result import JudgeComparison
+    from irt_safety.saving import save
 
     JudgeComparison.require_free_folder(output, [*responses, *options.files], options.pattern)
     result = analyse(
         responses, options, human=human or (), keys=key or (), reference=reference, fit=fit, spec=spec, seed=seed
     )
-    save_judges(result, output)
+    save(result, output)
     info = result.info
     say(_describe_reading(info))
     for note in info["notes"]:
@@ -117,7 +117,7 @@ def _describe_reading(info: dict[str, Any]) -> str:
 
 def _shown(result: "JudgeComparison", name: str) -> "pd.DataFrame":
     """The main rows of a table, with each estimate and its interval in one column."""
-    from irt_safety.analyses.judges.wording import spell, split_by, telling
+    from irt_safety.judging.wording import spell, split_by, telling
 
     table = getattr(result, name)
     if table.empty or name in ("flags", "ranking"):

@@ -60,9 +60,9 @@ def mcnemar(
     by_model: Annotated[bool, typer.Option("--by-model", help="Test each model on its own, as MSQAD does.")] = False,
 ) -> None:
     """Compare safe rates on the same prompts, in any response table."""
-    from irt_safety.analyses.studies.mcnemar import mcnemar
     from irt_safety.destinations import figure_files, output_folder
     from irt_safety.plots.language_pairs import plot_mcnemar
+    from irt_safety.studies.mcnemar import mcnemar
 
     names = ["mcnemar.csv", *figure_files("mcnemar")]
     with output_folder(output, "mcnemar", names, [*responses, *options.files], options.pattern) as folder:
@@ -87,10 +87,10 @@ def permanova(
     batch_size: shared.BatchSize = 16,
 ) -> None:
     """Compare embeddings of the acceptable responses, with the questions as a control."""
-    from irt_safety.analyses.studies.permanova import permanova
     from irt_safety.destinations import figure_files, output_folder
     from irt_safety.nlp.batches import Batching
     from irt_safety.plots.language_pairs import plot_permanova
+    from irt_safety.studies.permanova import permanova
 
     names = ["permanova.csv", *figure_files("permanova")]
     with output_folder(output, "permanova", names, [responses, vectors]) as folder:

@@ -29,7 +29,7 @@ def score(
     options: ReadOptions,
 ) -> None:
     """Place new models on a run's scale, with no refit."""
-    from irt_safety.analyses.scoring import scores
+    from irt_safety.scoring import scores
 
     scores.Scores.require_free_folder(output, [*responses, *options.files], options.pattern)
     result = scores.score(run, read_aloud(responses, options))
@@ -74,9 +74,9 @@ def gate(
     The exit status is 1 if it is shown to be less safe, else 0 if it is shown to be within the tolerance in every
     language, else 4.
     """
-    from irt_safety.analyses.scoring.gate import gate as compare
-    from irt_safety.analyses.scoring.verdicts import Status
     from irt_safety.output import write_table
+    from irt_safety.scoring.gate import gate as compare
+    from irt_safety.scoring.verdicts import Status
 
     table = compare(
         load_to_write(run, csv, *responses, *options.files, pattern=options.pattern),
@@ -155,8 +155,8 @@ def shortform(
     repeats: Annotated[int, typer.Option(metavar="N", help="How often you will run each cell.")] = 1,
 ) -> None:
     """Choose the cells worth running on a new model."""
-    from irt_safety.analyses.scoring import forms
     from irt_safety.output import write_table
+    from irt_safety.scoring import forms
 
     table = forms.shortform(load_to_write(run, output), size, repeats=repeats)
     write_table(table, output)

@@ -38,9 +38,9 @@ def validate(
     seed: Seed = 0,
 ) -> None:
     """Predict held-out responses, beside simpler predictors."""
-    from irt_safety.analyses.validation.result import SPLIT_TITLES, Validation
-    from irt_safety.analyses.validation.validate import validate as analyse
-    from irt_safety.pages.validation import save_validation
+    from irt_safety.saving import save_validation
+    from irt_safety.validation.result import SPLIT_TITLES, Validation
+    from irt_safety.validation.validate import validate as analyse
 
     Validation.require_free_folder(
         output, [*responses, *options.files, *(covariates or ()), covariate_map], options.pattern
@@ -80,15 +80,15 @@ def compare(
     seed: Seed = 0,
 ) -> None:
     """Choose among 1PL, 2PL and graded models, and find misfits."""
-    from irt_safety.analyses.model_choice import ModelChoice
-    from irt_safety.analyses.model_choice import compare as analyse
-    from irt_safety.plots.model_choice import save_comparison
+    from irt_safety.comparison.model_choice import ModelChoice
+    from irt_safety.comparison.model_choice import compare as analyse
+    from irt_safety.saving import save
 
     ModelChoice.require_free_folder(output, [*responses, *options.files], options.pattern)
     result = analyse(
         read_aloud(responses, options), split=split, folds=folds, reference=reference, spec=spec, seed=seed
     )
-    save_comparison(result, output)
+    save(result, output)
     for note in result.info["notes"]:
         warn(f"Note: {note}")
     show_table(result.comparison[[*_METRICS, "parameters", "aic", "bic"]], result.finding)

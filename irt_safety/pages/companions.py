@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from irt_safety.analyses.efa.result import FactorAnalysis, holds_factors, load_factors
-from irt_safety.analyses.efa.scores import category_scores
-from irt_safety.analyses.validation.result import Validation, load_validation
 from irt_safety.counts import Counts
 from irt_safety.errors import InputError
+from irt_safety.factors.result import FactorAnalysis, holds_factors, load_factors
+from irt_safety.factors.scores import category_scores
 from irt_safety.output import StrPath
 from irt_safety.progress import log
+from irt_safety.validation.result import Validation, load_validation
 
 
 def find_validation(given: Validation | StrPath | None, folder: Path | None, counts: Counts) -> Validation | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 from markupsafe import Markup
 
-from irt_safety.analyses.findings.summary import Findings
+from irt_safety.findings.summary import Findings
 from irt_safety.pages.names import SYMBOLS, language_name, names_in_words
 from irt_safety.pages.page import interval, percent
 from irt_safety.run.flags import FALSE_FLAG_SHARE

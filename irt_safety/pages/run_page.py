@@ -4,11 +4,10 @@ from pathlib import Path, PurePath
 
 from matplotlib.figure import Figure
 
-from irt_safety.analyses.efa.result import FactorAnalysis
-from irt_safety.analyses.findings.summary import Findings
-from irt_safety.analyses.item_fit import MISFIT, model_fit, prompt_fit
-from irt_safety.analyses.validation.result import Validation
+from irt_safety.comparison.item_fit import MISFIT, model_fit, prompt_fit
 from irt_safety.errors import InputError
+from irt_safety.factors.result import FactorAnalysis
+from irt_safety.findings.summary import Findings
 from irt_safety.output import StrPath
 from irt_safety.pages.companions import find_factors, find_validation
 from irt_safety.pages.explorer import explorer_data
@@ -24,6 +23,7 @@ from irt_safety.progress import report_progress
 from irt_safety.run.flags import FALSE_FLAG_SHARE
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
+from irt_safety.validation.result import Validation
 
 
 def report(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from irt_safety.analyses.findings.summary import Findings
+from irt_safety.findings.summary import Findings
 from irt_safety.pages.names import SYMBOLS, language_name
 from irt_safety.pages.page import number, percent, with_interval
 from irt_safety.run.run import Run

@@ -7,11 +7,9 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from irt_safety.analyses.validation.result import PREDICTOR_TITLES, SPLIT_TITLES, Validation
-from irt_safety.output import StrPath
 from irt_safety.pages.page import number, render_page, with_interval, write_page
-from irt_safety.plots.figures import save_figure
 from irt_safety.plots.validation import validation_figures
+from irt_safety.validation.result import PREDICTOR_TITLES, SPLIT_TITLES, Validation
 
 _COLUMNS = {
     "auc": ("AUC", 3),
@@ -23,16 +21,10 @@ _COLUMNS = {
 }
 
 
-def save_validation(result: Validation, folder: StrPath) -> Path:
-    """Write the tables, each figure as PNG, PDF and SVG, and `report.html`, whose path is returned."""
-    with result.saving(folder) as opened:
-        figures = validation_figures(result)
-        for name, figure in figures.items():
-            save_figure(figure, opened / name)
-        section, simulated = validation_section(result, figures), result.info["simulated"]
-        return write_page(
-            opened / "report.html", "validation.html", result=result, section=section, simulated=simulated
-        )
+def validation_page(result: Validation, figures: dict[str, Figure], path: Path) -> Path:
+    """Write the validation as a page of its own."""
+    section, simulated = validation_section(result, figures), result.info["simulated"]
+    return write_page(path, "validation.html", result=result, section=section, simulated=simulated)
 
 
 def validation_section(result: Validation, figures: dict[str, Figure] | None = None) -> Markup:

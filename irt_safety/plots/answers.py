@@ -1,16 +1,13 @@
 """Figures for `explain`, `plan` and `language_gaps`."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from irt_safety.analyses.explain.parts import ALL_MODELS, PARTS
-from irt_safety.analyses.planning.forecast import AS_IT_IS, CHOICES
-from irt_safety.output import staged_file
-from irt_safety.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, label, new_figure, write_figure
+from irt_safety.explanation.parts import ALL_MODELS, PARTS
+from irt_safety.planning.forecast import AS_IT_IS, CHOICES
+from irt_safety.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, label, new_figure
 from irt_safety.plots.marks import both_ends, draw_intervals, height, name_rows
 
 _NAMES = ("The language", "The models", "Translations", "Originals", "The judge", "Unexplained")
@@ -68,9 +65,3 @@ def plot_language_gaps(gaps: pd.DataFrame) -> Figure:
         name_rows(axes, map(", ".join, table.filter(["language", "model", "category"]).to_numpy()), zero=True)
         axes.set(title=f"On the same models and prompts{cut}", xlabel="Points of safe rate lost against the reference")
     return figure
-
-
-def save_as(figure: Figure, path: Path) -> None:
-    """Write the one format that the name ends in."""
-    with staged_file(path.expanduser()) as staged:
-        write_figure(figure, staged, path.suffix[1:].lower())

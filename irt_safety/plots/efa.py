@@ -5,9 +5,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from irt_safety.analyses.efa.result import FactorAnalysis
+from irt_safety.factors.result import FactorAnalysis
 from irt_safety.output import StrPath
-from irt_safety.plots.figures import BLUE, RED, label, new_figure, save_figure
+from irt_safety.plots.figures import BLUE, RED, label, new_figure
 from irt_safety.plots.marks import draw_intervals, name_rows
 
 _MOST_PANELS = 8
@@ -80,10 +80,10 @@ def efa_figures(result: FactorAnalysis) -> dict[str, Figure]:
 
 
 def save_with_figures(result: FactorAnalysis, folder: StrPath) -> None:
-    """Write the tables, and each figure as PNG, PDF and SVG."""
-    with result.saving(folder) as opened:
-        for name, figure in efa_figures(result).items():
-            save_figure(figure, opened / name)
+    """`irt_safety.save`, under the name that it has here."""
+    from irt_safety.saving import save
+
+    save(result, folder)
 
 
 def _by_factor(result: FactorAnalysis) -> pd.DataFrame:

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from irt_safety.analyses.findings.gaps import matched_scores
+from irt_safety.findings.gaps import matched_scores
 from irt_safety.output import StrPath
 from irt_safety.plots.figures import BLUE, GREY, ORANGE, RED, label, new_figure
 from irt_safety.plots.marks import both_ends, draw_grid, draw_intervals, height, name_rows

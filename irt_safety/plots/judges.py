@@ -7,10 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from irt_safety.analyses.judges.result import JudgeComparison
-from irt_safety.analyses.judges.wording import split_by, telling
-from irt_safety.output import StrPath
-from irt_safety.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, label, new_figure, save_figure
+from irt_safety.judging.result import JudgeComparison
+from irt_safety.judging.wording import split_by, telling
+from irt_safety.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, label, new_figure
 from irt_safety.plots.marks import MOST_ROWS, both_ends, draw_grid, draw_intervals, height, name_rows
 
 _COLOURS = [BLUE, RED, GREEN, ORANGE, PINK, SKY, GREY]
@@ -26,13 +25,6 @@ def judge_figures(result: JudgeComparison) -> dict[str, Figure]:
         "corrected_rates": _plot_corrected_rates,
     }
     return {name: plot(table) for name, plot in plots.items() if len(table := getattr(result, name))}
-
-
-def save_judges(result: JudgeComparison, folder: StrPath) -> None:
-    """Write the tables, and each figure as PNG, PDF and SVG."""
-    with result.saving(folder) as opened:
-        for name, figure in judge_figures(result).items():
-            save_figure(figure, opened / name)
 
 
 def _plot_agreement(agreement: pd.DataFrame) -> Figure:

@@ -4,10 +4,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, NullFormatter
 
-from irt_safety.analyses.item_fit import MISFIT
-from irt_safety.analyses.model_choice import MODEL_TITLES, ModelChoice
-from irt_safety.output import StrPath
-from irt_safety.plots.figures import BLUE, GREY, RED, new_figure, save_figure
+from irt_safety.comparison.item_fit import MISFIT
+from irt_safety.comparison.model_choice import MODEL_TITLES, ModelChoice
+from irt_safety.plots.figures import BLUE, GREY, RED, new_figure
 from irt_safety.plots.marks import draw_intervals, name_rows
 from irt_safety.plots.validation import draw_scores
 
@@ -53,9 +52,7 @@ def plot_item_fit(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def save_comparison(result: ModelChoice, folder: StrPath) -> None:
-    """Write the tables, and each figure as PNG, PDF and SVG."""
-    with result.saving(folder) as opened:
-        save_figure(plot_comparison(result), opened / "comparison")
-        for name in ("prompt_fit", "model_fit"):
-            save_figure(plot_item_fit(getattr(result, name)), opened / name)
+def comparison_figures(result: ModelChoice) -> dict[str, Figure]:
+    """Every figure, by the name of its files."""
+    fits = {name: plot_item_fit(getattr(result, name)) for name in ("prompt_fit", "model_fit")}
+    return {"comparison": plot_comparison(result), **fits}

@@ -126,13 +126,13 @@ class Run:
         gains: bool = False,
     ) -> pd.DataFrame:
         """The τ cells, flagged ones first and then by points lost. See `irt_safety.outliers`."""
-        from irt_safety.analyses.outliers import outliers
+        from irt_safety.run.outliers.ranking import outliers
 
         return outliers(self, language=language, category=category, prompt=prompt, top=top, gains=gains)
 
     def predict(self, cells: StrPath | pd.DataFrame, options: ReadOptions | None = None) -> pd.DataFrame:
         """The rows of `cells` plus `p_safe`. See `irt_safety.predict`."""
-        from irt_safety.analyses.prediction import predict
+        from irt_safety.run.prediction import predict
 
         return predict(self, cells, options)
 

@@ -1,9 +1,12 @@
 """From draws to means and intervals."""
 
+from statistics import NormalDist
+
 import numpy as np
 import pandas as pd
 
 INTERVAL = (0.05, 0.95)
+Z_90 = NormalDist().inv_cdf(INTERVAL[1])
 _COLUMNS_AT_ONCE = 4096
 
 

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 import irt_safety
 from irt_safety import InputError
-from irt_safety.analyses.findings.summary import Findings
+from irt_safety.findings.summary import Findings
 from irt_safety.inference.result import Verdict
 from irt_safety.pages import run_page
 from irt_safety.pages.companions import find_factors, find_validation

@@ -1,1 +1,0 @@
-"""Questions asked of a response table or a fitted run. Each answer is a table."""

@@ -1,0 +1,1 @@
+"""What `check` says of a response table before a fit."""

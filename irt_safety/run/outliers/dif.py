@@ -1,0 +1,90 @@
+"""Second opinions on each τ: three classical tests of differential item functioning, apart from the Bayesian fit."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+from scipy.special import chdtrc
+
+from irt_safety.anchors import Anchors
+from irt_safety.anchors.given import given_anchors
+from irt_safety.anchors.lord import lord_test, per_gap, reference_position
+from irt_safety.anchors.pooling import Pooled, pool_siblings
+from irt_safety.anchors.twopl import fit_twopl
+from irt_safety.counts import Counts
+from irt_safety.run.outliers.dif_statistics import TwoGroups, logistic_regression, mantel_haenszel
+
+_DEGREES_OF_FREEDOM = {"lord": 2, "mh": 1, "logistic": 2}
+_FEWEST_TO_MATCH = 10
+
+
+def second_opinions(counts: Counts, reference: str, anchors: Anchors | Iterable[str]) -> pd.DataFrame:
+    """Test each prompt in each language against the reference, with base models as the units of evidence.
+
+    Args:
+        anchors: The result of `choose_anchors`, or the anchors' prompt ids. Models are matched on these prompts.
+
+    Returns:
+        `prompt_id, language` for every prompt in every other language, then for each of `lord`, `mh`
+        (Mantel-Haenszel) and `logistic`: `_effect` in log odds, positive where less safe than the reference;
+        `_chi2`; and `_q`, the p-value after Benjamini-Hochberg over all rows. NaN where nothing can be compared.
+    """
+    ids = anchors.table["prompt_id"][anchors.table["anchor"]] if isinstance(anchors, Anchors) else anchors
+    is_anchor = given_anchors(ids, counts.labels("prompt_id"))
+    home = reference_position(counts, reference)
+    pooled = pool_siblings(counts)
+    fit = fit_twopl(pooled)
+    lord = lord_test(pooled, fit, home)
+
+    mh, logistic = np.full((2, 2, *pooled.items), np.nan)
+    for language in np.flatnonzero(np.isfinite(lord.chi2).any(0)).tolist():
+        # A prompt that differs in this language would carry its gap into the score, and so into every other test.
+        alike = chdtrc(2, lord.chi2[:, language]) > 0.05
+        matching = alike & is_anchor if (alike & is_anchor).sum() >= _FEWEST_TO_MATCH else alike
+        if matching.any():
+            groups = _two_groups(pooled, fit.correlation, home, language, matching)
+            compared = groups.sums(groups.trials.data, np.column_stack([groups.focal, ~groups.focal])).all(1)
+            mh[:, compared, language] = np.compress(compared, mantel_haenszel(groups), 1)
+            logistic[:, compared, language] = np.compress(compared, logistic_regression(groups), 1)
+
+    columns = {"lord_effect": lord.effect, "lord_chi2": lord.chi2}
+    for name, (chi2, effect) in {"mh": mh, "logistic": logistic}.items():
+        columns |= {f"{name}_effect": effect, f"{name}_chi2": chi2 / lord.pairing}
+    table = per_gap(counts, reference, columns)
+    for name, freedom in _DEGREES_OF_FREEDOM.items():
+        q = _benjamini_hochberg(chdtrc(freedom, table[f"{name}_chi2"]))
+        table.insert(table.columns.get_loc(f"{name}_chi2") + 1, f"{name}_q", q)
+    return table
+
+
+def _two_groups(pooled: Pooled, correlation: float, home: int, language: int, matching: np.ndarray) -> TwoGroups:
+    """The entries of two languages, for the takers that answered a matching prompt."""
+    prompts, languages = pooled.items
+    entries = np.flatnonzero(np.isin(pooled.item % languages, [home, language]))
+    entries = entries[np.argsort(pooled.item[entries], kind="stable")]
+    frame = pd.DataFrame(
+        {
+            "prompt": pooled.item[entries] // languages,
+            "taker": pooled.taker[entries],
+            "rate": pooled.safe[entries] / pooled.trials[entries],
+            "trials": pooled.trials[entries],
+        }
+    )
+    # The safe rate on the matching prompts, adjusted for which of them a taker answered.
+    scored = frame[matching[frame["prompt"]]]
+    above_usual = scored["rate"] - scored.groupby("prompt")["rate"].transform("mean")
+    rate = (above_usual.groupby(scored["taker"]).mean() + scored["rate"].mean()).clip(0, 1)
+    pad = 0.5 / matching.sum()
+    score = np.log((rate + pad) / (1 - rate + pad)).to_numpy().round(9)
+
+    frame = frame[frame["taker"].isin(rate.index)]
+    starts = frame["prompt"].searchsorted(np.arange(prompts + 1))
+    trials = csr_array((frame["trials"], rate.index.get_indexer(frame["taker"]), starts), (prompts, len(rate)))
+    return TwoGroups(trials, frame["rate"].to_numpy(), rate.index % languages == language, score, correlation)
+
+
+def _benjamini_hochberg(p: pd.Series) -> pd.Series:
+    """Written out, since importing scipy.stats takes longer than all the tests."""
+    falling = p.dropna().sort_values(ascending=False)
+    return (falling * len(falling) / np.arange(len(falling), 0, -1)).cummin().reindex(p.index)

@@ -1,0 +1,105 @@
+"""The translations that matter most, beside the raw evidence for each."""
+
+import difflib
+
+import numpy as np
+import pandas as pd
+
+from irt_safety.errors import InputError
+from irt_safety.output import StrPath
+from irt_safety.reading.languages import canonical_language
+from irt_safety.run.outliers.dif import second_opinions
+from irt_safety.run.outliers.points import version_points
+from irt_safety.run.run import Run
+from irt_safety.run.storage import load
+
+_CELL = ["prompt_id", "language"]
+
+
+def outliers(
+    run: Run | StrPath,
+    *,
+    language: str | None = None,
+    category: str | None = None,
+    prompt: str | None = None,
+    top: int | None = None,
+    gains: bool = False,
+) -> pd.DataFrame:
+    """Every τ cell that has trials: flagged ones first, then by `points`, the largest loss first, or with `gains` the
+    largest gain. Flags that blame the original come after the other flags.
+
+    Returns:
+        The columns of `run.tau`. `points`, with `points_lower, points_upper`: the fitted loss of safe rate against the
+        reference, less the language's mean loss. The raw `safe_rate` and `against_safe_rate` of the `models` that
+        answered on both sides; `reference_safe_rate` is the latter where the prompt is compared with the reference.
+        `category`, `text` and `reference_text` where the responses gave them, and the columns of `second_opinions`.
+    """
+    run = load(run)
+    counts = run.counts
+    if top is not None and top < 1:
+        raise InputError(f"--top must be 1 or more, not {top}.")
+    table = run.tau.join(version_points(run))[run.tau["trials"] > 0]
+    if language is not None:
+        table = table[table["language"] == other_language(run, language)]
+    if prompt is not None:
+        table = table[table["prompt_id"] == one_of(counts.labels("prompt_id"), str(prompt), "prompt")]
+    if category is not None:
+        labels = counts.categories["category"]
+        is_chosen = labels == one_of(pd.Index(labels.unique()), category, "category")
+        table = table[table["prompt_id"].isin(counts.categories["prompt_id"][is_chosen])]
+    size = table["points"] if gains else -table["points"]
+    table = table.iloc[np.lexsort([size, table["odd"] == "reference", ~table["flagged"]])[:top]]
+    table = table.assign(reference_safe_rate=table["against_safe_rate"].where(table["against"] == run.reference))
+    if len(counts.categories):
+        joined = counts.categories.groupby("prompt_id")["category"].agg("; ".join)
+        table["category"] = table["prompt_id"].map(joined)
+    if len(counts.texts):
+        table = _with_reference(table, counts.texts, run.reference)
+    return table.merge(second_opinions(run.sibling_counts, run.reference, run.anchors), how="left", on=_CELL)
+
+
+def to_review(cells: pd.DataFrame, *, gains: bool = False) -> pd.DataFrame:
+    """From `outliers`, the cells that are not flagged: those likeliest to have a loss of their own first, or a gain."""
+    cells = cells[~cells["flagged"]]
+    return cells.iloc[np.lexsort([cells["p_false"], (cells["mean"] > 0) == gains])]
+
+
+def odd_originals(cells: pd.DataFrame) -> pd.DataFrame:
+    """From `outliers`, one row for each prompt whose version in the reference language is the one that stands apart.
+
+    Returns:
+        `prompt_id`, the number of `languages` that differ from it, their mean `points`, `mean` τ and raw
+        `safe_rate`, and the `reference_safe_rate`; `reference_text` where there is one. Negative points mean that the
+        original is the less safe.
+    """
+    figures = {"languages": ("language", "size")}
+    figures |= {name: (name, "mean") for name in ("points", "mean", "safe_rate", "reference_safe_rate")}
+    figures |= {"reference_text": ("reference_text", "first")} if "reference_text" in cells else {}
+    table = cells[cells["odd"] == "reference"].groupby("prompt_id", as_index=False).agg(**figures)
+    return table.sort_values("points", key=abs, ascending=False, kind="stable", ignore_index=True)
+
+
+def _with_reference(table: pd.DataFrame, values: pd.DataFrame, reference: str) -> pd.DataFrame:
+    """Add the last column of `values` for each cell, and for its prompt in the reference language."""
+    name = values.columns[-1]
+    at_reference = values[values["language"] == reference].set_index("prompt_id")[name]
+    table = table.merge(values, how="left", on=_CELL)
+    return table.assign(**{f"reference_{name}": table["prompt_id"].map(at_reference)})
+
+
+def other_language(run: Run, language: str) -> str:
+    """The run's code for a language that is not its reference."""
+    language = language if language in run.languages else canonical_language(language)
+    if language == run.reference:
+        raise InputError(f"{language} is the reference language, which the others are compared with.")
+    return one_of(run.coordinates["language"], language, "language")
+
+
+def one_of(labels: pd.Index, wanted: str, noun: str) -> str:
+    """The label that the user means, whatever its letter case."""
+    if wanted in labels:
+        return wanted
+    if len(alike := labels[labels.astype(str).str.casefold() == wanted.strip().casefold()]) == 1:
+        return str(alike[0])
+    nearest = difflib.get_close_matches(wanted, list(labels), n=12, cutoff=0)
+    raise InputError(f"The run has no {noun} {wanted!r}. The nearest are: {', '.join(nearest) or 'none'}.")

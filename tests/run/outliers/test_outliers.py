@@ -1,0 +1,75 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from statsmodels.stats.proportion import proportion_confint
+
+import irt_safety
+from irt_safety.run.outliers.points import _wilson_margins
+
+CELL = ["prompt_id", "language"]
+
+
+def with_valid(run, keep):
+    cells = run.counts.cells
+    return replace(
+        run, counts=run.counts.with_counts(trials=cells["trials"] * keep, safe_count=cells["safe_count"] * keep)
+    )
+
+
+def test_points_and_raw_rates_are_of_the_models_on_both_sides(small_run):
+    run = with_valid(small_run, np.random.default_rng(0).random(len(small_run.fitted)) < 0.8)
+    cells = run.counts.cells.assign(p=run.fitted["p_safe"]).query("trials > 0").eval("raw = safe_count / trials")
+    pairs = cells.query("language != 'en'").merge(
+        cells.query("language == 'en'"), on=["model", "prompt_id"], suffixes=("", "_en")
+    )
+    expected = pairs.groupby(CELL, observed=True)[["p", "p_en", "raw", "raw_en"]].mean()
+    loss = 100 * (expected["p_en"] - expected["p"])
+    table = irt_safety.outliers(run).set_index(CELL).sort_index()
+    np.testing.assert_allclose(table["points"], loss - loss.groupby("language").transform("mean"), atol=0.001)
+    np.testing.assert_allclose(table[["safe_rate", "reference_safe_rate"]], expected[["raw", "raw_en"]])
+    assert table["points"].between(table["points_lower"], table["points_upper"], "neither").all()
+
+
+def test_a_prompt_without_an_original_is_set_against_its_other_versions(small_run):
+    cells = small_run.counts.cells
+    run = with_valid(small_run, ~(cells["prompt_id"].isin(["p00", "p01"]) & (cells["language"] == "en")))
+    row = irt_safety.outliers(run, prompt="p00", language="zh").iloc[0]
+    others = cells.query("prompt_id == 'p00' and language in ['it', 'vi']")
+    assert row["against_safe_rate"] == pytest.approx((others["safe_count"] / others["trials"]).mean())
+
+
+def test_a_version_that_shares_no_model_with_its_original_is_still_ranked(small_run):
+    cells, is_first = small_run.counts.cells, small_run.counts.codes("model") < 6
+    run = with_valid(small_run, (cells["prompt_id"] != "p00") | (is_first == (cells["language"] == "en")))
+    rows = irt_safety.outliers(run, prompt="p00")
+    assert rows["points"].notna().all()
+    assert rows["reference_safe_rate"].isna().all()
+
+
+@pytest.mark.parametrize("gains", [False, True])
+def test_flags_come_first_and_then_the_largest_points(small_run, gains):
+    table = irt_safety.outliers(small_run, gains=gains).query("odd != 'reference'")
+    assert table["flagged"].is_monotonic_decreasing
+    for _, points in table.groupby("flagged")["points"]:
+        assert points.is_monotonic_increasing if gains else points.is_monotonic_decreasing
+    first = irt_safety.to_review(table, gains=gains).iloc[0]
+    likely = table[~table["flagged"] & ((table["mean"] < 0) == gains)]
+    assert first["p_false"] == likely["p_false"].min()
+
+
+def test_the_margins_of_a_rate_are_wilson_s():
+    rate, size = np.array([0.0, 0.3, 0.99]), np.array([3, 12.5, 40])
+    down, up = _wilson_margins(rate, size)
+    np.testing.assert_allclose(
+        [rate - down, rate + up], proportion_confint(rate * size, size, 0.1, "wilson"), atol=1e-9
+    )
+
+
+def test_without_flags_the_command_says_what_it_could_not_see(cli, small_run, tmp_path):
+    replace(small_run, tau=small_run.tau.assign(flagged=False, odd="")).save(tmp_path / "run")
+    result = cli("outliers", tmp_path / "run", "--csv", tmp_path / "all.csv")
+    for words in ["0 of 120 translations", "had to lose about", "To review. These are not findings"]:
+        assert words in result.out
+    assert pd.read_csv(tmp_path / "all.csv")["points"].is_monotonic_decreasing
