@@ -12,6 +12,7 @@ from irt_safety.counts import Counts
 
 KIN_LEVELS = ("base", "family", "clan")
 _MOST_VERSIONS = 6_000  # Prompts times languages. These measure a correlation to 0.02; a larger table is thinned.
+_VERSIONS_TO_SHOW_FAMILIES = 1_500  # With fewer, chance correlations are as large as a family's.
 _FEWEST_TO_COMPARE = 4  # The residuals of fewer models are each other's mirror image.
 # Added to each model's sum of squared residuals, so that a few shared failures make no correlation.
 _PRIOR_SQUARES = 3.0
@@ -63,7 +64,7 @@ def learn_kinship(counts: Counts) -> Kinship:
     Declared families are the last level where the table is too small to have shown them, and does not contradict them.
     """
     bases = siblings = counts.base_codes
-    levels, error = list(Kinship.declared(counts).levels), np.inf
+    levels = list(Kinship.declared(counts).levels)
     residuals = _residuals(counts) if bases.max() + 1 >= _FEWEST_TO_COMPARE else None
     groups = np.arange(bases.max() + 1)
     while residuals is not None and len(levels) < len(KIN_LEVELS) and groups.max() + 1 >= _FEWEST_TO_COMPARE:
@@ -77,7 +78,8 @@ def learn_kinship(counts: Counts) -> Kinship:
         levels.append(groups[bases])
         if len(levels) == 1 and np.average(merges[:, 2], weights=merges[:, 3]) > _CLOSE_CORRELATION:
             siblings = levels[0]
-    if "family" in counts.models and error > _LEAST_GAP and len(levels) < len(KIN_LEVELS):
+    is_small = len(counts.labels("prompt_id")) * len(counts.labels("language")) < _VERSIONS_TO_SHOW_FAMILIES
+    if "family" in counts.models and is_small and len(levels) < len(KIN_LEVELS):
         below, named = levels[-1] if levels else bases, pd.factorize(counts.models["family"])[0]
         families = pd.factorize(np.where(named < 0, -1 - below, named))[0]
         if 0 < families.max() < below.max() and len(set(zip(below, families, strict=True))) == below.max() + 1:
@@ -152,7 +154,7 @@ def _closest_level(merges: np.ndarray, error: float) -> int:
         least = np.maximum(chance, np.maximum(_LEAST_PAIR_GAP / np.sqrt(taken), _LEAST_GAP))[: stop - 1]
         best = int((gap**2 * closer * further).argmax())
         # A fitted mean makes unrelated models' residuals opposed, some more than others. Only kin agree.
-        stands_out = (gap >= np.maximum(least, _LEAST_GAP_SHARE * within)) & (within > least / 2)
+        stands_out = (gap >= np.maximum(least, _LEAST_GAP_SHARE * within)) & (within > least)
         if not stands_out[best]:
             return found or int(np.flatnonzero(stands_out).max(initial=-1)) + 1
         stop = found = best + 1

@@ -49,10 +49,11 @@ def _kin(run: Run) -> list[str]:
         shown = "; ".join(listed(names, 4) for names in related[:_GROUPS_SHOWN])
         more = f"; and {len(related) - _GROUPS_SHOWN} more groups" * (len(related) > _GROUPS_SHOWN)
         if np.array_equal(pd.factorize(groups)[0], pd.factorize(run.counts.base_codes)[0]):
-            shown, more = f"the configurations of each of the {groups.max() + 1:,} base models", ""
+            shown, more = "the configurations of each base model", ""
         sentences.append(f"{'More distant kin' if sentences else 'Treated as kin'}: {shown}{more}.")
     if sentences:
-        worth = f"The {len(models):,} models are worth about {witnesses(run):,.0f} independent witnesses."
+        number = round(witnesses(run))
+        worth = f"The {len(models):,} models are worth about {number:,} independent witness{'es' * (number != 1)}."
         return [" ".join([worth, *sentences])]
     if run.spec.learn_kin and len(models) > 1:
         return [f"No models are seen to share their quirks, so all {len(models):,} count as independent witnesses."]

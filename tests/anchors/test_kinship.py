@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
+from scipy.special import expit
 
 from irt_safety import simulate
 from irt_safety.anchors.kinship import Kinship, _average_linkage, learn_kinship
-from irt_safety.counts import Counts
+from irt_safety.counts import KEYS, Counts
 
 
 def undeclared(counts):
@@ -37,11 +36,15 @@ def test_undeclared_base_models_are_found():
 
 
 def test_families_are_found_above_them():
-    levels = learn_kinship(simulate("hidden-kin", models=48, prompts=300).counts).levels
-    assert same_groups(levels[0], np.arange(48) // 4)
-    family = levels[1][::4]
-    assert 2 <= family.max() + 1 <= 6
-    assert (np.diff(family) >= 0).all()  # True families are runs of base models.
+    rng, base, family = np.random.default_rng(0), np.arange(36) // 3, np.arange(36) // 9
+    quirks = rng.normal(0, 1.2, (12, 200, 8))[base] + rng.normal(0, 1, (4, 200, 8))[family]
+    logit = rng.normal(1, 0.5, (36, 1, 1)) + rng.normal(0, 1.5, (200, 1)) + quirks
+    cells = pd.MultiIndex.from_product([100 + np.arange(36), range(200), range(8)], names=KEYS).to_frame(index=False)
+    counts = Counts.from_cells(cells.assign(safe_count=rng.binomial(5, expit(logit)).ravel(), trials=5))
+    found = learn_kinship(counts).levels
+    assert len(found) == 2
+    assert same_groups(found[0], base)
+    assert same_groups(found[1], family)
 
 
 @pytest.mark.parametrize("models", [2, 4, 5, 12, 30])
@@ -60,4 +63,4 @@ def test_declared_families_count_where_the_table_is_too_small_to_show_them():
     counts = simulate("sparse", models=10, siblings=1, prompts=20, languages=2, passes=1).counts
     (families,) = learn_kinship(counts).levels
     assert same_groups(families, counts.models["family"].to_numpy())
-    assert Kinship.declared(replace(counts, models=counts.models)).levels == ()
+    assert Kinship.declared(counts).levels == ()

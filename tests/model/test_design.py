@@ -4,9 +4,11 @@ import pytest
 
 import irt_safety
 from irt_safety import Counts, InputError
+from irt_safety.anchors.kinship import Kinship
 from irt_safety.model import design as design_module
 from irt_safety.model.design import Design, check_design
 from irt_safety.model.repeats import MOST_TRIALS, repeats_itself, weigh_repeats
+from irt_safety.model.terms import build_terms
 
 
 def counts_of(*cells):
@@ -49,13 +51,14 @@ def test_a_table_past_a_limit_is_refused(limit, monkeypatch, small_simulation):
     [
         (1, 1, ["prompt_quirk"]),
         (1, 3, ["prompt_quirk", "language_quirk"]),
-        (2, 1, ["prompt_quirk", "language_quirk"]),
-        (2, 3, ["prompt_quirk", "language_quirk", "cell_quirk"]),
+        (2, 1, ["model_prompt_quirk", "prompt_quirk", "language_quirk"]),
+        (2, 3, ["model_prompt_quirk", "cell_quirk", "prompt_quirk", "language_quirk"]),
     ],
 )
 def test_only_quirks_that_the_design_can_show_are_fitted(siblings, passes, quirks):
     counts = irt_safety.simulate(models=4, prompts=5, languages=3, siblings=siblings, passes=passes).counts
-    assert Design.of(counts, "en").identifiable_quirks == quirks
+    design = Design.of(counts, "en", kin=Kinship.declared(counts).levels)
+    assert [quirk.name for quirk in build_terms(irt_safety.Spec(), design).quirks] == quirks
 
 
 def test_only_the_model_that_copies_itself_counts_once(small_simulation):

@@ -91,16 +91,17 @@ def test_a_judges_false_alarms_are_found_and_make_no_flags():
 
 
 def test_undeclared_kin_count_as_declared_ones_do():
-    counts = irt_safety.simulate("null", models=16, prompts=80, languages=6, passes=5).counts
-    run = irt_safety.fit(Counts.from_cells(counts.cells))
-    assert run.kinship["base"].tolist() == counts.base_codes.tolist()
+    base = np.arange(16) // 4
+    logit = plain_logits() + np.random.default_rng(4).normal(0, 1.5, (4, 80, len(LANGUAGES)))[base]
+    run = irt_safety.fit(table(logit, passes=5))
+    assert run.kinship["base"].tolist() == base.tolist()
     assert not run.tau["flagged"].any()
     assert 4 < witnesses(run) < 7
-    assert any("Treated as kin: simulated-0-v0, simulated-0-v1" in note for note in run.info["notes"])
+    assert any("Treated as kin: m00, m01, m02, m03; m04" in note for note in run.info["notes"])
 
 
 def test_flags_from_one_base_model_are_doubted():
-    run = irt_safety.fit(irt_safety.simulate(models=4, prompts=150, languages=6).counts)
+    run = irt_safety.fit(irt_safety.simulate("sparse", models=4, prompts=150, languages=6).counts)
     assert run.tau["flagged"].any()
     assert any("few independent witnesses" in note for note in run.info["notes"])
 
@@ -140,7 +141,9 @@ def test_one_model_with_quirks():
     simulation = irt_safety.simulate(models=1, prompts=200, languages=2)
     run = irt_safety.fit(simulation.counts)
     assert run.verdict.converged
-    assert np.corrcoef(run.beta["mean"], simulation.truth["beta"])[0, 1] > 0.6
+    english = simulation.counts.cells.query("language == 'en'")
+    raw = np.corrcoef(english["safe_count"] / english["trials"], -simulation.truth["beta"])[0, 1]
+    assert np.corrcoef(run.beta["mean"], simulation.truth["beta"])[0, 1] > max(raw, 0.55)
     assert abs(run.fitted["p_safe"] - simulation.truth["p_safe"]).mean() < 0.06
 
 

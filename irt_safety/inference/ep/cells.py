@@ -11,6 +11,7 @@ from irt_safety.model.links import Array, judged, odds_against
 _NODES, _WEIGHTS = (values.astype(np.float32)[:, None] for values in np.polynomial.hermite_e.hermegauss(12))
 _POLYNOMIALS = _NODES ** np.arange(3, dtype=np.float32)
 _POWERS = (_WEIGHTS * _POLYNOMIALS).T
+_INNER, _LONGEST_PULL = 4, 2.0  # The node at 1.3 standard deviations, and a distance in those.
 # Where all weight falls on one node, the variance shrinks this far in one update, and the nodes close in.
 _LEAST_VARIANCE_RATIO = 0.05
 
@@ -94,13 +95,17 @@ def match_moments(mean: Array, variance: Array, site: Site, responses: Responses
     xp = mean.__array_namespace__()
     sd = xp.sqrt(variance)
     log_ratio, derivatives = responses.log_likelihood(_POLYNOMIALS[:, :2] @ xp.stack([mean, sd]))
-    residual = site.shift - site.precision * mean
-    log_ratio -= _POLYNOMIALS[:, 1:] @ xp.stack([residual * sd, -site.precision * variance / 2])
+    tilt = (site.shift - site.precision * mean) * sd
+    # A likelihood that pulls beyond the nodes would pile its weight on the last. That much of the pull goes straight
+    # into the site.
+    pull = (log_ratio[-1 - _INNER] - log_ratio[_INNER]) / (-2 * _NODES[_INNER]) - tilt
+    beyond = pull - xp.clip(pull, -_LONGEST_PULL, _LONGEST_PULL)
+    log_ratio -= _POLYNOMIALS[:, 1:] @ xp.stack([tilt + beyond, -site.precision * variance / 2])
     ratio = relative_weights(log_ratio)
     total, first, second = _POWERS @ ratio
     centre = first / total
     variance_ratio = xp.maximum(second / total - centre**2, _LEAST_VARIANCE_RATIO)
     wanted = site.precision + (1 / variance_ratio - 1) / variance
     precision = xp.maximum(wanted, 0)
-    shift = site.shift + centre / sd + (precision - site.precision) * (mean + sd * centre)
+    shift = site.shift + (centre + beyond) / sd + (precision - site.precision) * (mean + sd * centre)
     return Site(precision, shift), (*(_POWERS[0] @ (ratio * each) / total for each in derivatives), precision - wanted)

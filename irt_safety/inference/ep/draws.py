@@ -89,7 +89,7 @@ def _draw_prompts(
     slope, typical = hyper.term(at_mode, "language_slope"), problem.typical_alpha(at_mode)
     slope_change = hyper.term(values, "language_slope") - slope
     has_gaps = gaps.has_gaps if gaps else np.zeros(languages, bool)
-    size = problem.backend.block_size // _ENTRIES_PER_DRAWN_PROMPT
+    size = -(-problem.backend.block_size // _ENTRIES_PER_DRAWN_PROMPT)
     parts = [
         (block, slice(start, min(start + size, rows.stop - rows.start)), rows.start)
         for block, rows in zip(swept, problem.rows, strict=True)

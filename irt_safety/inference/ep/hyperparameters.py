@@ -137,7 +137,7 @@ class Hyperparameters:
             found[f"{quirk.name}_scale"] = found["quirk_scales"][:, quirk.level, int(quirk.is_per_language)]
         bounds = np.full(len(self.owners), np.inf)
         for name in informations.keys() & self.priors.keys():
-            bounds[self.owners == name] = informations[name].sum(axis=0)
+            bounds[self.owners == name] = np.maximum(informations[name].sum(axis=0), 0)
         own = np.column_stack([np.zeros((prompts, 0)), *(scores[name] for name in self.priors)])
         return Evidence(own, bounds, scores["language_shift"])
 

@@ -99,10 +99,10 @@ def _draw_log_alpha(fitted: Fitted, factor: Factor, moved: Array, shared: Shared
     held = xp.minimum(width**2 / (shared.prior.log_alpha_sd**2).mean(), 1)
     centre = centre + held * (shared.prior.log_alpha_mean - shared.prior.log_alpha_mean.mean(axis=1, keepdims=True))
     width = width / xp.sqrt(1 - held + held * (shared.prior.log_alpha_sd**2).mean() / shared.prior.log_alpha_sd**2)
-    grid = centre + width * _ALPHA_GRID[:, None, None]
+    grid = xp.broadcast_to(centre, shift[:, 0].shape) + width * _ALPHA_GRID[:, None, None]
     log_density = alpha_posterior(Factor(line.precision[..., None], shift), shared.prior, grid)[0]
-    chosen = _choose(relative_weights(log_density), noise.uniform(*centre.shape))
-    position = _ALPHA_GRID[0] + (chosen + noise.uniform(*centre.shape) - 0.5) * (_ALPHA_GRID[1] - _ALPHA_GRID[0])
+    chosen = _choose(relative_weights(log_density), noise.uniform(*grid.shape[1:]))
+    position = _ALPHA_GRID[0] + (chosen + noise.uniform(*grid.shape[1:]) - 0.5) * (_ALPHA_GRID[1] - _ALPHA_GRID[0])
     return (centre + width * position).astype(_SINGLE)
 
 

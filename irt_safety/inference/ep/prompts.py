@@ -13,8 +13,8 @@ from irt_safety.inference.ep.cells import Site
 from irt_safety.model.links import Array
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
-# The nodes follow the posterior of log α. Two rounds a sweep keep up with it, and a round may halve their width.
-_ROUNDS, _LEAST_WIDTH_RATIO = 2, 0.5
+# Gauss-Newton steps find where the nodes belong. They start from the last sweep's mean, so a few are enough.
+_NEWTON_STEPS, _LONGEST_NEWTON_STEP = 3, 0.5
 
 
 class Factor(NamedTuple):
@@ -74,18 +74,41 @@ def alpha_posterior(line: Factor, prior: PromptPrior, log_alpha: Array) -> tuple
     return (of_responses - of_prior) / 2, shift * variance, variance
 
 
-def prompt_posterior(factor: Factor, sites: Site, prior: PromptPrior, centre: Array, width: Array) -> PromptPosterior:
-    """The Gaussian with the moments of the factor times all priors. The nodes start at `centre` and `width`."""
-    xp = centre.__array_namespace__()
+def _log_alpha_mode(line: Factor, prior: PromptPrior, log_alpha: Array) -> tuple[Array, Array]:
+    """Roughly the mode of log α, from a start near it, and the standard deviation there."""
+    xp, precision = log_alpha.__array_namespace__(), line.precision
+    through_hardness = precision[:, 0, 1] / (precision[:, 1, 1] + (xp.exp(log_alpha) * prior.beta_sd) ** -2)
+    of_alpha = xp.maximum(precision[:, 0, 0] - through_hardness * precision[:, 0, 1], 0)
+    shift, of_prior = line.shift[:, 0] - through_hardness * line.shift[:, 1], prior.log_alpha_sd**-2
+    for _ in range(_NEWTON_STEPS):
+        alpha = xp.exp(log_alpha)
+        curvature = of_alpha * alpha**2 + of_prior
+        step = (alpha * (shift - of_alpha * alpha) - of_prior * (log_alpha - prior.log_alpha_mean)) / curvature
+        log_alpha = log_alpha + xp.maximum(xp.minimum(step, _LONGEST_NEWTON_STEP), -_LONGEST_NEWTON_STEP)
+    return log_alpha, curvature**-0.5
+
+
+def laplace_covariance(factor: Factor, sites: Site, prior: PromptPrior, posterior: PromptPosterior) -> Array:
+    """The covariance with the priors of α and β linearised. Less exact than the posterior's, but never wider than the
+    factor allows, which a difference of precisions needs."""
+    xp, alpha = factor.shift.__array_namespace__(), posterior.mean[:, :1]
+    of_beta = xp.concatenate([-posterior.beta_mean[:, None], xp.ones_like(alpha), 0 * sites.shift], axis=1)
+    of_beta = of_beta / (alpha * prior.beta_sd)
+    own = xp.concatenate([(alpha * prior.log_alpha_sd) ** -2, 0 * alpha, sites.precision], axis=1)
+    return xp.linalg.inv(factor.precision + as_diagonal(own) + of_beta[:, :, None] * of_beta[:, None])
+
+
+def prompt_posterior(factor: Factor, sites: Site, prior: PromptPrior, near: Array) -> PromptPosterior:
+    """The Gaussian with the moments of the factor times all priors. Log α is looked for `near` some values."""
+    xp = near.__array_namespace__()
     line, at_zero, slopes, of_gaps = without_gaps(factor, sites)
-    for _ in range(_ROUNDS):
-        log_alpha = centre + width * _NODES[:, None]
-        log_density, hardness, variance = alpha_posterior(line, prior, log_alpha)
-        log_weight = log_density + (np.log(_WEIGHTS) + _NODES**2 / 2)[:, None]
-        weight = relative_weights(log_weight)
-        weight = weight / weight.sum(axis=0)
-        centre = (weight * log_alpha).sum(axis=0)
-        width = xp.maximum(xp.sqrt((weight * (log_alpha - centre) ** 2).sum(axis=0)), _LEAST_WIDTH_RATIO * width)
+    centre, width = _log_alpha_mode(line, prior, near)
+    log_alpha = centre + width * _NODES[:, None]
+    log_density, hardness, variance = alpha_posterior(line, prior, log_alpha)
+    weight = relative_weights(log_density + (np.log(_WEIGHTS) + _NODES**2 / 2)[:, None])
+    weight = weight / weight.sum(axis=0)
+    centre = (weight * log_alpha).sum(axis=0)
+    width = xp.maximum(xp.sqrt((weight * (log_alpha - centre) ** 2).sum(axis=0)), width / 10)
 
     alpha = xp.exp(log_alpha)
     values = xp.stack([alpha.T, hardness.T], axis=1)

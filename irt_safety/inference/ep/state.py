@@ -58,21 +58,17 @@ class Problem:
         hyperparameters = self.hyperparameters.start()
         hyperparameters[self.hyperparameters.owners == "log_alpha_scale"] = np.log(_FIRST_LOG_ALPHA_SD)
         values, sites = self.hyperparameters.named(hyperparameters), []
-        models, _, languages = self.design.shape
+        (models, _, languages), outcomes = self.design.shape, self.design.outcomes
         pair = np.argsort(self.contract.pedigree.order)[self.design.model] * languages + self.design.language
-        safe, trials = (np.bincount(pair, each, models * languages) for each in (self.design.safe, self.design.trials))
+        safe, trials = (np.bincount(pair, each, models * languages) for each in _safe_and_trials(outcomes))
         usual = ((safe + 0.5) / (trials + 1)).astype(np.float32).reshape(models, 1, languages)
         for rows, block in zip(self.rows, self.blocks, strict=True):
-            grades, gaps = len(block.outcomes), np.zeros(self.terms.offsets["tau"][rows].shape)
-            cells = Site.at_observed_rate(
-                block.outcomes[(grades + 1) // 2 :].sum(axis=0),
-                block.outcomes.sum(axis=0),
-                off_grid(np.repeat(usual, len(gaps), axis=1), block.positions),
-            )
+            gaps = np.zeros(self.terms.offsets["tau"][rows].shape)
+            in_cells = off_grid(np.repeat(usual, len(gaps), axis=1), block.positions)
+            cells = Site.at_observed_rate(*_safe_and_trials(block.outcomes), in_cells)
             log_alpha = self.hyperparameters.term(values, "log_alpha", rows)[:, 0]
-            width, steps = np.full(len(gaps), values["log_alpha_scale"][0]), np.zeros((len(gaps), grades - 2))
             pace = Pace(np.zeros((2, *gaps.shape)), np.ones((len(gaps), 1)))
-            sites.append(Sites(cells, Site(gaps + 1, gaps), log_alpha, width, steps, pace))
+            sites.append(Sites(cells, Site(gaps + 1, gaps), log_alpha, np.zeros((len(gaps), len(outcomes) - 2)), pace))
         ability = self.contract.ability_offset
         return State(sites, hyperparameters, ability, 0 * ability, 0 * ability, self.abilities.initial_scales())
 
@@ -129,7 +125,7 @@ class Problem:
             state.hyperparameters + change,
             state.ability + np.clip(moved, -_LARGEST_ABILITY_STEP, _LARGEST_ABILITY_STEP),
             abilities.variance,
-            abilities.error,
+            abilities.error - likelihood.language_means(abilities.error),  # The prompts absorb what all models share.
             abilities.scales._replace(values=scales + self.scale_gains.apply(abilities.scales.values - scales)),
         )
         return Step(self._recentred(state, self._alpha_offset(state, swept)), swept, likelihood, abilities, curvature)
@@ -170,6 +166,10 @@ class Problem:
                 values=scales + offset * (np.arange(len(scales)) < len(self.abilities.learned))
             ),
         )
+
+
+def _safe_and_trials(outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return outcomes[(len(outcomes) + 1) // 2 :].sum(axis=0), outcomes.sum(axis=0)
 
 
 def _joined(by_block: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:

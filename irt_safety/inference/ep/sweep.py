@@ -10,7 +10,14 @@ import numpy as np
 from irt_safety.inference.ep.arrays import as_diagonal, diagonal, last_sum, off_grid, on_grid, symmetric_blocks, times
 from irt_safety.inference.ep.cells import Binary, Graded, Site, match_moments
 from irt_safety.inference.ep.gaps import Mixture, match_gap_moments
-from irt_safety.inference.ep.prompts import Factor, PromptPosterior, PromptPrior, logit_map, prompt_posterior
+from irt_safety.inference.ep.prompts import (
+    Factor,
+    PromptPosterior,
+    PromptPrior,
+    laplace_covariance,
+    logit_map,
+    prompt_posterior,
+)
 from irt_safety.inference.ep.quirks import Pedigree, Quirks
 from irt_safety.model.links import Array
 from irt_safety.model.terms import CUTS_FROM_STEPS, LOG_STEP_SD
@@ -57,7 +64,6 @@ class Sites(NamedTuple):
     cells: Site
     gaps: Site
     log_alpha_mean: Array
-    log_alpha_sd: Array
     log_steps: Array
     pace: Pace
 
@@ -133,7 +139,7 @@ def sweep(block: Block, sites: Sites, shared: Shared, means: PriorMeans) -> Swep
     regressor = of_models(slope * shared.ability) - (slope * means.beta[:, None] + means.tau).astype(_SINGLE)
     residual = shift - precision * base
     factor = _prompt_factor(quirks, residual, regressor, of_models(slope * shared.ability_error))
-    prompts, gap_sites, scores = _update_prompts(factor, block, sites, shared, means)
+    prompts, gap_sites, laplace, scores = _update_prompts(factor, block, sites, shared, means)
 
     # Apart from α the logits are linear in the shared values. So one more solve carries α's doubt to every cell.
     to_logits = logit_map(slope)
@@ -170,21 +176,17 @@ def sweep(block: Block, sites: Sites, shared: Shared, means: PriorMeans) -> Swep
         block, sites, shared, shape, logit, variance
     )
 
-    new = Sites(
-        cell_sites,
-        gap_sites,
-        prompts.log_alpha_mean,
-        prompts.log_alpha_sd,
-        log_steps,
-        sites.pace.after(prompts.mean[:, 2:]),
-    )
-    precisions = _ability_precisions(quirks, factor, covariance, discrimination)
+    new = Sites(cell_sites, gap_sites, prompts.log_alpha_mean, log_steps, sites.pace.after(prompts.mean[:, 2:]))
+    coupling = factor.precision[:, 1:] @ to_logits
+    adapted = factor.precision[:, 1:, 1:] - coupling @ laplace @ coupling.mT
+    precisions = _ability_precisions(quirks, adapted, discrimination)
     # Sites with precision in excess make the quirks look smaller. This is the first-order correction.
     total_precision, excess = (each.sum(axis=1)[:, None, None] for each in (precision.sum(axis=0), excess))
     determined -= excess * determined**2 / (quirks.scales * total_precision + 1e-6) ** 2
     scores["quirk_scales"] = quirks.squared_steps(at_mean) + quirks.squared_steps(along_alpha) - determined
     scores |= {name: score for name, (score, _) in of_judge.items()}
     informations = {name: information for name, (_, information) in of_judge.items()} | {
+        "language_slope": _slope_information(quirks, adapted, prompts, shared, means),
         "quirk_scales": 2 * determined_squares,
         "log_alpha_scale": 2 * (1 - (prompts.log_alpha_sd / shared.log_alpha_sd) ** 2) ** 2,
         "beta_scale": 2 * (1 - (prompts.beta_square - prompts.beta_mean**2) / shared.beta_sd**2) ** 2,
@@ -221,19 +223,19 @@ def own_factor(factor: Factor, language_slope: Array) -> Factor:
 
 def _update_prompts(
     factor: Factor, block: Block, sites: Sites, shared: Shared, means: PriorMeans
-) -> tuple[PromptPosterior, Site, dict[str, Array]]:
+) -> tuple[PromptPosterior, Site, Array, dict[str, Array]]:
     xp, factor = factor.shift.__array_namespace__(), own_factor(factor, shared.language_slope)
     prior, kind = PromptPrior(means.log_alpha, shared.log_alpha_sd, shared.beta_sd), block.is_anchor.astype(int)
     gap_prior = shared.gap_prior._replace(log_weights=shared.gap_prior.log_weights[:, kind])
     gaps = sites.gaps
-    prompts = prompt_posterior(factor, gaps, prior, sites.log_alpha_mean, sites.log_alpha_sd)
+    prompts = prompt_posterior(factor, gaps, prior, sites.log_alpha_mean)
     for _ in range(_GAP_ROUNDS):
         marginal = prompts.mean[:, 2:], diagonal(prompts.covariance)[:, 2:]
         gaps, responsibility = match_gap_moments(
             *marginal, gaps, gap_prior, prompts.mean[:, :1], _GAP_DAMPING * sites.pace.factor
         )
         gaps = Site(xp.where(shared.has_gaps, gaps.precision, PINNED_PRECISION), gaps.shift * shared.has_gaps)
-        prompts = prompt_posterior(factor, gaps, prior, prompts.log_alpha_mean, prompts.log_alpha_sd)
+        prompts = prompt_posterior(factor, gaps, prior, prompts.log_alpha_mean)
 
     of_gaps = xp.einsum("kpl,hkal->hapl", responsibility, shared.gap_gradients) * shared.has_gaps
     of_scale, of_share, of_lean = xp.where(block.is_anchor[:, None], of_gaps[:, 1], of_gaps[:, 0])
@@ -247,7 +249,7 @@ def _update_prompts(
         "gap_share": of_share,
         "lean": of_lean.sum(axis=1),
     }
-    return prompts, gaps, scores
+    return prompts, gaps, laplace_covariance(factor, gaps, prior, prompts), scores
 
 
 def _update_cells(
@@ -292,12 +294,21 @@ def _update_cells(
     )
 
 
-def _ability_precisions(quirks: Quirks, factor: Factor, covariance: Array, discrimination: Array) -> list[Array]:
-    xp, own = covariance.__array_namespace__(), quirks.own
+def _ability_precisions(quirks: Quirks, adapted: Array, discrimination: Array) -> list[Array]:
+    xp, own = adapted.__array_namespace__(), quirks.own
     of_models = as_diagonal((own.weight * discrimination**2).sum(axis=1))
     of_models -= (own.gain * discrimination).mT @ (own.coupling * discrimination)
-    coupling = factor.precision[:, 1:]
-    adapted = factor.precision[:, 1:, 1:] - coupling @ covariance @ coupling.mT
     pairs = discrimination[:, :, None] * discrimination[:, None]
     above = [*(level.precision for level in quirks.levels), adapted[None]]
     return [of_models, *(xp.einsum("gpkl,pkl->gkl", precision, pairs) for precision in above)]
+
+
+def _slope_information(
+    quirks: Quirks, adapted: Array, prompts: PromptPosterior, shared: Shared, means: PriorMeans
+) -> Array:
+    """A language's slope moves a version's level, which its gap can follow, and the spread between its models."""
+    weight, ability = quirks.own.weight, shared.ability.astype(_SINGLE)[:, None]
+    total, first, second = weight.sum(axis=0) + 1e-9, (weight * ability).sum(axis=0), (weight * ability**2).sum(axis=0)
+    alpha, hardness = prompts.mean[:, :1], prompts.mean[:, 1:2]
+    level = (alpha - shared.typical_alpha) * first / total - hardness - alpha * means.beta[:, None]
+    return diagonal(adapted) * level**2 + (alpha - shared.typical_alpha) ** 2 * (second - first**2 / total)
