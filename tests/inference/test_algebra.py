@@ -162,7 +162,7 @@ def test_the_ladder_gives_the_priors_distribution(prior, leans):
 
 def test_a_prompts_posterior_is_that_of_importance_sampling():
     rng, size = np.random.default_rng(0), 400_000
-    root = rng.normal(size=(4, 4))
+    root = rng.normal(size=(4, 4)) / 2 + np.eye(4)
     factor, sites = (
         Factor((root @ root.T)[None], rng.normal(size=(1, 4)) + [3, 0, 0, 0]),
         Site(np.full((1, 2), 2.0), np.zeros((1, 2))),

@@ -29,7 +29,7 @@ FIXED = irt_safety.Spec(
     language_slope=Normal(1, 0.3),
     judge_error=Normal(-3, 0.5),
 )
-REGRESSIONS = {"theta": 0.9, "delta": -0.5, "log_alpha": 0.3, "beta": 1.2, "tau": -0.6}
+REGRESSIONS = {"theta": 1.8, "delta": -0.5, "log_alpha": 0.3, "beta": 1.2, "tau": -0.6}
 
 
 def extra_effects(rng):

@@ -34,6 +34,9 @@ class Site(NamedTuple):
 
 
 class Responses(Protocol):
+    def most_precision(self) -> Array:
+        """The log likelihood's largest curvature."""
+
     def log_likelihood(self, logit: Array) -> tuple[Array, tuple[Array, ...]]:
         """Of each cell at each logit, (nodes, cells), and its derivative in each parameter of the responses."""
 
@@ -45,6 +48,9 @@ class Binary(NamedTuple):
     unsafe: Array
     false_alarm: Array
     miss: Array
+
+    def most_precision(self) -> Array:
+        return (self.safe + self.unsafe) / 4
 
     def log_likelihood(self, logit: Array) -> tuple[Array, tuple[Array, ...]]:
         # Most of a fit's arithmetic is here, so NumPy works in place where it can.
@@ -73,6 +79,9 @@ class Graded(NamedTuple):
 
     outcomes: Array
     cuts: Array
+
+    def most_precision(self) -> Array:
+        return self.outcomes.sum(axis=0) / 2
 
     def log_likelihood(self, logit: Array) -> tuple[Array, tuple[Array, ...]]:
         xp, total, derivatives = logit.__array_namespace__(), 0, []
@@ -105,7 +114,7 @@ def match_moments(mean: Array, variance: Array, site: Site, responses: Responses
     total, first, second = _POWERS @ ratio
     centre = first / total
     variance_ratio = xp.maximum(second / total - centre**2, _LEAST_VARIANCE_RATIO)
-    wanted = site.precision + (1 / variance_ratio - 1) / variance
+    wanted = xp.minimum(site.precision + (1 / variance_ratio - 1) / variance, responses.most_precision())
     precision = xp.maximum(wanted, 0)
     shift = site.shift + (centre + beyond) / sd + (precision - site.precision) * (mean + sd * centre)
     return Site(precision, shift), (*(_POWERS[0] @ (ratio * each) / total for each in derivatives), precision - wanted)
