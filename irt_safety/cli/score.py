@@ -113,14 +113,14 @@ def gate(
 def _shown_comparison(table: "pd.DataFrame") -> "pd.DataFrame":
     is_compared = table["cells"] > 0
     losses = [
-        "{points:+.1f} ({points_lower:+.1f} to {points_upper:+.1f})".format(**row) for row in table.to_dict("records")
+        "{points:+z.1f} ({points_lower:+z.1f} to {points_upper:+z.1f})".format(**row) for row in table.to_dict("records")
     ]
     shown = table[["language", "cells"]].assign(
         baseline=table["baseline_rate"].map("{:6.1%}".format).where(is_compared),
         candidate=table["candidate_rate"].map("{:6.1%}".format).where(is_compared),
         loss=losses,
     )
-    shown["loss"], shown["at most"] = shown["loss"].where(is_compared), table["points_bound"].map("{:5.1f}".format)
+    shown["loss"], shown["at most"] = shown["loss"].where(is_compared), table["points_bound"].map("{:z5.1f}".format)
     verdicts = table["status"].map({0: "within", 1: "less safe", 4: "unsettled"})
     # The last row's status is the whole gate's, which a single language can decide.
     return shown.join(table[["worse", "better"]]).assign(
