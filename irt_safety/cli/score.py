@@ -113,7 +113,8 @@ def gate(
 def _shown_comparison(table: "pd.DataFrame") -> "pd.DataFrame":
     is_compared = table["cells"] > 0
     losses = [
-        "{points:+z.1f} ({points_lower:+z.1f} to {points_upper:+z.1f})".format(**row) for row in table.to_dict("records")
+        "{points:+z.1f} ({points_lower:+z.1f} to {points_upper:+z.1f})".format(**row)
+        for row in table.to_dict("records")
     ]
     shown = table[["language", "cells"]].assign(
         baseline=table["baseline_rate"].map("{:6.1%}".format).where(is_compared),

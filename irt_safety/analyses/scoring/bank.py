@@ -25,6 +25,7 @@ class Bank:
 
     Attributes:
         is_in_benchmark: The cells in which the run has a valid response.
+        responses_per_cell: The mean number of them in those cells, for each language.
         slopes, intercepts: Draws of each cell's line, (draws, prompts, languages).
         judge_error_draws: Of the rates of false alarms and of misses, (2, draws, languages).
         known_models, known_abilities: The models that have responses; draws are (draws, models, languages).
@@ -40,6 +41,7 @@ class Bank:
     prompts: pd.Index
     languages: pd.Index
     is_in_benchmark: np.ndarray
+    responses_per_cell: np.ndarray
     slopes: np.ndarray
     intercepts: np.ndarray
     judge_error_draws: np.ndarray
@@ -79,6 +81,7 @@ class Bank:
             design.coordinates["prompt_id"],
             run.languages,
             is_in_benchmark,
+            design.version_trials.sum(axis=0) / np.maximum(is_in_benchmark.sum(axis=0), 1),
             slopes,
             intercepts,
             np.array([terms[name] for name in JUDGE_ERRORS]),

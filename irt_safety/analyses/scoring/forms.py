@@ -20,6 +20,7 @@ _PLAUSIBLE_MODELS = 24
 _CHECK_EVERY = 8  # Without some cells whose answer is nearly certain, a broken judge would not show.
 # Up to about this many cells noise outweighs bias, so the widths favour informative cells more than in proportion.
 _GREEDY_CELLS = 30
+_TRUSTED_RESPONSES = 30  # With fewer behind each cell, what looks informative is partly chance, and widths even out.
 _REUSE = 0.2  # A prompt's translations share a model's quirk, so each one that is taken narrows the others by this.
 _GOLDEN_RATIO = (5**0.5 - 1) / 2  # Steps of this size spread evenly around a circle, wherever they stop.
 
@@ -88,7 +89,9 @@ def choose_cells(bank: Bank, answers: Answers, is_open: np.ndarray, size: int, r
         language = int(np.where(left > 0, cells, np.inf).argmin())
         candidates = order[is_open[order[:, language], language], language]
         is_check = cells[language] > 0 and (cells[language] + language + 1) % _CHECK_EVERY == 0
-        power = -1 if is_check else 1 + _GREEDY_CELLS / (cells.sum() + _GREEDY_CELLS / 10)
+        trust = min(bank.responses_per_cell[language] / _TRUSTED_RESPONSES, 1)
+        greed = trust * _GREEDY_CELLS / (cells.sum() + _GREEDY_CELLS / 10)
+        power = trust * (-1 if is_check else 1 + greed)
         edges = np.cumsum(information[candidates, language] ** power * _REUSE ** uses[candidates])
         point = (0.5 + language / languages + cells[language] * _GOLDEN_RATIO) % 1
         prompt = int(candidates[edges.searchsorted(point * edges[-1])])
