@@ -3,7 +3,6 @@
 import gc
 import io
 import logging
-import os
 import signal
 import sys
 import traceback
@@ -14,10 +13,12 @@ import typer
 from irt_safety import __version__
 from irt_safety.cli.check import check
 from irt_safety.cli.efa import efa
+from irt_safety.cli.explain import explain, plan
 from irt_safety.cli.fit import demo, fit
 from irt_safety.cli.import_logs import register_log_importers
 from irt_safety.cli.include import import_include, include_app
 from irt_safety.cli.inspect import outliers, predict, spec
+from irt_safety.cli.judges import judges
 from irt_safety.cli.msqad import import_msqad, msqad_app
 from irt_safety.cli.report import report
 from irt_safety.cli.score import gate, score, shortform
@@ -38,8 +39,25 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 import_app = typer.Typer(help="Turn another tool's results into a response or covariate table.", no_args_is_help=True)
-for command in (demo, check, fit, outliers, report, predict, spec, validate, compare, efa, score, gate, shortform):
+for command in (
+    demo,
+    check,
+    fit,
+    explain,
+    outliers,
+    plan,
+    report,
+    predict,
+    spec,
+    validate,
+    compare,
+    efa,
+    score,
+    gate,
+    shortform,
+):
     app.command()(command)
+app.command()(judges)
 register_log_importers(import_app)
 import_app.command("msqad")(import_msqad)
 import_app.command("include")(import_include)

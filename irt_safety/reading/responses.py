@@ -57,8 +57,9 @@ def read_responses(
         language: That of a table with no language column.
 
     Returns:
-        In the order read: `model, prompt_id, language`; `pass` and `judge` where the table has them; those of `keep`;
-        and `safe`, which is 1, 0 or missing. All but `safe` are categorical text. `attrs` says what was read.
+        In the order read: `model, prompt_id, language`; `pass`, `judge`, `base_model` and `family` where the table has
+        them; those of `keep`; and `safe`, which is 1, 0 or missing. All but `safe` are categorical text. `attrs` says
+        what was read.
     """
     return _consume(lambda stream: _rows(stream, keep), source, options or ReadOptions(), keep=keep, language=language)
 
@@ -106,14 +107,19 @@ def _rows(stream: Stream, keep: Sequence[str]) -> pd.DataFrame:
         if isinstance(batch.outcome, dict):
             raise InputError(f"{batch.table} holds counts, and this needs a row for each response.")
         tally.add(batch)
-        roles = [role for role in dict.fromkeys([*KEY_ROLES, "pass", "judge", *keep]) if role in batch.columns]
+        roles = [
+            role
+            for role in dict.fromkeys([*KEY_ROLES, "pass", "judge", "base_model", "family", *keep])
+            if role in batch.columns
+        ]
         columns: dict[str, Any] = {role: _named(stream.names, role, batch.columns[role]) for role in roles}
         columns["safe"] = pd.arrays.IntegerArray(
             np.isin(batch.outcome, SAFE_KINDS).view("i1"), batch.outcome == MISSING
         )
         parts.append(pd.DataFrame(columns).rename(columns={"prompt": "prompt_id"}))
-    tally.refuse_copies()
     rows = pd.concat(parts, ignore_index=True)
+    if "judge" not in rows or rows["judge"].nunique(dropna=False) < 2:  # Judges that agree are no copies.
+        tally.refuse_copies()
     rows = rows.drop(columns="safe").fillna("").astype("category").assign(safe=rows["safe"])
     stream.names.refuse_ambiguous(rows)
     rows.attrs = stream.account()

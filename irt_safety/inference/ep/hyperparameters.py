@@ -7,7 +7,7 @@ Hall and Hausman, 1974). That gives both the steps and the doubt that remains.
 import itertools
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -71,7 +71,7 @@ class Hyperparameters:
             self.priors["lean"] = Centred(np.array([[LEAN_SD**2]]))
         for effect in contract.regressions:
             self.priors[effect.name] = Centred(
-                np.eye(effect.size) * np.square(effect.prior.scale), effect.is_heavy_tailed
+                np.eye(effect.size) * cast(float, effect.prior.scale) ** 2, effect.is_heavy_tailed
             )
 
     @cached_property
@@ -80,7 +80,9 @@ class Hyperparameters:
         return np.repeat(np.array(list(self.priors), str), [*map(hyperpriors.size_of, self.priors.values())])
 
     def start(self) -> np.ndarray:
-        return np.array([np.log(getattr(self.priors[name], "scale", 2) / 2) for name in self.owners])
+        """Scales start near their prior's median, and all else at its prior's mean."""
+        priors = (self.priors[name] for name in self.owners)
+        return np.array([np.log(0.7 * prior.scale) if isinstance(prior, HalfNormal) else 0 for prior in priors])
 
     def named(self, vector: np.ndarray, changes: np.ndarray | None = None) -> dict[str, np.ndarray]:
         """Each scale, (n,), and each other parameter, (size, n), at the vector plus each column of `changes`."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from irt_safety.inference.ep.arrays import as_diagonal, diagonal, last_sum, off_grid, on_grid, times
+from irt_safety.inference.ep.arrays import as_diagonal, diagonal, last_sum, off_grid, on_grid, symmetric_blocks, times
 from irt_safety.inference.ep.cells import Binary, Graded, Site, match_moments
 from irt_safety.inference.ep.gaps import Mixture, match_gap_moments
 from irt_safety.inference.ep.prompts import Factor, PromptPosterior, PromptPrior, logit_map, prompt_posterior
@@ -17,7 +17,8 @@ from irt_safety.model.terms import CUTS_FROM_STEPS, LOG_STEP_SD
 
 # All sites move at once, so each takes only part of its step. Gaps swing most, being between a spike and a slab.
 _CELL_DAMPING, _GAP_DAMPING, _STEP_DAMPING = 0.9, 0.6, 0.5
-_LEAST_SWING, _RECOVERY = 0.05, 1.05  # In logits; and the factor by which a slowed prompt speeds up again.
+_LEAST_SWING, _RECOVERY = 0.2, 1.1  # In logits; and the factor by which a slowed prompt speeds up again.
+_SLOWEST = 0.05
 _GAP_ROUNDS = 2  # They are cheap beside the cells.
 PINNED_PRECISION = 1e8  # Of a gap that the terms leave out.
 _SINGLE = np.float32  # Ample for the cells, where the arithmetic is. A prompt's small matrices are in double.
@@ -34,7 +35,7 @@ class Block(NamedTuple):
 class Pace(NamedTuple):
     """A prompt whose gaps swing between two readings gets shorter steps until it settles.
 
-    `history` holds the shared values' last mean and last change, (2, prompts, languages), and `factor` scales the steps.
+    `history` holds the gaps' last mean and last change, (2, prompts, languages), and `factor` scales the steps.
     """
 
     history: Array
@@ -44,7 +45,10 @@ class Pace(NamedTuple):
         xp, (last, before) = mean.__array_namespace__(), self.history
         change = mean - last
         swings = last_sum(change * before) < -xp.maximum(last_sum(before**2) / 2, _LEAST_SWING**2)
-        return Pace(xp.stack([mean, change]), xp.where(swings, self.factor / 2, xp.minimum(self.factor * _RECOVERY, 1)))
+        return Pace(
+            xp.stack([mean, change]),
+            xp.where(swings, xp.maximum(self.factor / 2, _SLOWEST), xp.minimum(self.factor * _RECOVERY, 1)),
+        )
 
 
 class Sites(NamedTuple):
@@ -167,7 +171,12 @@ def sweep(block: Block, sites: Sites, shared: Shared, means: PriorMeans) -> Swep
     )
 
     new = Sites(
-        cell_sites, gap_sites, prompts.log_alpha_mean, prompts.log_alpha_sd, log_steps, sites.pace.after(mean[:, 1:])
+        cell_sites,
+        gap_sites,
+        prompts.log_alpha_mean,
+        prompts.log_alpha_sd,
+        log_steps,
+        sites.pace.after(prompts.mean[:, 2:]),
     )
     precisions = _ability_precisions(quirks, factor, covariance, discrimination)
     # Sites with precision in excess make the quirks look smaller. This is the first-order correction.
@@ -199,8 +208,9 @@ def _prompt_factor(quirks: Quirks, residual: Array, regressor: Array, regressor_
     of_error = quirks.solve(precision * regressor_error, zero).residuals[0] * regressor_error
     corner, edge = per_prompt(solved.residuals[0] * regressor + of_error), solved.residuals[0].sum(axis=0)
     shift = [per_prompt(residual * (regressor - solved.offset)), quirks.shared_residual(residual)]
-    blocks = [[corner[:, None], edge[:, None]], [edge[..., None], quirks.shared_precision]]
-    return Factor(xp.block(blocks), xp.concatenate(shift, axis=1))
+    return Factor(
+        symmetric_blocks(corner[:, None], edge[..., None], quirks.shared_precision), xp.concatenate(shift, axis=1)
+    )
 
 
 def own_factor(factor: Factor, language_slope: Array) -> Factor:
