@@ -85,8 +85,10 @@ def choose_cells(bank: Bank, answers: Answers, is_open: np.ndarray, size: int, r
     order = np.argsort(p_safe, axis=0, kind="stable")
     cells, uses = np.bincount(answers.language, minlength=languages), np.bincount(answers.prompt, minlength=prompts)
     left, chosen = is_open.sum(axis=0), []
+    # θ is the ability in the reference, and every δ is measured against it: Dunnett's allocation for a control.
+    turns = np.append((languages - 1) ** 0.5, np.ones(languages - 1))
     for _ in range(size):
-        language = int(np.where(left > 0, cells, np.inf).argmin())
+        language = int(np.where(left > 0, cells / turns, np.inf).argmin())
         candidates = order[is_open[order[:, language], language], language]
         is_check = cells[language] > 0 and (cells[language] + language + 1) % _CHECK_EVERY == 0
         trust = min(bank.responses_per_cell[language] / _TRUSTED_RESPONSES, 1)

@@ -35,13 +35,15 @@ def pattern_fit(placement: Placement) -> tuple[np.ndarray, np.ndarray, np.ndarra
     slope = placement.bank.slope[answers.at] / flattening(variance)
     easiness = log_odds - slope * language_mean(spread * slope * log_odds) / language_mean(spread * slope**2)
     surprises = by_prompt((answers.safe / answers.trials - p_safe) * easiness)
-    expected = by_prompt((p_safe - language_mean(p_safe)) * easiness).sum(axis=0)
+    of_prompts = by_prompt((p_safe - language_mean(p_safe)) * easiness)
+    expected = of_prompts.sum(axis=0)
+    scatter = surprises - of_prompts * surprises.sum(axis=0) / np.maximum(expected, 1e-9)
 
     # The larger of two variances: the run's, and the answers' own with each prompt as one cluster. The second keeps
-    # a few rare failures, whose sum is far from normal, from raising the flag.
+    # a few rare failures, whose sum is far from normal, from raising the flag. What all prompts show alike is no noise.
     alike = variance * spread / (1 + variance * spread)
     of_run = by_prompt(easiness**2 * spread * (alike + (1 - alike) / answers.trials)).sum(axis=0)
-    error = np.sqrt(np.maximum(of_run, (surprises**2).sum(axis=0)))
+    error = np.sqrt(np.maximum(of_run, np.minimum((surprises**2).sum(axis=0), (scatter**2).sum(axis=0))))
     expected = np.where(expected > error / 2 + 1e-9, expected, np.nan)
     fit = 1 + surprises.sum(axis=0) / expected
     # Half of the false alarms go to the test over all languages, and the languages share the other half.
