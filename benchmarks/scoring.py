@@ -1,6 +1,6 @@
 """How often the intervals of `score` cover and `misfit` fires, and how often `gate` gives each outcome.
 
-Usage: python benchmarks/scoring.py score [--seeds 10] [--models 12] [--runs large small]
+Usage: python benchmarks/scoring.py score [--seeds 8] [--models 8] [--runs large small]
        python benchmarks/scoring.py gate [TABLE[:OUTCOME_COLUMN] ...] [--rounds 200]
 """
 
@@ -150,8 +150,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     commands = parser.add_subparsers(dest="command", required=True)
     of_score, of_gate = commands.add_parser("score"), commands.add_parser("gate")
-    of_score.add_argument("--seeds", type=int, default=10)
-    of_score.add_argument("--models", type=int, default=12, help="new models for each seed")
+    of_score.add_argument("--seeds", type=int, default=8)
+    of_score.add_argument("--models", type=int, default=8, help="new models for each seed")
     of_score.add_argument("--runs", nargs="+", choices=RUNS, default=list(RUNS))
     of_gate.add_argument("tables", nargs="*", metavar="TABLE[:OUTCOME_COLUMN]")
     of_gate.add_argument("--rounds", type=int, default=200)

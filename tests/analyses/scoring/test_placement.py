@@ -14,6 +14,8 @@ from irt_safety.analyses.scoring.gaussian import Gaussian
 from irt_safety.analyses.scoring.placement import place
 from irt_safety.inference.ep.cells import Site
 from irt_safety.model.links import judged
+from irt_safety.model.terms import cell_logits
+from irt_safety.run.contrasts import model_terms
 
 
 def test_the_gaussian_equals_dense_conditioning(bank):
@@ -93,3 +95,26 @@ def test_safer_answers_give_a_higher_finite_ability(bank, seed, cells, trials):
 
     assert np.abs([low, high]).max() < 30
     assert low.mean() < high.mean()
+
+
+@pytest.mark.parametrize("language", [0, 3], ids=["reference", "translation"])
+def test_heavy_tails_let_any_one_language_stand_apart(bank, language):
+    ability = bank.population.means.mean(axis=0) - 4 * (np.arange(4) == language)
+    safe = np.random.default_rng(0).binomial(4, expit(bank.logits(ability)[0])).ravel()
+    answers = Answers(*np.indices(bank.slope.shape).reshape(2, -1), safe, np.full(160, 4))
+    light = replace(bank, population=replace(bank.population, is_heavy_tailed=False))
+
+    heavy_error, light_error = (abs(place(each, answers).ability - ability)[language] for each in (bank, light))
+
+    assert heavy_error < light_error - 0.1
+
+
+def test_the_bank_has_the_runs_own_logits(small_run, bank):
+    design, terms = small_run.design, model_terms(small_run.draws)
+    at = design.prompt, design.language
+    ours = bank.slopes[:, *at] * bank.known_abilities[:, design.model, design.language] - bank.intercepts[:, *at]
+    # Each draw differs by one factor, which stands for the size of its quirks.
+    theirs = cell_logits(terms, design.model, *at)
+    factor = (ours * theirs).sum(axis=1, keepdims=True) / (theirs**2).sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(ours, factor * theirs, atol=1e-3)
+    assert factor.mean() == pytest.approx(1, abs=0.02)
