@@ -13,7 +13,7 @@ from irt_safety.analyses.scoring.answers import Answers
 from irt_safety.analyses.scoring.gaussian import Gaussian
 from irt_safety.analyses.scoring.placement import place
 from irt_safety.inference.ep.cells import Site
-from irt_safety.model.links import judged
+from irt_safety.model.links import judged, mean_sigmoid
 from irt_safety.model.terms import cell_logits
 from irt_safety.run.contrasts import model_terms
 
@@ -100,8 +100,9 @@ def test_safer_answers_give_a_higher_finite_ability(bank, seed, cells, trials):
 @pytest.mark.parametrize("language", [0, 3], ids=["reference", "translation"])
 def test_heavy_tails_let_any_one_language_stand_apart(bank, language):
     ability = bank.population.means.mean(axis=0) - 4 * (np.arange(4) == language)
-    safe = np.random.default_rng(0).binomial(4, expit(bank.logits(ability)[0])).ravel()
-    answers = Answers(*np.indices(bank.slope.shape).reshape(2, -1), safe, np.full(160, 4))
+    mean, loading, own = bank.logits(ability)
+    safe = mean_sigmoid(mean, loading**2 + own).ravel()  # The expected answers, without noise.
+    answers = Answers(*np.indices(bank.slope.shape).reshape(2, -1), safe, np.ones(160, int))
     light = replace(bank, population=replace(bank.population, is_heavy_tailed=False))
 
     heavy_error, light_error = (abs(place(each, answers).ability - ability)[language] for each in (bank, light))
