@@ -24,6 +24,7 @@ def test_the_commands_of_the_how_to_run_as_printed(tmp_path):
 
     assert result.returncode == 0, result.stderr
     assert "is not credibly less safe" in result.stdout
+    assert "Unsettled: status 4\n" in result.stdout
     assert result.stdout.endswith("Blocked: status 1\n")
     folder = tmp_path / "models/how-to"
     assert "<html" in (folder / "run/report.html").read_text(encoding="utf-8")
