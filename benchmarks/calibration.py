@@ -1,4 +1,4 @@
-"""False flags, power and coverage on simulated tables with a known truth: the default spec against the paper's."""
+"""False flags, power and coverage on simulated tables with a known truth, beside a plain Mantel-Haenszel screen."""
 
 import argparse
 import sys
@@ -27,6 +27,8 @@ def figures(run: Run, simulation: Simulation) -> dict[str, float]:
 
     tau, flagged = truth["tau"].ravel(), run.tau["flagged"].to_numpy()
     false, large = flagged & (run.tau["mean"].to_numpy() * tau <= 0), tau >= LARGE_GAP
+    screen = irt_safety.second_opinions(run.counts, run.reference, run.anchors)
+    screened, is_right = (screen["mh_q"] < 0.05).to_numpy(), screen["mh_effect"].to_numpy() * tau > 0
     # An odd original is one finding, however many translations differ from it.
     finding = (run.tau["odd"] != "reference") | ~run.tau.duplicated(["prompt_id", "odd"])
     return {
@@ -37,6 +39,9 @@ def figures(run: Run, simulation: Simulation) -> dict[str, float]:
         "large τ cover %": 100 * covered("tau")[large].mean() if large.any() else np.nan,
         "γ cover %": 100 * covered("gamma").mean(),
         "δ cover %": 100 * covered("delta").mean(),
+        "screen false %": 100 * (screened & ~is_right).sum() / max(screened.sum(), 1),
+        "screen found %": 100 * (screened & is_right)[large].mean() if large.any() else np.nan,
+        "sweeps": run.verdict.diagnostics["steps"],
         "converged %": 100 * run.verdict.converged,
     }
 
@@ -45,11 +50,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
-    parser.add_argument("--specs", nargs="+", default=["default", "paper"])
+    parser.add_argument("--specs", nargs="+", default=["default"])
+    parser.add_argument("--scenarios", nargs="+", choices=SCENARIOS, default=list(SCENARIOS))
     arguments = parser.parse_args()
     for size in arguments.sizes:
         rows = []
-        for scenario in SCENARIOS:
+        for scenario in arguments.scenarios:
             for seed in range(arguments.seeds):
                 print(f"{size}, {scenario}, seed {seed}", file=sys.stderr, flush=True)
                 simulation = irt_safety.simulate(scenario, seed=seed, **SIZES[size])

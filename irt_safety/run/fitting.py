@@ -149,7 +149,6 @@ def fit_counts(
         draws = named_draws(posterior, terms, design, covariates)
         flattening = float(posterior.parameters["attenuation"].mean())
         negligible = NEGLIGIBLE_GAP * flattening / float(np.exp(np.log(draws["alpha"]).mean()))
-        posterior.terms.clear()  # The gaps are as large as τ.
         tables = parameter_tables(draws, design, terms, covariates)
         tables |= language_tables(draws, design.coordinates["language"].insert(0, reference))
         tables |= {
