@@ -36,7 +36,7 @@ DELTA_SPREAD_SD = 0.5
 GAP_SHARE_SD, OWN_GAP_SHARE_SD = 3.0, 1.5
 # A gap is a normal lobe on one side of zero, with the mean and variance of a half-normal. The log odds of the less
 # safe side are Normal(0, `LEAN_SD`).
-LOBE_MEAN, LEAN_SD = (2 / np.pi) ** 0.5, 0.5
+LOBE_MEAN, LEAN_SD = (2 / np.pi) ** 0.5, 0.3
 # Steps between the graded model's cuts 1|2, 2|3, 3|4 and 4|5 are LogNormal(0, this). The cut 3|4 is at zero, so
 # P(safe) keeps its meaning.
 LOG_STEP_SD = 1.5

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import irt_safety
 from irt_safety.inference.ep import fit as engine
+from irt_safety.inference.ep.cells import Site
 from irt_safety.output import escape_formula, unescape_formula
 
 HOSTILE = '=HYPERLINK("x") \x1b[2J[bold]你好'
@@ -79,12 +80,11 @@ def test_a_mistake_ends_with_status_2_and_writes_nothing(cli, responses, tmp_pat
 
 
 def test_a_diverged_fit_is_an_error_and_is_not_saved(cli, responses, tmp_path, monkeypatch):
-    def poisoned(problem):
-        state = initial_state(problem)
-        return state._replace(cell_shift=state.cell_shift * np.nan)
+    def poisoned(*counts):
+        return Site(*(part * np.nan for part in start(*counts)))
 
-    initial_state = structured.initial_state
-    monkeypatch.setattr(engine, "initial_state", poisoned)
+    start = Site.at_observed_rate
+    monkeypatch.setattr(Site, "at_observed_rate", poisoned)
     result = cli("fit", responses, "-o", tmp_path / "run")
     assert result.status == 3
     assert "diverged" in result.err

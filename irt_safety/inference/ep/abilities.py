@@ -90,11 +90,14 @@ class Posterior(NamedTuple):
 
 
 class Update(NamedTuple):
+    """`of_fixed_scales`: the score and the information, were all fixed scales to grow by one factor."""
+
     ability: np.ndarray
     variance: np.ndarray
     error: np.ndarray
     scales: Scales
     scale_information: np.ndarray
+    of_fixed_scales: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -126,7 +129,7 @@ class Abilities:
         # The same probes in every sweep keep the iteration deterministic.
         posterior = self._posterior(likelihood, variances, np.random.default_rng(0), _PROBES)
         score, information = hyperpriors.score_and_information(self.hyperpriors, scales.values)
-        log_tails = []
+        log_tails, of_fixed = [], np.zeros(2)
         for effect, prior, log_tail, mean, error, explained in zip(
             self.effects, variances, scales.log_tails, *posterior, strict=True
         ):
@@ -136,13 +139,20 @@ class Abilities:
             groups = np.arange(len(mean)) % len(design)
             score += np.bincount(groups, square - determined) @ design
             information += design.T * np.bincount(groups, 2 * determined**2) @ design
+            if effect.name not in self.learned:
+                of_fixed += (square - determined).sum(), 2 * (determined**2).sum()
             tail = hyperpriors.tail_factor((square + 1 - determined) * np.exp(log_tail))
             log_tails.append(np.log(tail) * effect.source.is_heavy_tailed)
         step = np.linalg.solve(information / _SCALE_DAMPING + np.diag(np.abs(score) / _LARGEST_SCALE_STEP), score)
         mean = self.contract.ability_offset + self._total([mean[:, None] for mean in posterior.means])[..., 0]
         errors = self._total(posterior.errors)
         return Update(
-            mean, (errors**2).mean(axis=2), errors[..., 0], Scales(scales.values + step, log_tails), information
+            mean,
+            (errors**2).mean(axis=2),
+            errors[..., 0],
+            Scales(scales.values + step, log_tails),
+            information,
+            of_fixed,
         )
 
     def draw(

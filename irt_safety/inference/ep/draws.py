@@ -42,14 +42,11 @@ def draw_posterior(problem: Problem, step: Step, seed: int) -> tuple[Draws, Draw
 
     # Larger quirks go with a larger α. And α's prior fixes the unit only as well as it fixes their mean.
     terms["log_alpha"] += np.log(values["attenuation"] / hyper.named(state.hyperparameters)["attenuation"])[:, None]
-    if problem.is_scale_free:
-        unit = (
-            hyperpriors.draw_changes(np.array([[problem.design.shape[1]]]), rng, DRAWS)[0] * values["log_alpha_scale"]
-        )
-        terms["log_alpha"] -= unit[:, None]
-        terms["typical_alpha"] = terms["typical_alpha"] * np.exp(-unit)
-        for term in (*ABILITY_TERMS, "beta", "tau"):
-            terms[term] *= np.exp(unit).astype(_SINGLE).reshape(-1, *[1] * (terms[term].ndim - 1))
+    unit = hyperpriors.draw_changes(np.eye(1), rng, DRAWS)[0] / np.sqrt(step.unit_precision)
+    terms["log_alpha"] -= unit[:, None]
+    terms["typical_alpha"] = terms["typical_alpha"] * np.exp(-unit)
+    for term in (*ABILITY_TERMS, "beta", "tau"):
+        terms[term] *= np.exp(unit).astype(_SINGLE).reshape(-1, *[1] * (terms[term].ndim - 1))
 
     parameters |= {name: values[name] for name in ("attenuation", *(f"{name}_scale" for name in hyper.scales))}
     parameters |= {each.name: values[each.name][0] for each in problem.contract.regressions if each.size == 1}

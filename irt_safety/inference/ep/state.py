@@ -1,7 +1,6 @@
 """The fit as a map from one state to the next. Its fixed point is the posterior."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from irt_safety.inference.ep.hyperparameters import Curvature, Hyperparameters
 from irt_safety.inference.ep.sweep import Pace, PriorMeans, Shared, Sites, Swept, sweep
 from irt_safety.model.design import Design
 from irt_safety.model.links import sigmoid
-from irt_safety.model.priors import HalfNormal
+from irt_safety.model.priors import is_number
 from irt_safety.model.terms import Terms
 
 _FIRST_LOG_ALPHA_SD = 0.2  # Until the abilities are roughly in place, a free α would only absorb their error.
@@ -41,6 +40,7 @@ class Step(NamedTuple):
     likelihood: Likelihood
     abilities: Update
     curvature: Curvature
+    unit_precision: float
 
 
 class Problem:
@@ -109,12 +109,20 @@ class Problem:
         ]
         likelihood = Likelihood(self.contract.pedigree, state.ability, gradient, sent)
         abilities = self.abilities.update(likelihood, state.ability_scales)
-        evidence = self.hyperparameters.evidence(
-            *(_joined(each) for each in zip(*((each.scores, each.informations) for each in swept), strict=True))
-        )
+        scores, informations = _joined([each.scores for each in swept]), _joined([each.informations for each in swept])
+        evidence = self.hyperparameters.evidence(scores, informations)
+        of_fixed = abilities.of_fixed_scales.copy()
+        for name in ("beta", "tau"):
+            if is_number(self.terms.scales.get(name)):
+                of_fixed += (
+                    scores[f"{name}_scale"].sum(),
+                    informations.get(f"{name}_scale", scores["tau_scale"] ** 2).sum(),
+                )
         curvature = self.hyperparameters.curvature(state.hyperparameters, evidence)
         # Recentring will take back a part of the abilities' step.
-        shift = likelihood.language_means(abilities.ability * np.exp(self._alpha_offset(state, swept)) - state.ability)
+        shift = likelihood.language_means(
+            abilities.ability * np.exp(self._unit_step(state, swept, of_fixed)[0]) - state.ability
+        )
         change = self.gains.apply(
             is_warm * self.hyperparameters.step(state.hyperparameters, evidence, curvature, shift)
         )
@@ -128,26 +136,26 @@ class Problem:
             abilities.error - likelihood.language_means(abilities.error),  # The prompts absorb what all models share.
             abilities.scales._replace(values=scales + self.scale_gains.apply(abilities.scales.values - scales)),
         )
-        return Step(self._recentred(state, self._alpha_offset(state, swept)), swept, likelihood, abilities, curvature)
+        offset, precision = self._unit_step(state, swept, of_fixed)
+        return Step(self._recentred(state, offset), swept, likelihood, abilities, curvature, precision)
 
-    def _alpha_offset(self, state: State, swept: list[Swept]) -> float:
-        """How far log α is from its prior mean, on average, where that is a mere matter of the unit."""
-        if not self.is_scale_free:
-            return 0.0
-        prior_mean = self.hyperparameters.term(self.hyperparameters.named(state.hyperparameters), "log_alpha")
-        return np.concatenate([each.sites.log_alpha_mean for each in swept]).mean() - prior_mean.mean()
-
-    @cached_property
-    def is_scale_free(self) -> bool:
-        """Whether α's prior alone sets the unit: the other terms have learned scales, and no fixed offsets."""
-        terms, others = self.terms, ("theta", "delta", "gamma", "beta", "tau")
-        scales = [terms.scales[name] for name in terms.scales if name in others or name.endswith("_sibling")]
-        has_offset = any(terms.offsets[term].any() for term in others)
-        has_own_unit = "log_alpha" in terms.scales and "log_alpha_mean" not in terms.scales
-        return has_own_unit and not has_offset and all(isinstance(scale, HalfNormal) for scale in scales)
+    def _unit_step(self, state: State, swept: list[Swept], of_fixed: np.ndarray) -> tuple[float, float]:
+        """The log factor to move from α to all other terms, and its precision. Only the priors have a say in it:
+        α's, and those whose scale is fixed."""
+        terms, values = self.terms, self.hyperparameters.named(state.hyperparameters)
+        has_offset = any(terms.offsets[term].any() for term in ("theta", "delta", "gamma", "beta", "tau"))
+        if has_offset or "log_alpha" not in terms.scales or "log_alpha_mean" in terms.scales:
+            return 0.0, np.inf
+        log_alpha = np.concatenate([each.sites.log_alpha_mean for each in swept])
+        apart, variance = (
+            log_alpha - self.hyperparameters.term(values, "log_alpha")[:, 0],
+            values["log_alpha_scale"][0] ** 2,
+        )
+        precision = len(apart) / variance + of_fixed[1]
+        return (apart.sum() / variance - of_fixed[0]) / precision, precision
 
     def _recentred(self, state: State, offset: float) -> State:
-        """Trade α against all other terms, which changes no logit, so that log α is centred on its prior mean.
+        """Trade α against all other terms, which changes no logit, by the log factor `offset`.
 
         Plain steps crawl along this ridge, since every scale has to move with them (Liu, Rubin and Wu, 1998).
         """
