@@ -124,25 +124,30 @@ class Spec:
 
         A file with the paper's guide describes the paper's six terms, and has others only where it names them.
         """
-        known = [field.name for field in fields(cls)]
-        values = SIX_TERMS_ALONE | values if values.get("guide") == "mean-field" else values
-        parsed = dict(values)
-        for name, value in values.items():
-            if name not in known:
-                raise InputError(f"A spec has no setting {name!r}. It has: {', '.join(known)}.")
-            if name in _FAMILIES:
-                try:
-                    parsed[name] = None if str(value).strip().lower() == _ABSENT else parse_prior(str(value))
-                except ValueError as error:
-                    raise InputError(f"In the spec's {name}, {error}.") from error
-        return cls(**parsed)
+        return cls(**_parsed(SIX_TERMS_ALONE | values if values.get("guide") == "mean-field" else values))
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some values changed, such as `spec.replace(tau=None)`."""
-        return replace(self, **changes)
+        """A copy with the named values changed. A prior is an object or None, or text as in a spec file.
+
+        So `replace(tau=None)` is `replace(tau="none")`, and `replace(tau=Cauchy(1))` is `replace(tau="Cauchy(1)")`.
+        """
+        return replace(self, **_parsed(changes))
 
     def __str__(self) -> str:
         return "\n".join(f"{name} = {json.dumps(value)}" for name, value in self.to_dict().items())
+
+
+def _parsed(values: dict[str, Any]) -> dict[str, Any]:
+    known, parsed = [field.name for field in fields(Spec)], dict(values)
+    for name, value in values.items():
+        if name not in known:
+            raise InputError(f"A spec has no setting {name!r}. It has: {', '.join(known)}.")
+        if name in _FAMILIES and not isinstance(value, Prior):
+            try:
+                parsed[name] = None if str(value).strip().lower() == _ABSENT else parse_prior(str(value))
+            except ValueError as error:
+                raise InputError(f"In the spec's {name}, {error}.") from error
+    return parsed
 
 
 NAMED_SPECS = {

@@ -101,6 +101,29 @@ class Run:
 
         return xarray.Dataset(*self.labelled_draws())
 
+    def to_arviz(
+        self,
+        *,
+        log_likelihood: bool = False,
+        posterior_predictive: bool = False,
+        draws: int | None = None,
+        seed: int = 0,
+    ) -> Any:
+        """The run as the installed ArviZ takes it: an `InferenceData` before 1.0, and a `DataTree` since.
+
+        An observation is the `safe_count` of a `cell` that has trials, labelled by its row in `counts.cells`.
+        `constant_data` has its keys and `trials`.
+
+        Args:
+            log_likelihood: Add each cell's, for `arviz.loo`. Quirks are integrated out, given the other cells.
+            posterior_predictive: Add replicates of each safe count, with quirks drawn in the same way.
+            draws: Keep this many, evenly spaced. By default all are kept.
+            seed: Of the replicates.
+        """
+        from irt_safety.run.inference_data import to_arviz
+
+        return to_arviz(self, log_likelihood, posterior_predictive, draws, seed)
+
     def labelled_draws(self) -> tuple[dict[str, tuple[tuple[str, ...], np.ndarray]], dict[str, np.ndarray]]:
         """Each variable's dimensions and its draws by chain, and the labels of the dimensions that have any."""
         chains = self.info["chains"]
@@ -148,6 +171,13 @@ class Run:
         from irt_safety.run.storage import save_run
 
         save_run(self, folder, overwrite=overwrite)
+
+    def _repr_html_(self) -> str:
+        from irt_safety.results.display import as_html, tables_of
+
+        tables = {"gamma": self.gamma} | tables_of(self)
+        del tables["fitted"]
+        return as_html("\n".join([repr(self).strip("<>"), *self.info["notes"]]), tables)
 
     def __repr__(self) -> str:
         sizes = (len(self.counts.labels(key)) for key in ("model", "prompt_id", "language"))
