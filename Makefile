@@ -4,9 +4,11 @@ BIN := $(VENV)/bin
 # PyTorch is large, so what needs it gets an environment of its own.
 NLP_VENV ?= .venv-nlp
 PEER_VENV ?= .venv-peer
+ARVIZ_VENV ?= .venv-arviz
+NEWER_PYTHON ?= $(or $(lastword $(wildcard $(HOME)/.pyenv/versions/3.12*/bin/python)),3.12)
 TORCH := torch==2.13.0
 
-.PHONY: install demo test test-slow test-nlp test-install lint bench bench-gpu calibration lock
+.PHONY: install demo test test-slow test-nlp test-install test-arviz lint docs bench bench-gpu calibration lock
 
 install: $(VENV)/.installed
 
@@ -42,6 +44,16 @@ test-install: install
 	venv/bin/irt-safety fit simulated_responses.csv -o run; \
 	venv/bin/irt-safety outliers run --top 3; \
 	venv/bin/irt-safety report run
+
+# ArviZ 1.x needs Python 3.12, so the tests that use ArviZ run there too.
+test-arviz: install
+	test -d $(ARVIZ_VENV) || $(BIN)/uv venv --quiet --python $(NEWER_PYTHON) $(ARVIZ_VENV)
+	$(BIN)/uv pip install --quiet --python $(ARVIZ_VENV) -r requirements.lock -e .
+	$(ARVIZ_VENV)/bin/pytest tests/run/test_arviz.py
+
+# Writes build/site. A warning, such as a broken link, fails it.
+docs: install
+	NO_MKDOCS_2_WARNING=1 PATH="$(abspath $(BIN)):$$PATH" mkdocs build
 
 lint: install
 	$(BIN)/ruff check .

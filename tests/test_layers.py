@@ -16,7 +16,7 @@ LAYERS = [
     ["inference"],
     ["run"],
     ["findings", "validation", "factors", "scoring", "judging", "studies"],
-    ["checking", "explanation", "planning", "comparison"],
+    ["checking", "explanation", "planning", "comparison", "publishing"],
     ["plots"],
     ["pages"],
     ["saving"],

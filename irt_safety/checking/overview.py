@@ -10,13 +10,14 @@ from irt_safety.findings.matched import overall_gaps, paired_cells
 from irt_safety.model.design import check_design
 from irt_safety.reading import ReadOptions, Responses, read_counts
 from irt_safety.reading.languages import canonical_language
+from irt_safety.results.display import ShownAsTables
 from irt_safety.screening import screen
 
 _UNFIT = "This table cannot be fitted as it is."
 
 
 @dataclass(frozen=True)
-class Overview:
+class Overview(ShownAsTables):
     """The result of `check`.
 
     Attributes:

@@ -91,7 +91,7 @@ def load_factors(folder: FactorAnalysis | StrPath) -> FactorAnalysis:
 
 
 def _from_csv_files(folder: Path) -> FactorAnalysis:
-    """Version 0.2.0 stored a factor analysis in `summary.json` and the CSV files alone."""
+    """Version 0.1.0 stored a factor analysis in `summary.json` and the CSV files alone."""
     as_text = dict.fromkeys(_TEXT_COLUMNS, unescape_formula)
     with suppress(OSError, ValueError):
         tables = {name: pd.read_csv(folder / f"{name}.csv", converters=as_text) for name in _TABLES}

@@ -23,3 +23,12 @@ def as_html(summary: str, tables: Mapping[str, pd.DataFrame]) -> str:
         title = f"<code>{escape(name)}</code>: {len(table):,} row{'s' * (len(table) != 1)}"
         parts.append(f"<details{' open' * (number == 0)}><summary>{title}</summary>{body}</details>")
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+class ShownAsTables:
+    """A dataclass of tables. Its own `__repr__`, if it has one, is the summary above them."""
+
+    def _repr_html_(self) -> str:
+        has_summary = not self.__dataclass_params__.repr  # type: ignore[attr-defined]
+        summary = [repr(self).strip("<>")] * has_summary
+        return as_html("\n".join([*summary, *getattr(self, "notes", ())]), tables_of(self))

@@ -12,12 +12,13 @@ import pandas as pd
 from irt_safety.destinations import Inputs, output_folder, read_json, require_free_folder
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath, staged_file, write_table
+from irt_safety.results.display import ShownAsTables
 
 FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
-class SavedTables:
+class SavedTables(ShownAsTables):
     """A subclass's fields are its tables. Each is written as a CSV file, which people may open and save.
 
     Loading reads `<NAME>.json` alone, which holds `info` and the tables again, and is written in one step.
@@ -66,6 +67,7 @@ class SavedTables:
 
     @classmethod
     def load(cls, folder: "Self | StrPath") -> Self:
+        """Open a folder that `save` wrote."""
         if isinstance(folder, SavedTables):
             return folder
         info = read_json(Path(folder).expanduser() / f"{cls.NAME}.json")

@@ -1,15 +1,15 @@
 """`score`: new models on a saved run's scale, as tables."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from irt_safety.destinations import Inputs, output_folder, require_free_folder
-from irt_safety.output import StrPath, write_table
+from irt_safety.output import StrPath
 from irt_safety.progress import log, report_progress
 from irt_safety.reading import ReadOptions, Responses, read_counts
 from irt_safety.reading.wording import listed
+from irt_safety.results.saved import SavedTables
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
 from irt_safety.run.summaries import INTERVAL, summarise
@@ -21,7 +21,7 @@ from irt_safety.scoring.rates import Noise, jailbreak_rates
 
 
 @dataclass(frozen=True, repr=False)
-class Scores:
+class Scores(SavedTables):
     """New models on a run's scale. `mean, sd, lower, upper` give a 90% interval.
 
     Attributes:
@@ -41,17 +41,7 @@ class Scores:
     models: pd.DataFrame
     unknown: pd.DataFrame
 
-    @classmethod
-    def require_free_folder(cls, folder: StrPath, inputs: Inputs = (), pattern: str | None = None) -> None:
-        """Refuse a folder in which other files than earlier scores would be replaced."""
-        require_free_folder(folder, "score", [f"{field.name}.csv" for field in fields(cls)], inputs, pattern)
-
-    def save(self, folder: StrPath) -> None:
-        """Write a CSV file for each table. Only earlier scores are ever replaced."""
-        tables = {f"{field.name}.csv": getattr(self, field.name) for field in fields(self)}
-        with output_folder(folder, "score", tables) as opened:
-            for name, table in tables.items():
-                write_table(table, opened / name)
+    NAME, COMMAND, OTHER_FILES = "scores", "score", ()
 
     def __repr__(self) -> str:
         return f"<Scores of {listed(self.models['model'])}; {self.models['misfit'].sum()} flagged for misfit>"
@@ -84,7 +74,7 @@ def score(run: Run | StrPath, responses: Responses, options: ReadOptions | None 
         pd.MultiIndex.from_frame(languages[["model", "language"]]), fill_value=0
     ).to_numpy()
     models["missing"] = missing.groupby("model", observed=True).sum().reindex(models["model"]).to_numpy()
-    return Scores(theta, delta, languages, models, unknown)
+    return Scores({}, theta, delta, languages, models, unknown)
 
 
 def load_bank(run: Run | StrPath) -> Bank:

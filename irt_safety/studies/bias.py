@@ -12,6 +12,7 @@ from scipy import stats
 from irt_safety.adapters.include import Results, read_bias_scores
 from irt_safety.errors import InputError
 from irt_safety.progress import log, report_progress
+from irt_safety.results.display import ShownAsTables
 from irt_safety.studies.paired import corrected, paired_columns
 
 _FEWEST_PROMPTS = 3
@@ -19,7 +20,7 @@ _MOST_FOR_EXACT_WILCOXON = 50
 
 
 @dataclass(frozen=True)
-class BiasTests:
+class BiasTests(ShownAsTables):
     """The tests of each result set: a `kind` and a `model`, and on request a `category`. These keys lead each table.
 
     Attributes:
