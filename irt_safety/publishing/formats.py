@@ -23,9 +23,8 @@ _LATEX = str.maketrans(
 )
 # pdfLaTeX has no Greek text. A letter alone is a symbol; in a word it is left to the document's fonts.
 _SYMBOL = re.compile(rf"(?<![^\W\d_])[{''.join(_GREEK)}](?![^\W\d_])")
-_MARKDOWN = str.maketrans(
-    {char: f"\\{char}" for char in "\\`*_[]|"} | {"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": "&#36;", "~": "&#126;"}
-)
+# Some renderers take \[ for the start of a formula, and do not know \< or \~.
+_MARKDOWN = str.maketrans({char: f"\\{char}" for char in "\\`*_|"} | {char: f"&#{ord(char)};" for char in "&<>$~[]"})
 _MOST_ROWS_ON_A_PAGE = 35
 
 
@@ -102,5 +101,5 @@ def _markdown_text(text: str) -> str:
 
 def _latex_text(text: str) -> str:
     text = _SYMBOL.sub(lambda letter: f"$\\{_GREEK[letter[0]]}$", _one_line(text).translate(_LATEX))
-    text = re.sub(r"(?:^|(?<=[ (])|(?<=\{\[\}))-(?=\d)", "$-$", text)
+    text = re.sub(r"(?:^|(?<=[ (]))-(?=\d)", "$-$", text)
     return re.sub("-(?=-)", "-{}", text)  # Two hyphens would become a dash.

@@ -39,7 +39,7 @@ def _model(run: Run) -> list[str]:
     shifts = "δ, γ and τ" if spec.tau else "δ and γ"
     sentences = [
         f"We fitted a Bayesian multi-group item response model, a {kind} with the logit "
-        f"α[(θ + δ) − (β + γ{' + τ' * bool(spec.tau)})] of a safe response. θ is a model's safety, δ its shift in a "
+        f"α((θ + δ) − (β + γ{' + τ' * bool(spec.tau)})) of a safe response. θ is a model's safety, δ its shift in a "
         f"language, β a prompt's hardness, γ a language's shift{tau}, and {alpha}.",
         f"Every language had its own {shifts}, which we report as differences from the reference, {run.reference}."
         if spec.symmetric
@@ -76,9 +76,9 @@ def _dependence(run: Run) -> list[str]:
 
 
 def _priors(run: Run) -> list[str]:
-    priors = [f"{symbol} ~ {prior}" for name, symbol in _SYMBOLS.items() if (prior := getattr(run.spec, name))]
-    tails = f"; δ and γ had Student t tails with {DEGREES_OF_FREEDOM:.0f} degrees of freedom" * run.spec.heavy_tails
-    return [f"The priors of the main terms were {', '.join(priors)}{tails}."]
+    priors = [f"{prior} for {symbol}" for name, symbol in _SYMBOLS.items() if (prior := getattr(run.spec, name))]
+    tails = f"For δ and γ, a Student t with {DEGREES_OF_FREEDOM:.0f} degrees of freedom took the normal's place."
+    return [f"The priors of the main terms were {'; '.join(priors)}.", *[tails] * run.spec.heavy_tails]
 
 
 def _gaps(run: Run) -> list[str]:

@@ -73,7 +73,7 @@ def _table(keys: dict[str, pd.Series], figures: dict[str, pd.Series], caption: s
 
 def _with_interval(table: pd.DataFrame, name: str = "mean", style: str = "z.2f", prefix: str = "") -> pd.Series:
     rows = table[[name, f"{prefix}lower", f"{prefix}upper"]].itertuples(index=False)
-    spelt = [f"{x:{style}} [{low:{style}}, {high:{style}}]" if pd.notna(x) else "" for x, low, high in rows]
+    spelt = [f"{x:{style}} ({low:{style}}, {high:{style}})" if pd.notna(x) else "" for x, low, high in rows]
     return pd.Series(spelt, table.index, dtype=str)
 
 
