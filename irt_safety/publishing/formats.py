@@ -87,7 +87,7 @@ def _spell(value: object) -> str:
     if pd.isna(value) is True:
         return ""
     if isinstance(value, float | np.floating):
-        return f"{value:z.3g}" if abs(value) < 0.1 else f"{value:.3f}"
+        return f"{value:z.3g}" if abs(float(value)) < 0.1 else f"{value:.3f}"
     return str(value)
 
 
