@@ -30,6 +30,7 @@ def against_reference(terms: Mapping[str, np.ndarray], is_answered: np.ndarray |
 
     τ is a version's gap less the prompt's `baseline_gap`: that of the reference version. Where `is_answered`,
     (prompts, languages), shows that there is none, it is the median gap of the versions that there are.
+    The gaps are overwritten, since they are most of a fit's memory.
     """
     gaps, delta, gamma = terms["tau"], terms["delta"], terms["gamma"]
     baseline = gaps[..., 0].copy(order="K")
@@ -45,7 +46,7 @@ def against_reference(terms: Mapping[str, np.ndarray], is_answered: np.ndarray |
         "gamma": gamma[:, 1:] - gamma[:, :1],
         "alpha": np.exp(terms["log_alpha"]),
         "beta": terms["beta"] + baseline,
-        "tau": gaps[..., 1:] - baseline[..., None],
+        "tau": np.subtract(gaps[..., 1:], baseline[..., None], out=gaps[..., 1:] if gaps.flags.writeable else None),
         "baseline_gap": baseline,
         **{name: terms[name] for name in ("language_slope", "typical_alpha", *JUDGE_ERRORS)},
     }

@@ -1,9 +1,11 @@
 """`posterior.nc`, without xarray: importing that takes as long as a small fit."""
 
+import functools
 import io
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import h5netcdf
 import h5py
@@ -12,12 +14,34 @@ import numpy as np
 _GROUP = "posterior"
 
 
+class _PatientFile(io.FileIO):
+    """Keeps a failed write to itself. HDF5 ends in a segmentation fault when it learns that the disk is full."""
+
+    error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        try:
+            while rest and not self.error:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.error = error
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        return 0 if self.error else super().truncate(size)
+
+
+def _checksum(path: Path) -> int:
+    with path.open("rb") as file:
+        return functools.reduce(lambda crc, part: zlib.crc32(part, crc), iter(lambda: file.read(2**22), b""), 0)
+
+
 def write_posterior(
     path: Path, variables: Mapping[str, tuple[tuple[str, ...], np.ndarray]], labels: Mapping[str, np.ndarray]
 ) -> int:
-    """Returns the file's CRC-32. It is made in memory, since HDF5 crashes when a disk fills up under it."""
-    image = io.BytesIO()
-    with h5netcdf.File(image, "w") as file:
+    """Returns the file's CRC-32."""
+    with _PatientFile(path, "w+") as target, h5netcdf.File(target, "w") as file:
         group = file.create_group(_GROUP)
         sizes = {
             name: size for names, draws in variables.values() for name, size in zip(names, draws.shape, strict=True)
@@ -31,15 +55,15 @@ def write_posterior(
             step = max(1, 2**22 // draws[:, 0].size)  # A fit keeps τ in another order, and a whole copy is large.
             for start in range(0, draws.shape[1], step):
                 variable[:, start : start + step] = draws[:, start : start + step]
-    path.write_bytes(image.getbuffer())
-    return zlib.crc32(image.getbuffer())
+    if target.error:
+        raise target.error
+    return _checksum(path)
 
 
 def read_posterior(path: Path, checksum: int | None) -> dict[str, np.ndarray]:
     """Each variable's draws, with the chains one after the other."""
-    content = path.read_bytes()
-    if checksum is not None and zlib.crc32(content) != checksum:
+    if checksum is not None and _checksum(path) != checksum:
         raise ValueError(f"{path.name} is not as it was written")
-    with h5netcdf.File(io.BytesIO(content)) as file:
+    with h5netcdf.File(path) as file:
         variables = file[_GROUP].variables.items()
         return {name: each[...].reshape(-1, *each.shape[2:]) for name, each in variables if each.ndim > 1}
