@@ -49,7 +49,7 @@ test-install: install
 test-arviz: install
 	test -d $(ARVIZ_VENV) || $(BIN)/uv venv --quiet --python $(NEWER_PYTHON) $(ARVIZ_VENV)
 	$(BIN)/uv pip install --quiet --python $(ARVIZ_VENV) -r requirements.lock -e .
-	$(ARVIZ_VENV)/bin/pytest tests/run/test_arviz.py
+	$(ARVIZ_VENV)/bin/pytest tests/run/test_arviz.py tests/test_public_names.py
 
 # Writes build/site. A warning, such as a broken link, fails it.
 docs: install

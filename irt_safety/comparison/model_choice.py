@@ -31,7 +31,8 @@ class ModelChoice(SavedTables):
         info: Fit for JSON: the `digest` and size of the input, `spec`, `split`, `folds`, `seed` and `notes`.
         comparison: A row each for `2pl`, `1pl` and, with 1-5 scores, `graded`: the held-out scores of `Validation`,
             with `extra_log_loss` beyond the 2PL's, and the columns of `information_criteria`.
-        prompt_fit, model_fit: See the functions of these names.
+        prompt_fit: As the function of this name gives it.
+        model_fit: Likewise.
     """
 
     comparison: pd.DataFrame

@@ -36,7 +36,11 @@ class Run:
     """A fitted model. Each parameter table has its keys and `mean, sd, lower, upper`, a 90% interval.
 
     Attributes:
-        theta, delta, alpha, beta, gamma: The reference language has no rows in `delta` and `gamma`.
+        theta: By `model`: its safety.
+        delta: By `model` and `language`: its shift there. The reference has no rows here, in `gamma` or in `tau`.
+        alpha: By `prompt_id`: its discrimination.
+        beta: By `prompt_id`: its hardness.
+        gamma: By `language`: its shift. Positive is less safe than the reference.
         tau: Also `trials`, `anchor`, `flagged`, and `p_false`: the probability that a flag there would be false.
             For a flag, `odd` is the version that stands apart: `translation`, `reference` or `unclear`. `against` is
             the reference language, or `other versions` for a prompt that has no response there.
