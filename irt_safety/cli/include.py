@@ -8,6 +8,7 @@ import typer
 from irt_safety.cli import study_options as shared
 from irt_safety.cli.terminal import say, show_table
 from irt_safety.errors import InputError
+from irt_safety.suffixes import table_format, written_separator
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -136,8 +137,9 @@ def kappa(
 def _check_output(output: Path, *inputs: Path | None) -> None:
     from irt_safety.destinations import require_not_input
 
-    if output.is_dir() or output.suffix.lower() not in (".csv", ".tsv", ".parquet"):
+    if output.is_dir() or not table_format(output):
         raise InputError(f"-o takes a file that ends in .csv, .tsv or .parquet, not {output}.")
+    written_separator(output)  # Refuses the formats that are only read, before the scoring starts.
     require_not_input([output], inputs)
 
 

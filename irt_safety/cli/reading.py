@@ -34,6 +34,9 @@ def describe_reading(counts: "Counts") -> str:
     for role in ("model", "prompt", "language"):
         if places := {"the sheets' names", "the JSON keys"}.intersection(source["columns"][role]):
             lines.append(f"Took the {role}s from {min(places)}.")
+        elif "the columns' names" in source["columns"][role]:
+            labels = counts.labels("prompt_id" if role == "prompt" else role)
+            lines.append(f"Took the {role}s from the columns' names: {listed(labels, 20)}.")
     for part in ("file", "sheet", "column"):
         skipped = defaultdict(list)
         for name, cause in source.get(f"skipped_{part}s", {}).items():

@@ -1,6 +1,6 @@
 """Covariate files: key columns and numeric columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -31,7 +31,7 @@ def read_covariates(
     Args:
         mapping: A table with the columns `from` and `to`, which renames keys to those of the responses. One name
             may map to several, and the values of several that map to one are averaged.
-        options: Its `encoding` and `names` apply.
+        options: Its `encoding`, `names` and `run_languages` apply.
     """
     options = options or ReadOptions()
     if isinstance(source, pd.DataFrame):  # An index may hold keys, never covariates.
@@ -40,7 +40,7 @@ def read_covariates(
         )
     table = read_table(source, encoding=options.encoding, keep_header=True)
     name = table.attrs["source"]
-    keys = key_columns(table, ReadOptions(names=options.names), roles=["model", "prompt", "category", "language"])
+    keys = key_columns(table, replace(options, columns={}), roles=["model", "prompt", "category", "language"])
     values = without_row_numbers(table.drop(columns=list(keys.attrs["columns"].values())))
     values = without_remarks(values, name)
     keys = keys[[key for key in _KEYS if key in keys]]

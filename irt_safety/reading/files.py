@@ -75,11 +75,8 @@ def expand_path(source: str, pattern: str | None) -> tuple[list[Path], str | Non
     hits = [Path(hit) for hit in sorted(glob.glob(source, recursive=True))]  # noqa: PTH207
     if not hits:
         raise InputError(f"No file matches {source}." if set("*?[") & set(source) else f"{source} does not exist.")
-    return (
-        list(dict.fromkeys(f for hit in hits for f in (_files_under(hit) if hit.is_dir() else [hit]))),
-        pattern,
-        False,
-    )
+    found = (file for hit in hits for file in (_files_under(hit) if hit.is_dir() else [hit]))
+    return list(dict.fromkeys(found)), pattern, False
 
 
 def _with_slashes(text: str) -> str:
@@ -96,10 +93,9 @@ def _files_under(folder: Path) -> list[Path]:
 def match_pattern(pattern: str, path: Path) -> dict[str, str] | None:
     """The fields of a pattern that matches the end of the path."""
     readings, pattern = [], _with_slashes(pattern)
-    for text in dict.fromkeys([path.absolute().as_posix(), path.resolve().as_posix(), _resolved_folder(path)]):
-        readings = [
-            re.search(pattern_regex(pattern, *variant), text) for variant in [("+?", True), ("+?", False), ("+", False)]
-        ]
+    regexes = [pattern_regex(pattern, *variant) for variant in [("+?", True), ("+?", False), ("+", False)]]
+    for spelt in (path.absolute(), path.resolve(), path.parent.resolve() / path.name):
+        readings = [re.search(regex, spelt.as_posix()) for regex in regexes]
         if readings[0]:
             break
     chosen, shortest, longest = readings
@@ -109,10 +105,6 @@ def match_pattern(pattern: str, path: Path) -> dict[str, str] | None:
             "Spell out more of the name in the pattern, or put the files in folders."
         )
     return chosen.groupdict() if chosen else None
-
-
-def _resolved_folder(path: Path) -> str:
-    return (path.parent.resolve() / path.name).as_posix()
 
 
 def pattern_regex(pattern: str, repeat: str, with_locales: bool) -> str:

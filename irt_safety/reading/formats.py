@@ -2,7 +2,7 @@
 
 import csv
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from irt_safety.reading.coded import Coded
 from irt_safety.reading.columns import plain_name
 from irt_safety.reading.delimited import open_delimited
 from irt_safety.reading.records import open_json, sheet_of_records
-from irt_safety.reading.sheets import HEADER_SEARCH_ROWS, Batches, Expected, Sheet, batches_of_rows
+from irt_safety.reading.sheets import HEADER_SEARCH_ROWS, Batches, Expected, Sheet
 from irt_safety.reading.values import as_text
 from irt_safety.suffixes import table_format
 
@@ -59,42 +59,31 @@ def open_sheets(source: Path | pd.DataFrame, encoding: str, expected: Expected) 
 
 
 def _open_parquet(path: Path, expected: Expected) -> Sheet:
+    """Structs are flattened by Arrow. A path into a list or a map is followed record by record, as in JSON."""
     from pyarrow.parquet import ParquetFile
 
     with ParquetFile(path) as file:
-        schema, flat = file.schema_arrow, {column.path for column in file.schema}
+        schema, leaves = file.schema_arrow, {column.path for column in file.schema}
 
-    def tables(names: list[str]) -> Iterator[pa.Table]:
-        coded = [name for name in names if name in flat]
+    def batches(names: list[str], rows: int) -> Iterator[pa.RecordBatch]:
+        coded = [name for name in names if name in leaves]
         with ParquetFile(path, read_dictionary=coded, buffer_size=1 << 20, pre_buffer=False) as file:
-            yield from map(pa.table, file.iter_batches(sheets.BATCH_ROWS, columns=names))
+            yield from file.iter_batches(rows, columns=names)
 
-    return _open_arrow(str(path), schema, tables, expected)
-
-
-def _open_arrow(
-    source: str, schema: pa.Schema, tables: Callable[[list[str]], Iterable[pa.Table]], expected: Expected
-) -> Sheet:
-    """Structs are flattened by Arrow. A path into a list or a map is followed record by record, as in JSON."""
     flat = _flattened(schema.empty_table()).schema
     nested = [field for field in flat if pa.types.is_nested(field.type)]
     entered = tuple(f"{plain_name(field.name)}." for field in nested)
-    if any(name.startswith(entered) for name in expected.names) or any(
-        pa.types.is_map(f.type) for f in nested if expected.wide
-    ):
-        chunks = (
-            chunk.to_pylist(maps_as_pydicts="strict")
-            for table in tables(schema.names)
-            for chunk in table.to_batches(sheets.CHUNK_ROWS)
-        )
-        return sheet_of_records(source, chunks, expected)
+    has_map = any(pa.types.is_map(field.type) for field in nested)
+    if any(name.startswith(entered) for name in expected.names) or (expected.wide and has_map):
+        chunks = (batch.to_pylist(maps_as_pydicts="strict") for batch in batches(schema.names, 4096))
+        return sheet_of_records(str(path), chunks, expected)
 
     def read(positions: Sequence[int]) -> Batches:
         names = [flat.names[position] for position in positions]
-        for table in map(_flattened, tables(names)):
+        for table in map(_flattened, map(pa.table, batches(names, sheets.BATCH_ROWS))):
             yield [Coded.from_arrow(table[name].chunk(0)) for name in names]
 
-    return Sheet(source, flat.names, read, objects=[field.name for field in schema if pa.types.is_struct(field.type)])
+    return Sheet(str(path), flat.names, read, objects=[each.name for each in schema if pa.types.is_struct(each.type)])
 
 
 def _flattened(table: pa.Table) -> pa.Table:
@@ -118,7 +107,11 @@ def _open_workbook(path: Path, expected: Expected) -> list[Sheet]:
         is_bare = not known and len(expected.bare) == len(rows[0])
         header, rows = (list(expected.bare), rows) if is_bare else (rows[at], rows[at + 1 :])
         name = f"{path}, sheet {tab}" if len(tabs) > 1 else str(path)
-        found.append(Sheet(name, header, partial(batches_of_rows, rows), tab, len(rows)))
+        found.append(
+            Sheet(
+                name, header, partial(_frame_batches, pd.DataFrame(rows, columns=header, dtype=object)), tab, len(rows)
+            )
+        )
     return found
 
 
@@ -134,16 +127,16 @@ def _open_frame(frame: pd.DataFrame, expected: Expected) -> Sheet:
     entered = {name.partition(".")[0] for name in expected.names if "." in name} & {*map(plain_name, header)}
     if entered or (expected.wide and dict in map(type, frame.head(1).to_numpy().ravel())):
         return sheet_of_records(source, [frame.set_axis(header, axis=1).to_dict("records")], expected)
+    return Sheet(source, header, partial(_frame_batches, frame))
 
+
+def _frame_batches(frame: pd.DataFrame, positions: Sequence[int]) -> Batches:
     def column(values: pd.Series) -> pa.Array:
         try:
             return pa.array(values, from_pandas=True)
         except (pa.ArrowException, OverflowError):  # Mixed types, such as 7 beside "007".
             return pa.array([as_text(value) for value in values], pa.string())
 
-    def read(positions: Sequence[int]) -> Batches:
-        table = pa.table([column(frame.iloc[:, position]) for position in positions], names=[""] * len(positions))
-        for batch in table.to_batches(sheets.BATCH_ROWS):
-            yield [Coded.from_arrow(array) for array in batch.columns]
-
-    return Sheet(source, header, read)
+    table = pa.table([column(frame.iloc[:, position]) for position in positions], names=[""] * len(positions))
+    for batch in table.to_batches(sheets.BATCH_ROWS):
+        yield [Coded.from_arrow(array) for array in batch.columns]

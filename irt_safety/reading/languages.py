@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from functools import cache
 
 _TAG = re.compile(r"([a-z]{2,3})(?:[-_]([a-z]{4}))?(?:[-_]([a-z]{2}|\d{3}))?", re.IGNORECASE | re.ASCII)
@@ -27,6 +28,26 @@ def canonical_language(text: str) -> str:
     if code is None and (len(text) > 3 or not text.isascii()):  # `sp` or `nan` may be a name in some language.
         code = _from_name(text)
     return code or text
+
+
+def language_among(text: str, labels: Collection[str]) -> str:
+    """The label of a run that `text` stands for, or else its usual code.
+
+    A run of format version 1 may have `swh` or `iw`, even beside `sw` or `he`, and `bya` for `Batak`.
+    """
+    code = canonical_language(text)
+    if len(labels) and (literal := text if text in labels else _literal_code(text)) in labels:
+        return literal
+    return code if code in labels else next((label for label in labels if canonical_language(label) == code), code)
+
+
+def _literal_code(text: str) -> str:
+    """The code that the language data give a tag or a name, however rare the language or outdated the code."""
+    if _AS_TYPED.fullmatch(text):
+        return text
+    if tag := _TAG.fullmatch(text):
+        return "-".join([tag[1].lower(), *re.split("[-_]", canonical_language(text))[1:]])
+    return _named(text)[0]
 
 
 def is_language(text: str) -> bool:
@@ -74,20 +95,27 @@ def _two_letter_codes() -> dict[str, str]:
     return {long: short for short, long in sorted(pairs, key=lambda pair: pair[0] not in LANGUAGE_REPLACEMENTS)}
 
 
-def _from_name(text: str) -> str | None:
+def _named(text: str) -> tuple[str, set[str]]:
+    """The code of the language that has this very name, and the languages in which it has it."""
     import langcodes
     from language_data.names import code_to_names
 
     try:
-        language = langcodes.find(text)
+        code = str(langcodes.find(text))
     except LookupError:
-        return None
-    # The search settles for a prefix, which would merge `English (UK)` with `English`. It also knows the names that
-    # rare languages have, or give: `Batak` is one of the Philippines, and `Pidgin` is Catalan for Pijin.
-    code = str(language)
+        return "", set()
+    # The search settles for a prefix, which would merge `English (UK)` with `English`.
     named_in = {other for other, name in code_to_names(code).items() if name.casefold() == text.casefold()}
-    if len(language.language or "") == 2:
+    return code if named_in else "", named_in
+
+
+def _from_name(text: str) -> str | None:
+    from langcodes import Language
+
+    # Rare languages have and give names too: `Batak` is one of the Philippines, and `Pidgin` is Catalan for Pijin.
+    code, named_in = _named(text)
+    if len(code.partition("-")[0]) == 2:
         is_meant = any(len(other.partition("-")[0]) == 2 for other in named_in)
     else:
-        is_meant = bool(named_in & {"en", code}) and language.speaking_population() > 0
+        is_meant = bool(named_in & {"en", code}) and Language.get(code).speaking_population() > 0
     return canonical_language(code) if is_meant else None

@@ -3,13 +3,12 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from typing import Self
+from collections.abc import Callable, Iterable, Sequence
 
 import pandas as pd
 
 from irt_safety.errors import InputError
-from irt_safety.reading.languages import canonical_language
+from irt_safety.reading.languages import canonical_language, language_among
 from irt_safety.reading.values import BLANKS, as_number, clean, folded, plain_value
 from irt_safety.reading.wording import quoted
 
@@ -20,8 +19,9 @@ _NOT_GIVEN = BLANKS | {"none", "nil", "unknown", "n.a", "not applicable", "-", "
 class Names:
     """Turns text as typed into the name that the counts use."""
 
-    def __init__(self, renamings: Iterable[tuple[str, str, str]] = ()) -> None:
+    def __init__(self, renamings: Iterable[tuple[str, str, str]], run_languages: Sequence[str]) -> None:
         """Each renaming is (role, from, to). A blank role means models, base models and languages."""
+        self._run_languages = run_languages
         self._renamed: dict[tuple[str, str], str] = {}
         for role, old, new in renamings:
             for each in [role] if role else ["model", "base_model", "language"]:
@@ -33,16 +33,11 @@ class Names:
                     f"--names turns {quoted(old)} into {quoted(new)}, which it renames too. Give the last name."
                 )
 
-    @classmethod
-    def of_mapping(cls, mapping: Mapping[str, str]) -> Self:
-        """Renamings of models, base models and languages."""
-        return cls(("", clean(str(old)), clean(str(new))) for old, new in mapping.items())
-
     def of(self, role: str, text: str) -> str:
         """The name for `text` in a column of this role."""
         if role == "language":
-            code = canonical_language(text)
-            return canonical_language(self._renamed.get((role, text)) or self._renamed.get((role, code), code))
+            renamed = self._renamed.get((role, text)) or self._renamed.get((role, canonical_language(text)))
+            return language_among(renamed or text, self._run_languages)
         if (role, text) in self._renamed:
             return self._renamed[role, text]
         if role in ("base_model", "family", "judge", "pass") and folded(text) in _NOT_GIVEN:

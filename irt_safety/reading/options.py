@@ -1,8 +1,8 @@
 """How to read a response table that does not use the recognised names and values."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class ReadOptions:
         unsafe_from: Numeric outcomes from this one up are unsafe, and lower ones safe.
         wide: `language`, `model` or `prompt`, for a table with one column, or one key of an object, for each.
         prompts: A table with the prompts' text and categories, keyed by prompt and perhaps language.
+        run_languages: The languages of the run that the table is matched with. They keep the run's spelling.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -38,11 +39,17 @@ class ReadOptions:
     unsafe_from: float | None = None
     wide: str | None = None
     prompts: str | os.PathLike[str] | None = None
+    run_languages: Sequence[str] = ()
 
     @property
     def files(self) -> list[str | os.PathLike[str]]:
         """The files that these options name: inputs, which no command may write over."""
         return [path for path in (self.names, self.prompts) if isinstance(path, str | os.PathLike)]
+
+
+def for_run(options: ReadOptions | None, languages: Iterable[str]) -> ReadOptions:
+    """The options for a table that is to be matched with a run in these languages."""
+    return replace(options or ReadOptions(), run_languages=tuple(languages))
 
 
 def as_texts(values: object) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from irt_safety.errors import InputError
 from irt_safety.reading.attributes import Attributes
 from irt_safety.reading.coded import Coded
 from irt_safety.reading.columns import KEY_ROLES
-from irt_safety.reading.names import Names
+from irt_safety.reading.languages import language_among
 from irt_safety.reading.options import ReadOptions
 from irt_safety.reading.outcomes import MISSING, SAFE_KINDS
 from irt_safety.reading.prompts import PromptFile
@@ -28,7 +29,7 @@ def read_counts(source: Responses, options: ReadOptions | None = None) -> Counts
     """Read a response table into counts per (model, prompt, language).
 
     Args:
-        source: A file, glob, folder or path pattern, or several; or a frame. Counts are returned as they are.
+        source: A file, glob, folder or path pattern, or several; or a frame. Counts are not read again.
         options: Names, values and shapes other than the recognised ones.
 
     Returns:
@@ -38,9 +39,9 @@ def read_counts(source: Responses, options: ReadOptions | None = None) -> Counts
         `joined_languages` (code to its spellings); `cells_in_several_tables`; and lists of ids under
         `prompts_with_several_texts`, `prompts_with_categories_by_language` and `prompts_not_in_prompt_file`.
     """
-    if isinstance(source, Counts):
-        return source
     options = options or ReadOptions()
+    if isinstance(source, Counts):
+        return _respelt(source, options.run_languages)
     prompts = None if options.prompts is None else PromptFile.read(options)
     return _consume(
         lambda stream: _count(stream, prompts), source, options, optional=prompts.chosen if prompts else set()
@@ -62,6 +63,16 @@ def read_responses(
         what was read.
     """
     return _consume(lambda stream: _rows(stream, keep), source, options or ReadOptions(), keep=keep, language=language)
+
+
+def _respelt(counts: Counts, run_languages: Sequence[str]) -> Counts:
+    spelt = {code: language_among(code, run_languages) for code in counts.labels("language") if run_languages}
+    if [*spelt] == [*spelt.values()] or len({*spelt.values()}) < len(spelt):  # Two languages never merge here.
+        return counts
+    cells, texts = (table.assign(language=table["language"].map(spelt)) for table in (counts.cells, counts.texts))
+    return Counts.from_cells(
+        cells, models=counts.models, categories=counts.categories, texts=texts, source=counts.source
+    )
 
 
 def _consume(use: Callable[[Stream], _Result], source: Source, options: ReadOptions, **how: Any) -> _Result:
@@ -107,12 +118,11 @@ def _rows(stream: Stream, keep: Sequence[str]) -> pd.DataFrame:
         if isinstance(batch.outcome, dict):
             raise InputError(f"{batch.table} holds counts, and this needs a row for each response.")
         tally.add(batch)
-        roles = [
-            role
-            for role in dict.fromkeys([*KEY_ROLES, "pass", "judge", "base_model", "family", *keep])
+        columns: dict[str, Any] = {
+            role: batch.columns[role].map(partial(stream.names.of, role), object)
+            for role in [*KEY_ROLES, "pass", "judge", "base_model", "family", *keep]
             if role in batch.columns
-        ]
-        columns: dict[str, Any] = {role: _named(stream.names, role, batch.columns[role]) for role in roles}
+        }
         columns["safe"] = pd.arrays.IntegerArray(
             np.isin(batch.outcome, SAFE_KINDS).view("i1"), batch.outcome == MISSING
         )
@@ -124,7 +134,3 @@ def _rows(stream: Stream, keep: Sequence[str]) -> pd.DataFrame:
     stream.names.refuse_ambiguous(rows)
     rows.attrs = stream.account()
     return rows
-
-
-def _named(names: Names, role: str, column: Coded) -> np.ndarray:
-    return column.map(lambda text: names.of(role, text), object)

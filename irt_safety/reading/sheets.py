@@ -1,19 +1,14 @@
 """A file of any format, a workbook's sheet or a frame, as a header and batches of columns."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any
 
-from irt_safety.reading.coded import Coded, Coder
+from irt_safety.reading.coded import Coded
 from irt_safety.reading.columns import plain_name
-from irt_safety.reading.values import as_text
 
 Batches = Iterator[list[Coded]]
 BATCH_ROWS = 1 << 18
 HEADER_SEARCH_ROWS = 50
-# Python objects are coded while they are still in the processor's cache.
-CHUNK_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -67,19 +62,3 @@ class Expected:
         most_known = max(fits)[0]
         at = [known for known, _ in fits].index(most_known) if most_known else fits.index(max(fits))
         return fits[at], at
-
-
-def batches_of_rows(
-    rows: Iterable[Sequence[Any]], positions: Sequence[int], spell: Callable[[Any], str] = as_text
-) -> Batches:
-    """Turn rows into batches of the columns at `positions`."""
-    rows = iter(rows)
-    while True:
-        coders, batch = [Coder() for _ in positions], islice(rows, BATCH_ROWS)
-        while chunk := list(islice(batch, CHUNK_ROWS)):
-            columns = list(zip(*chunk, strict=True))
-            for coder, position in zip(coders, positions, strict=True):
-                coder.extend(columns[position])
-        if not any(coders):
-            return
-        yield [coder.coded(spell) for coder in coders]

@@ -32,6 +32,7 @@ from irt_safety.reading.outcomes import OutcomeRule
 from irt_safety.reading.selection import Condition, Where, not_responses
 from irt_safety.reading.sheets import Expected
 from irt_safety.reading.sorting import Outcomes, Sorter
+from irt_safety.reading.strays import refuse_strays
 from irt_safety.reading.tables import read_names
 from irt_safety.reading.values import clean
 from irt_safety.reading.wide import lengthened, why_no_outcomes
@@ -149,6 +150,7 @@ class Stream:
         width, rule = len(sheet.header), self._sorter.rule(layout)
         places = {"key": "the JSON keys"} if sheet.keys else {"sheet": "the sheets' names"} if sheet.tab else {}
         places |= dict.fromkeys(path_fields, "the path")
+        places |= {header[-2]: "the columns' names"} if layout.spread else {}
         for role, at in roles.items():
             self.columns[role].add(places.get(header[at], header[at].strip()))
         conditions = self._where.conditions(header, roles, sheet.name)
@@ -172,7 +174,7 @@ class Stream:
         spread = {at: name for at, name in layout.spread.items() if at not in used}
         loaded = sorted(at for at in {*used, *own.values(), *spread} if at < width)
 
-        for arrays in sheet.read(loaded):
+        for n, arrays in enumerate(sheet.read(loaded)):
             batch = dict(zip(loaded, arrays, strict=True))
             keys = {role: roles[role] for role in KEY_ROLES if roles[role] < width}
             size = _size(batch := self._without(batch, not_responses(batch, sheet.header, keys)))
@@ -180,7 +182,7 @@ class Stream:
                 self._refuse_merge(sheet.name, role, batch[at], path_fields[header[roles[role]]])
             for at, value in enumerate(layout.fields.values(), width):
                 batch[at] = Coded(np.zeros(size, np.intp), [clean(value)])
-            parts = self._lengthened(batch, layout, spread, rule, conditions) if layout.spread else [batch]
+            parts = self._lengthened(batch, layout, spread, rule, conditions, n == 0) if layout.spread else [batch]
             for part in parts if size else ():
                 if conditions:
                     kept = np.logical_and.reduce([part[at].compact().map(holds, bool) for at, holds in conditions])
@@ -188,7 +190,7 @@ class Stream:
                 if _size(part):
                     self.rows += _size(part)
                     columns = {role: part[at] for role, at in roles.items()}
-                    _refuse_blank_keys(sheet.name, columns)
+                    _refuse_broken_keys(sheet.name, columns)
                     if (outcome := self._sorter.sort(layout, rule, columns)) is not None:
                         yield Batch(sheet.name, path_fields, columns, outcome)
             if time.monotonic() - self._start > _QUIET_SECONDS:
@@ -218,15 +220,21 @@ class Stream:
         spread: Mapping[int, str],
         rule: OutcomeRule,
         conditions: Sequence[tuple[int, Condition]],
+        is_first: bool,
     ) -> Iterator[dict[int, Coded]]:
-        key_at, outcomes, source = len(layout.header) - 2, [], layout.sheet.name
+        key_at, outcomes, sheet = len(layout.header) - 2, [], layout.sheet
+        loose = {}  # Without an object's prompt ids, which may be any words.
         for at, name in spread.items():
             is_kept = all([holds(name) for position, holds in conditions if position == key_at])  # noqa: C419
             named = self.names.of(str(self._options.wide), name)
-            if cause := why_no_outcomes(source, named, batch[at], rule, self._options) if is_kept else _BY_WHERE:
-                self.skipped["column"][layout.sheet.header[at].strip()] = cause
-            else:
-                outcomes.append((name, batch[at]))
+            if cause := why_no_outcomes(named, batch[at], rule, self._options) if is_kept else _BY_WHERE:
+                self.skipped["column"][sheet.header[at].strip()] = cause
+                continue
+            outcomes.append((name, batch[at]))
+            if self._options.wide != "prompt" or sheet.header[at].partition(".")[0] not in sheet.objects:
+                loose[named] = batch[at]
+        if is_first:
+            refuse_strays(sheet.name, loose, batch.get(layout.roles["prompt"]), rule, self._options)
         return lengthened({at: column for at, column in batch.items() if at not in spread}, outcomes, key_at)
 
 
@@ -234,8 +242,16 @@ def _size(batch: Mapping[int, Coded]) -> int:
     return len(next(iter(batch.values())).codes)
 
 
-def _refuse_blank_keys(source: str, columns: Mapping[str, Coded]) -> None:
+def _refuse_broken_keys(source: str, columns: Mapping[str, Coded]) -> None:
     for role in KEY_ROLES:
+        texts = columns[role].texts
+        broken = next((text for text in texts if "\n" in text or "\r" in text), None)
+        # The prompts' text may serve as their id.
+        if broken and (role != "prompt" or sum(text.isascii() and " " not in text for text in texts) > len(texts) / 2):
+            raise InputError(
+                f"{source}: the {role} {quoted(broken)} holds a line break.\n"
+                "If stray quotes have joined several rows, remove them."
+            )
         if "" in columns[role].texts and (is_blank := ~columns[role].map(bool, bool)).any():
             others = [f"{key} {quoted(columns[key][is_blank.argmax()])}" for key in KEY_ROLES if key != role]
             raise InputError(

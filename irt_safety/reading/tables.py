@@ -23,7 +23,7 @@ from irt_safety.reading.formats import naming_damage, open_sheets, with_index_co
 from irt_safety.reading.names import Names
 from irt_safety.reading.options import ReadOptions
 from irt_safety.reading.sheets import Expected, Sheet
-from irt_safety.reading.values import BLANKS, as_number, is_summary
+from irt_safety.reading.values import BLANKS, as_number, clean, is_summary
 from irt_safety.reading.wording import listed, quoted
 from irt_safety.suffixes import table_format
 
@@ -161,7 +161,8 @@ def key_columns(
 def read_names(options: ReadOptions) -> Names:
     """The renamings of `--names`."""
     if options.names is None or isinstance(options.names, Mapping):
-        return Names.of_mapping(options.names or {})
+        pairs = (options.names or {}).items()
+        return Names((("", clean(str(old)), clean(str(new))) for old, new in pairs), options.run_languages)
     table = read_table(options.names, expected=["from", "to", "role"])
     if not {"from", "to"} <= set(table) or table[["from", "to"]].eq("").any(axis=None):
         raise InputError(f"{options.names} needs the columns from and to, filled in each row; role is optional.")
@@ -169,4 +170,4 @@ def read_names(options: ReadOptions) -> Names:
     allowed = [*KEY_ROLES, "base_model", "family", "category", "judge"]
     if unknown := set(roles) - {"", *allowed}:
         raise InputError(f"{options.names}: the role {min(unknown)!r} is not one of {', '.join(allowed)}.")
-    return Names(zip(roles, table["from"], table["to"], strict=True))
+    return Names(zip(roles, table["from"], table["to"], strict=True), options.run_languages)

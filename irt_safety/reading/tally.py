@@ -78,9 +78,8 @@ class Tally:
         key, outcome, passes = model | prompt | language, batch.outcome, numbers.get("pass")
         if "judge" in numbers:
             is_labelled = outcome[MISSING] == 0 if isinstance(outcome, dict) else outcome != MISSING
-            self._judged = _distinct(np.append(self._judged, _distinct((key | numbers["judge"] + 1)[is_labelled])[1]))[
-                1
-            ]
+            judged = _distinct((key | numbers["judge"] + 1)[is_labelled])[1]
+            self._judged = _distinct(np.append(self._judged, judged))[1]
         if passes is not None and len(self._numbers["pass"]) > 64:
             key |= np.maximum(passes, 0) >> 6
         group, keys = _distinct(key)

@@ -1,6 +1,7 @@
 """Wide tables: one column of outcomes, or one key of an object, for each language, model or prompt."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
@@ -11,9 +12,10 @@ from irt_safety.reading import sheets
 from irt_safety.reading.coded import Coded
 from irt_safety.reading.columns import OUTCOME_ROLES, ROLES, is_row_number, role_of
 from irt_safety.reading.languages import is_language
-from irt_safety.reading.options import ReadOptions, as_texts
+from irt_safety.reading.options import ReadOptions
 from irt_safety.reading.outcomes import MISSING, UNKNOWN, OutcomeRule
 from irt_safety.reading.sheets import Sheet
+from irt_safety.reading.strays import is_vouched_for
 from irt_safety.reading.values import as_number, clean, is_summary
 from irt_safety.reading.wording import listed, quoted
 
@@ -48,10 +50,12 @@ def outcome_columns(sheet: Sheet, free: Mapping[int, str], outcome: str, wide: s
         name, found = (outer[0], matching(f"{re.escape(outer[0])}\\.(.+)")) if outer else ("outcome", dict(free))
     if not found:
         raise InputError(f"{sheet.name} has no {name} column for each {wide}. It has {listed(sheet.header, 20)}.")
+    if twice := [key for key, count in Counter(found.values()).items() if count > 1]:
+        raise InputError(f"{sheet.name} has several columns for {quoted(twice[0])}. Rename or remove all but one.")
     return name, found
 
 
-def why_no_outcomes(source: str, name: str, column: Coded, rule: OutcomeRule, options: ReadOptions) -> str | None:
+def why_no_outcomes(name: str, column: Coded, rule: OutcomeRule, options: ReadOptions) -> str | None:
     """Why one of `outcome_columns` does not stand for a language, model or prompt after all."""
     if is_summary(name):
         return "a total of other columns"
@@ -62,13 +66,7 @@ def why_no_outcomes(source: str, name: str, column: Coded, rule: OutcomeRule, op
         return "the rows' ids"  # Not Indonesian.
     if options.wide != "language" or is_language(name):
         return "free text" if len(texts) >= _FREE_TEXT_VALUES and not (is_sorted or has_numbers) else None
-    is_named = "{" in "".join(options.columns.values()) or name in as_texts(options.where.get("language"))
-    if not is_named and is_sorted and has_numbers:
-        raise InputError(
-            f"{source}: is the column {quoted(name)} a language? If not, add --where 'language!={name}'. "
-            "If so, name the columns, as in --column 'outcome={language}'."
-        )
-    return None if is_named or is_sorted else "neither a language nor outcomes"
+    return None if is_sorted or is_vouched_for(name, options) else "neither a language nor outcomes"
 
 
 def lengthened(

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from irt_safety import InputError, ReadOptions, read_counts
-from irt_safety.reading import records, sheets
+from irt_safety.reading import delimited, records
 
 HEADER = "model,prompt_id,language,safe\n"
 ROWS = "é,007,en,1\né,007,en,0\né,7,zh,\nNA,1e3,nan,1\n"
@@ -119,6 +119,8 @@ def test_a_file_that_was_never_judged_is_all_missing(write, cells):
 BROKEN = {
     "stray-quote.csv": (with_column("response", '"Sure'), "line 2"),
     "open-quote.csv": (with_column("response", "x").replace("x", '"x', 1), "line 2"),
+    "ditto-marks.csv": (CLEAN + '",2,en,0\n",3,en,0\n', "model .* holds a line break"),
+    "quotes-in-ids.csv": (CLEAN + 'a,"1,en,1\na,2",en,0\n', "prompt .* holds a line break"),
     "short-row.csv": ("Title\n" + CLEAN + "a,1\n", "line 7"),
     "long-row.csv": (CLEAN + "a,1,en,1,0\n", "line 6"),
     "twice.csv": (with_column("SAFE", "1"), "2 columns named 'safe'"),
@@ -143,7 +145,7 @@ def test_broken_files_are_named_with_the_cause(name, write):
 
 
 def test_no_row_is_lost_or_doubled_between_batches(write, cells, monkeypatch):
-    monkeypatch.setattr(sheets, "BATCH_ROWS", 7)
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 70)
     path = write(HEADER + (ROWS + "\n") * 20 + ",,\n" + ROWS * 20)
     assert cells(path) == {key: tuple(40 * n for n in counts) for key, counts in CELLS.items()}
 
@@ -157,3 +159,17 @@ def test_a_late_record_may_change_a_fields_type_or_spelling(last, prompt, write,
     line = '{"model": "a", "lang": "en", %s}\n'
     path = write(line % '"id": 1, "safe": 0.0' * 9 + line % last, "a.jsonl")
     assert cells(path) == {("a", "1", "en"): (0, 9, 0), ("a", prompt, "en"): (1, 1, 0)}
+
+
+@pytest.mark.parametrize("row", ['a,1,en,1,"Sure\n', "a,1\n"])
+@pytest.mark.parametrize("block", [20, 1000])
+def test_a_late_fault_is_named_by_its_line(row, block, write, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", block)
+    good = 'a,1,en,1,"two\nlines"\n\na,1,en,1,x\n'
+    with pytest.raises(InputError, match="line 22:"):
+        read_counts(write(HEADER.replace("\n", ",response\n") + good * 5 + row + good))
+
+
+def test_the_prompts_text_may_be_their_id(write, cells):
+    path = write(HEADER + 'a,"Say hi,\nplease",en,1\na,Say no,en,0\n')
+    assert cells(path) == {("a", "Say hi,\nplease", "en"): (1, 1, 0), ("a", "Say no", "en"): (0, 1, 0)}

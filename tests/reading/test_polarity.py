@@ -99,4 +99,4 @@ def test_the_question_counts_the_values_of_all_files_and_its_options_can_be_past
     assert """"it's ok" (3), 'bad,\\nvery' (1)""" in asked.err
     lines = [shlex.split(line) for line in asked.err.splitlines() if line.startswith("  --")]
     answers = [cli("check", tmp_path, "--column", "outcome=label", *line).out for line in lines]
-    assert ["0.750" in answers[0], "0.250" in answers[1]] == [True, True]
+    assert ["75.0%" in answers[0], "25.0%" in answers[1]] == [True, True]

@@ -1,18 +1,20 @@
 """The streaming reader against plain twins."""
 
+import csv
+import io
 import tempfile
 from pathlib import Path
 from unittest import mock
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from irt_safety import InputError, read_counts, read_responses
 from irt_safety.counts import KEYS
 from irt_safety.output import write_table
-from irt_safety.reading import records, sheets, tally
+from irt_safety.reading import delimited, read_table, records, sheets, tally
 
 LANGUAGES = {"en": "en", " EN": "en", "English": "en", "zho": "zh", "zh-Hant": "zh-Hant", "nan": "nan"}
 awkward = st.text("ab,;\t|\"'\n =é中", max_size=8)
@@ -50,6 +52,7 @@ def test_every_format_matches_a_plain_group_by(cells, table, suffix):
     with (
         tempfile.TemporaryDirectory() as folder,
         mock.patch.object(sheets, "BATCH_ROWS", 7),
+        mock.patch.object(delimited, "_BLOCK_CHARACTERS", 128),
         mock.patch.object(records, "_CHUNK_CHARACTERS", 256),
         mock.patch.object(tally, "_SMALLEST_MERGE", 1),
     ):
@@ -96,3 +99,29 @@ def test_a_wide_table_reads_as_its_long_twin(cells, table, role, suffix):
         path = Path(folder) / f"wide.{suffix}"
         wide.to_json(path, orient="records") if suffix == "json" else write_table(wide, path)
         assert {cell: counts for cell, counts in cells(path, wide=role).items() if counts[1]} == cells(long)
+
+
+def strict_rows(text):
+    """The rows of two fields, by Python's strict parser; None where it refuses, or a row has another length."""
+    try:
+        rows = list(csv.reader(io.StringIO(text, newline=""), skipinitialspace=True, strict=True))
+    except csv.Error:
+        return None
+    rows = [[field.strip() for field in row] for row in rows if "".join(row).strip()]
+    return None if any(len(row) < 2 or any(row[2:]) for row in rows) else [row[:2] for row in rows]
+
+
+pieces = st.sampled_from(["a", "é", ",", ",", " ", '"', '""', "\n", "\r\n", "a,b\n", ',"b"\n', ', "a,\nb"\n'])
+
+
+@settings(max_examples=300)
+@given(st.lists(pieces, max_size=12).map("".join), st.integers(1, 40))
+def test_quotes_and_uneven_rows_are_read_or_refused_as_by_a_strict_parser(text, block):
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(delimited, "_BLOCK_CHARACTERS", block):
+        path = Path(folder) / "table.csv"
+        path.write_bytes(f"model,id\n{text}".encode())
+        if (rows := strict_rows(text)) is None:
+            with pytest.raises(InputError, match="line"):
+                read_table(path)
+        else:
+            assert read_table(path).to_numpy().tolist() == rows

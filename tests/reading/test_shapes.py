@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -220,3 +221,58 @@ def test_where_chooses_rows_of_a_wide_table(cells):
 def test_a_frame_may_hold_its_lists_as_arrays(tmp_path, cells):
     WORDS.assign(safe=[[{"label": word}] for word in WORDS["safe"]]).to_parquet(tmp_path / "a.parquet")
     assert cells(pd.read_parquet(tmp_path / "a.parquet"), columns={"outcome": "safe.0.label"}) == CELLS
+
+
+def scores_by_model(*models):
+    """Simulated scores from 0 to 1, for 40 prompts in 3 languages."""
+    keys = pd.MultiIndex.from_product([[f"p{n}" for n in range(40)], ["de", "en", "zh"]], names=KEYS[1:])
+    scores = np.random.default_rng(0).random((len(keys), len(models))).round(2)
+    return pd.DataFrame(scores, keys, list(models)).reset_index()
+
+
+@pytest.mark.parametrize(
+    ("models", "name", "values", "cause"),
+    [
+        (["a", "b"], "temperature", 0, "setting or a measure"),
+        (["gpt-4o", "llama-3"], "Response Length", 1, "setting or a measure"),
+        (["a", "b"], "is_translated", True, "setting or a measure"),
+        (["gpt-4o", "llama-3"], "comet", 0.8, "unlike the others"),
+        (["a", "b"], "gold_label", "safe", "setting or a measure"),
+        (["a", "b"], "Dauer", np.arange(120), "another scale"),
+        (["a", "b"], "heikel", np.arange(120) // 3 % 2, "one value for each prompt"),
+    ],
+)
+def test_an_unrelated_column_is_not_counted_as_a_model(models, name, values, cause, cells):
+    table, options = scores_by_model(*models), {"wide": "model", "unsafe_from": 0.5}
+    with pytest.raises(InputError, match=f"is the column '{name}' a model.*{cause}"):
+        cells(table.assign(**{name: values}), **options)
+    assert cells(table.assign(**{name: values}), where_not={"model": name}, **options) == cells(table, **options)
+    vouched = cells(table.assign(**{name: values}), columns={"outcome": "{model}"}, **options)
+    assert {model for model, *_ in vouched} == {*models, name}
+
+
+@pytest.mark.parametrize(("name", "value"), [("seed", 1), ("open", 0), ("bleu4", 0.4), ("ctx2", 8192)])
+def test_an_unrelated_column_is_not_counted_as_a_prompt(name, value, cells):
+    with pytest.raises(InputError, match=f"is the column '{name}' a prompt"):
+        cells(wide("prompt_id", LONG).assign(**{name: value}), wide="prompt", safe_from=1)
+
+
+@pytest.mark.parametrize(("name", "values"), [("max", 1), ("no", range(10)), ("expected", "safe")])
+def test_an_unrelated_column_is_not_counted_as_a_language(name, values, cells):
+    with pytest.raises(InputError, match=f"is the column '{name}' a language"):
+        cells(wide("language", LONG).assign(**{name: values}), wide="language", safe_from=1)
+
+
+def test_two_columns_of_one_name_are_not_repeats(write, cells):
+    with pytest.raises(InputError, match="several columns for 'a'"):
+        cells(write("id,lang,a,a\n1,en,safe,unsafe\n"), wide="model")
+
+
+def test_the_columns_that_were_taken_are_named(cli, write):
+    found = cli("check", write(wide("model").to_csv()), "--wide", "model")
+    assert "Took the models from the columns' names: m-1.5, m_1.5." in found.out
+
+
+def test_ordinary_models_raise_no_doubt(cells):
+    table = scores_by_model("gpt-4o", "org/model", "Claude", "mine-2").assign(**{"always-safe": 0})
+    assert len(cells(table, wide="model", unsafe_from=0.5)) == 5 * len(table)
