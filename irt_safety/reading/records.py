@@ -97,9 +97,8 @@ def sheet_of_records(source: str, chunks: Iterable[list[Any]], expected: Expecte
     if len(lists) > 1:
         raise InputError(f"Only one list can give the rows, not both {' and '.join(sorted(lists))}.")
     for records in chunks:
-        if set(map(type, records)) - {dict}:
-            odd = next(record for record in records if type(record) is not dict)
-            raise InputError(f"{source} holds {quoted(odd)} where a JSON object should be, one for each row.")
+        if odd := [record for record in records if type(record) is not dict]:
+            raise InputError(f"{source} holds {quoted(odd[0])} where a JSON object should be, one for each row.")
         for route in lists:
             records = [row for record in records for row in _exploded(record, route.split("."))]
         if records:
@@ -142,14 +141,9 @@ class _Fields:
         self.rows += len(records)
 
     def _columns(self, prefix: str, records: list[Record]) -> Iterator[tuple[str, list[Any]]]:
-        keys, every = list(records[0]), list(chain.from_iterable(records))
-        if every == keys * len(records):  # As nearly always, and then no field needs looking up.
-            values = list(chain.from_iterable(map(dict.values, records)))
-            columns = {key: values[at :: len(keys)] for at, key in enumerate(keys)}
-        else:
-            columns = {key: list(map(dict.get, records, repeat(key))) for key in dict.fromkeys(every)}
-        for key, column in columns.items():
-            yield from self._column(f"{prefix}{key}", column)
+        is_uniform = len(set().union(*records)) == len(records[0])
+        for key in records[0] if is_uniform else dict.fromkeys(chain.from_iterable(records)):
+            yield from self._column(f"{prefix}{key}", list(map(dict.get, records, repeat(key))))
 
     def _column(self, typed: str, values: list[Any]) -> Iterator[tuple[str, list[Any]]]:
         plain = self.plain.get(typed) or self.plain.setdefault(typed, plain_name(typed))

@@ -1,6 +1,7 @@
 """Response tables of any shape, as a stream of batches in which each row is a response with a sorted outcome."""
 
 import os
+import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
@@ -41,6 +42,7 @@ from irt_safety.reading.wording import listed, quoted
 Source: TypeAlias = StrPath | Sequence[StrPath] | pd.DataFrame
 _QUIET_SECONDS = 1
 _MOST_JUDGES = 1000
+_JOINED_ROWS = re.compile(r"[\r\n\t]|^[,;|]")
 _BY_WHERE = "left out by --where"
 
 
@@ -245,11 +247,11 @@ def _size(batch: Mapping[int, Coded]) -> int:
 def _refuse_broken_keys(source: str, columns: Mapping[str, Coded]) -> None:
     for role in KEY_ROLES:
         texts = columns[role].texts
-        broken = next((text for text in texts if "\n" in text or "\r" in text), None)
+        broken = next(filter(_JOINED_ROWS.search, texts), None)
         # The prompts' text may serve as their id.
         if broken and (role != "prompt" or sum(text.isascii() and " " not in text for text in texts) > len(texts) / 2):
             raise InputError(
-                f"{source}: the {role} {quoted(broken)} holds a line break.\n"
+                f"{source}: the {role} {quoted(broken)} holds a line break or a separator.\n"
                 "If stray quotes have joined several rows, remove them."
             )
         if "" in columns[role].texts and (is_blank := ~columns[role].map(bool, bool)).any():
