@@ -10,6 +10,7 @@ from irt_safety.cli.options import ResponsesArgument, with_read_options
 from irt_safety.cli.reading import read_aloud
 from irt_safety.cli.terminal import say, show_table, warn
 from irt_safety.reading import ReadOptions
+from irt_safety.reading.options import for_run
 from irt_safety.reading.wording import listed
 
 if TYPE_CHECKING:
@@ -29,10 +30,12 @@ def score(
     options: ReadOptions,
 ) -> None:
     """Place new models on a run's scale, with no refit."""
+    from irt_safety.run.storage import load
     from irt_safety.scoring import scores
 
     scores.Scores.require_free_folder(output, [*responses, *options.files], options.pattern)
-    result = scores.score(run, read_aloud(responses, options))
+    loaded = load(run)
+    result = scores.score(loaded, read_aloud(responses, for_run(options, loaded.languages)))
     result.save(output)
     models = result.models.assign(theta=result.theta["mean"]).sort_values("mean")
     show_table(_shown(models), "Predicted jailbreak rate on the full benchmark, with 90% intervals. Rank 1 is safest.")
@@ -78,9 +81,10 @@ def gate(
     from irt_safety.scoring.gate import gate as compare
     from irt_safety.scoring.verdicts import Status
 
+    loaded = load_to_write(run, csv, *responses, *options.files, pattern=options.pattern)
     table = compare(
-        load_to_write(run, csv, *responses, *options.files, pattern=options.pattern),
-        read_aloud(responses, options),
+        loaded,
+        read_aloud(responses, for_run(options, loaded.languages)),
         baseline=baseline,
         candidate=candidate,
         margin=margin,

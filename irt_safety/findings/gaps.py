@@ -12,6 +12,7 @@ from irt_safety.findings.uncertainty import clustered_correlation, from_draws
 from irt_safety.output import StrPath
 from irt_safety.reading import ReadOptions
 from irt_safety.reading.covariates import read_covariates
+from irt_safety.reading.options import for_run
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
 
@@ -74,7 +75,7 @@ def tau_against(run: Run | StrPath, scores: StrPath | pd.DataFrame, options: Rea
 
 def matched_scores(run: Run, scores: StrPath | pd.DataFrame, options: ReadOptions | None) -> dict[str, pd.DataFrame]:
     """For each numeric column, `prompt_id, language, tau, flagged, score` of the observed τ cells that it matches."""
-    table = read_covariates(scores, options=options)
+    table = read_covariates(scores, options=for_run(options, run.languages))
     if (keys := list(table.values.index.names)) != _CELL:
         raise InputError(f"{table.source} needs the key columns prompt_id and language. It has: {', '.join(keys)}.")
     tau = run.tau.loc[run.tau["trials"] > 0, [*_CELL, "mean", "flagged"]].rename(columns={"mean": "tau"})

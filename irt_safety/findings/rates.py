@@ -11,7 +11,7 @@ from irt_safety.errors import InputError
 from irt_safety.findings.matched import overall_gaps, paired_cells, paired_gaps, shared_cells
 from irt_safety.findings.uncertainty import share_by_prompt
 from irt_safety.reading import ReadOptions, Responses, read_counts
-from irt_safety.reading.languages import canonical_language
+from irt_safety.reading.languages import language_among
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
 
@@ -68,7 +68,7 @@ def language_gaps(
     run = _run_of(source)
     counts = run.sibling_counts if run else read_counts(source, options)
     reference, languages = reference or (run.reference if run else "en"), counts.labels("language")
-    if reference not in languages and (reference := canonical_language(reference)) not in languages:
+    if (reference := language_among(reference, languages)) not in languages:
         raise InputError(f"There is no language {reference!r}. Choose the reference from: {', '.join(languages)}.")
     if by == "category":
         _categories(counts)

@@ -10,6 +10,7 @@ from irt_safety.model.terms import DIMENSIONS, LANGUAGE_TERMS, abilities, quirk_
 from irt_safety.output import StrPath
 from irt_safety.progress import log
 from irt_safety.reading import ReadOptions, key_columns, read_table
+from irt_safety.reading.options import for_run
 from irt_safety.reading.wording import listed
 from irt_safety.run.contrasts import JUDGE_ERRORS, model_terms
 from irt_safety.run.run import Run
@@ -27,7 +28,8 @@ def predict(run: Run | StrPath, cells: StrPath | pd.DataFrame, options: ReadOpti
     A model, prompt or language that the run never saw is taken to be like those that it did, and the
     probability is averaged over them.
     """
-    run, options = load(run), options or ReadOptions()
+    run = load(run)
+    options = for_run(options, run.languages)
     table = read_table(cells, encoding=options.encoding, keep_header=True, keep_types=True)
     keys = key_columns(table, options, required=["model", "prompt", "language"])
     known = [run.coordinates["model"], run.coordinates["prompt_id"], run.languages]

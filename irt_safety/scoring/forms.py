@@ -7,6 +7,7 @@ from irt_safety.errors import InputError
 from irt_safety.model.links import flattening, sigmoid
 from irt_safety.output import StrPath
 from irt_safety.reading import ReadOptions, Responses, read_counts
+from irt_safety.reading.options import for_run
 from irt_safety.reading.wording import listed
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
@@ -44,7 +45,7 @@ def next_cells(
     bank, answers = load_bank(run), NO_ANSWERS
     is_open = unflagged_cells(run, bank)
     if responses is not None and not (isinstance(responses, pd.DataFrame) and responses.empty):
-        counts = read_counts(responses, options)
+        counts = read_counts(responses, for_run(options, run.languages))
         if len(names := counts.labels("model")) > 1:
             raise InputError(f"The next cells are for one model, but the responses hold {listed(names)}.")
         by_model, unknown = match_answers(bank, counts)

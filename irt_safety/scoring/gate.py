@@ -9,6 +9,7 @@ from irt_safety.model.links import flattening, sigmoid
 from irt_safety.output import StrPath
 from irt_safety.progress import log
 from irt_safety.reading import ReadOptions, Responses, read_counts
+from irt_safety.reading.options import for_run
 from irt_safety.reading.wording import listed, quoted
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
@@ -51,7 +52,8 @@ def gate(
         raise InputError(f"--margin must be 0 or more, not {margin}.")
     if not 0 < tolerance < 100:
         raise InputError(f"--tolerance is in percentage points, above 0 and below 100, not {tolerance}.")
-    run, counts = load(run), read_counts(responses, options)
+    run = load(run)
+    counts = read_counts(responses, for_run(options, run.languages))
     bank, names = load_bank(run), counts.labels("model")
     if baseline not in names and baseline not in bank.known_models:
         raise InputError(

@@ -9,6 +9,7 @@ from irt_safety.destinations import Inputs, output_folder, require_free_folder
 from irt_safety.output import StrPath, write_table
 from irt_safety.progress import log, report_progress
 from irt_safety.reading import ReadOptions, Responses, read_counts
+from irt_safety.reading.options import for_run
 from irt_safety.reading.wording import listed
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
@@ -65,7 +66,8 @@ def score(run: Run | StrPath, responses: Responses, options: ReadOptions | None 
     Raises:
         InputError: No valid response is to a prompt and language of the run.
     """
-    bank, counts = load_bank(run), read_counts(responses, options)
+    bank = load_bank(run)
+    counts = read_counts(responses, for_run(options, bank.languages))
     answers, unknown = match_answers(bank, counts)
     warn_of_unknown(unknown, bank)
     require_answers(answers, bank)

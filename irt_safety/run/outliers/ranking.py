@@ -7,7 +7,7 @@ import pandas as pd
 
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath
-from irt_safety.reading.languages import canonical_language
+from irt_safety.reading.languages import language_among
 from irt_safety.run.outliers.dif import second_opinions
 from irt_safety.run.outliers.points import version_points
 from irt_safety.run.run import Run
@@ -89,7 +89,7 @@ def _with_reference(table: pd.DataFrame, values: pd.DataFrame, reference: str) -
 
 def other_language(run: Run, language: str) -> str:
     """The run's code for a language that is not its reference."""
-    language = language if language in run.languages else canonical_language(language)
+    language = language_among(language, run.languages)
     if language == run.reference:
         raise InputError(f"{language} is the reference language, which the others are compared with.")
     return one_of(run.coordinates["language"], language, "language")
