@@ -8,6 +8,7 @@ import pandas as pd
 from irt_safety.output import StrPath
 from irt_safety.progress import log, report_progress
 from irt_safety.reading import ReadOptions, Responses, read_counts
+from irt_safety.reading.options import for_run
 from irt_safety.reading.wording import listed
 from irt_safety.results.saved import SavedTables
 from irt_safety.run.run import Run
@@ -55,7 +56,8 @@ def score(run: Run | StrPath, responses: Responses, options: ReadOptions | None 
     Raises:
         InputError: No valid response is to a prompt and language of the run.
     """
-    bank, counts = load_bank(run), read_counts(responses, options)
+    bank = load_bank(run)
+    counts = read_counts(responses, for_run(options, bank.languages))
     answers, unknown = match_answers(bank, counts)
     warn_of_unknown(unknown, bank)
     require_answers(answers, bank)
