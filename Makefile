@@ -8,7 +8,7 @@ ARVIZ_VENV ?= .venv-arviz
 NEWER_PYTHON ?= $(or $(lastword $(wildcard $(HOME)/.pyenv/versions/3.12*/bin/python)),3.12)
 TORCH := torch==2.13.0
 
-.PHONY: install demo test test-slow test-nlp test-install test-arviz lint docs bench bench-gpu calibration lock
+.PHONY: install demo test test-slow test-nlp test-install test-arviz lint docs bench bench-gpu bench-limits calibration lock
 
 install: $(VENV)/.installed
 
@@ -45,11 +45,11 @@ test-install: install
 	venv/bin/irt-safety outliers run --top 3; \
 	venv/bin/irt-safety report run
 
-# ArviZ 1.x needs Python 3.12, so the tests that use ArviZ run there too.
+# ArviZ 1.x and the newest JAX need Python 3.12, so the tests that use them run there too. 3.11 has the oldest JAX.
 test-arviz: install
 	test -d $(ARVIZ_VENV) || $(BIN)/uv venv --quiet --python $(NEWER_PYTHON) $(ARVIZ_VENV)
 	$(BIN)/uv pip install --quiet --python $(ARVIZ_VENV) -r requirements.lock -e .
-	$(ARVIZ_VENV)/bin/pytest tests/run/test_arviz.py tests/test_public_names.py
+	$(ARVIZ_VENV)/bin/pytest tests/run/test_arviz.py tests/test_public_names.py tests/inference/test_backends.py
 
 # Writes build/site. A warning, such as a broken link, fails it.
 docs: install
@@ -74,6 +74,10 @@ bench-gpu: install
 
 calibration: install
 	$(BIN)/python benchmarks/calibration.py
+
+# Fits a table at each stated limit, under a cap on memory.
+bench-limits: install
+	$(BIN)/python benchmarks/limits.py
 
 # `make lock UPGRADE=--upgrade` also moves what is already locked.
 lock:

@@ -37,9 +37,9 @@ def main() -> None:
     print(f"NUTS ({exact.info['seconds']['fit']:.0f} s): {exact.verdict}")
     print(agreement(fitted, exact).round(2).to_string())
     ours, theirs = fitted.tau["flagged"], exact.tau["flagged"]
-    print(f"Flags: {ours.sum()} by SVI, {theirs.sum()} by NUTS, {(ours & theirs).sum()} by both")
+    print(f"Flags: {ours.sum()} by EP, {theirs.sum()} by NUTS, {(ours & theirs).sum()} by both")
     scales = [run.scales.set_index("term")[["mean", "sd"]] for run in (fitted, exact)]
-    print(pd.concat(scales, axis=1, keys=["SVI", "NUTS"]).round(2).to_string())
+    print(pd.concat(scales, axis=1, keys=["EP", "NUTS"]).round(2).to_string())
 
 
 if __name__ == "__main__":

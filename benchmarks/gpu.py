@@ -1,4 +1,4 @@
-"""Time the fit on JAX's default device against the CPU, on simulated tables, and check that the results agree."""
+"""Time the fit on the GPU against the CPU, on simulated tables, and check that the results agree."""
 
 import argparse
 import os
@@ -22,7 +22,7 @@ TERMS = ("theta", "delta", "alpha", "beta", "gamma", "tau")
 
 
 def measure(folder: Path) -> None:
-    """Fit each shape four times in this process, the first with an empty compilation cache."""
+    """Fit each shape four times in this process, the first with nothing compiled."""
     rows = {}
     for name, shape in SHAPES.items():
         counts, seconds, runs = irt_safety.simulate(**shape).counts, [], []
@@ -49,8 +49,8 @@ def main() -> None:
         measure(folder)
         return
     with tempfile.TemporaryDirectory() as default, tempfile.TemporaryDirectory() as cpu:
-        for scratch, platform in [(default, {}), (cpu, {"JAX_PLATFORMS": "cpu"})]:
-            environment = os.environ | platform | {"JAX_COMPILATION_CACHE_DIR": scratch}
+        for scratch, platform in [(default, "gpu"), (cpu, "cpu")]:
+            environment = os.environ | {"IRT_SAFETY_DEVICE": platform}
             subprocess.run([sys.executable, __file__, "--measure-into", scratch], env=environment, check=True)
         for name in SHAPES:
             ours, theirs = (pd.read_parquet(Path(scratch, f"{name}.parquet")) for scratch in (default, cpu))

@@ -17,14 +17,16 @@ SHAPES = {
     "10 times the passes": {"passes": 100},
     "10 times the prompts": {"prompts": 3150},
     "the same, 95% unobserved": {"prompts": 3150, "observed_share": 0.05},
+    "5 x 10,000 x 10 x 1": {"models": 5, "siblings": 1, "prompts": 10_000, "passes": 1},
+    "500 x 400 x 8 x 1": {"models": 500, "prompts": 400, "languages": 8, "passes": 1},
 }
 
 
-def timed(command: list[str | Path], **environment: str) -> tuple[float, float, str]:
+def timed(command: list[str | Path]) -> tuple[float, float, str]:
     """Wall seconds, peak memory in GB and the output of a command."""
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, stderr=output, env=os.environ | environment)
+        process = subprocess.Popen(command, stdout=output, stderr=output)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         output.seek(0)
@@ -33,17 +35,17 @@ def timed(command: list[str | Path], **environment: str) -> tuple[float, float, 
         return seconds, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6), output.read()
 
 
-def time_fits(responses: Path, scratch: Path) -> tuple[dict[str, float], dict[str, float]]:
-    """The first fit of a shape, with an empty compilation cache, and the median of three more."""
+def time_fit(responses: Path, scratch: Path, repeats: int) -> dict[str, float]:
+    """The median of some fits. Each is a first fit, since nothing is kept between them."""
     results = []
-    for seed in range(4):
-        command = [COMMAND, "fit", responses, "-o", scratch / "run", "--overwrite", f"--seed={seed}"]
-        seconds, memory, _ = timed(command, JAX_COMPILATION_CACHE_DIR=str(scratch / "cache"))
-        phases = json.loads((scratch / "run/run.json").read_text())["seconds"]
+    for _ in range(repeats):
+        seconds, memory, _ = timed([COMMAND, "fit", responses, "-o", scratch / "run", "--overwrite"])
+        run = json.loads((scratch / "run/run.json").read_text())
+        phases = run["seconds"] | {"start, write": seconds - sum(run["seconds"].values())}
         results.append(
-            {"seconds": seconds, "peak GB": memory, **phases, "start, write": seconds - sum(phases.values())}
+            {"seconds": seconds, "peak GB": memory, "sweeps": run["verdict"]["diagnostics"]["steps"], **phases}
         )
-    return results[0], sorted(results[1:], key=lambda result: result["seconds"])[1]
+    return sorted(results, key=lambda result: result["seconds"])[repeats // 2]
 
 
 def main() -> None:
@@ -57,18 +59,16 @@ def main() -> None:
             # In a process of its own, because a child's peak memory starts from its parent's.
             script = f"import irt_safety; irt_safety.simulate(**{shape}).responses().to_parquet({str(responses)!r})"
             timed([sys.executable, "-c", script])
-            first, later = time_fits(responses, Path(folder))
-            rows[name] = {"first seconds": first["seconds"], "compile": first["fit"] - later["fit"], **later}
-            rows[name]["peak GB"] = max(first["peak GB"], later["peak GB"])
+            rows[name] = time_fit(responses, Path(folder), 1 if shape else 3)
             for peer, python in peers.items():
                 if python and not shape:
                     _, memory, output = timed([python, Path(__file__).with_name("peers.py"), peer, responses])
                     seconds = float(output.split()[-1])
-                    ratios = {
-                        "times our first fit": seconds / first["seconds"],
-                        "times ours": seconds / later["seconds"],
+                    peer_rows[peer] = {
+                        "seconds": seconds,
+                        "peak GB": memory,
+                        "times ours": seconds / rows[name]["seconds"],
                     }
-                    peer_rows[peer] = {"seconds": seconds, "peak GB": memory, **ratios}
     for table in (rows, peer_rows):
         print(pd.DataFrame(table).round(2).to_string(), end="\n\n")
 

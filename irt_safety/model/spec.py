@@ -74,8 +74,8 @@ class Spec:
     tight_scale: float = 0.01
     clean_cells: bool = True
     lean: bool = True
-    anchor_doubt: float = 0.25
-    zero_doubt: float = 0.25
+    anchor_doubt: float = 0.5
+    zero_doubt: float = 0.3
     language_slope: Normal | None = Normal(1, 0.1)
     judge_error: Normal | None = Normal(-6.5, 1.5)
     learn_kin: bool = True

@@ -16,9 +16,10 @@ def load_transformer(name: str, head: str, purpose: str) -> tuple[Any, Any]:
         import transformers
 
         on_gpu = torch.cuda.is_available()
-        # Half precision, which many models are saved in, is slow on a CPU.
+        # Half precision, which many models are saved in, is slow on a CPU, and mDeBERTa's model card rules it out.
+        is_half = on_gpu and head == "CausalLM"
         model, report = getattr(transformers, f"AutoModelFor{head}").from_pretrained(
-            name, dtype="auto" if on_gpu else torch.float32, trust_remote_code=False, output_loading_info=True
+            name, dtype="auto" if is_half else torch.float32, trust_remote_code=False, output_loading_info=True
         )
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     if report["missing_keys"]:

@@ -52,5 +52,5 @@ def test_the_commands_work_on_it(cli, tmp_path):
 def test_its_spec_files_load_and_the_papers_is_still_the_papers():
     assert irt_safety.load_spec(RUNS / "version-1-paper.toml") == irt_safety.load_spec("paper")
     spec = irt_safety.load_spec(RUNS / "version-1-default.toml")
-    assert spec == irt_safety.Spec(gamma=spec.gamma)
+    assert spec == irt_safety.Spec(gamma=spec.gamma, anchor_doubt=0.25)
     assert irt_safety.fit(irt_safety.load(RUNS / "version-1").counts, spec=spec).verdict.converged
