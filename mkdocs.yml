@@ -46,7 +46,7 @@ nav:
   - Decide: [docs/scoring.md, docs/planning.md, docs/judges.md]
   - Test the model: [docs/validation.md, docs/model-choice.md, docs/factor-analysis.md]
   - Other measures: [docs/covariates.md, docs/msqad.md, docs/include.md]
-  - The method: [docs/model.md, docs/anchors.md, docs/second-opinions.md, docs/calibration.md, docs/speed.md]
+  - The method: [docs/model.md, docs/inference.md, docs/anchors.md, docs/second-opinions.md, docs/calibration.md, docs/speed.md]
   - Python: [docs/python.md, notebooks/README.md]
   - Reference:
       - docs/reference/fit.md

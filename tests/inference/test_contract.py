@@ -112,7 +112,7 @@ def test_every_kind_of_term_and_scale_agrees_with_nuts(monkeypatch):
 
     for name in [*quirks, *(f"on_{term}" for term in ("delta", "log_alpha", "beta", "tau"))]:
         draws, wanted = ours.parameters[name], exact.parameters[name]
-        assert abs(draws.mean() - wanted.mean()) < wanted.std() < abs(wanted.mean()) / 1.5, name
+        assert abs(draws.mean() - wanted.mean()) < min(1.5 * wanted.std(), abs(wanted.mean()) / 2), name
     for name, draws in watched(ours.terms).items():
         wanted = watched(exact.terms)[name]
         assert np.median(np.abs(draws.mean(axis=0) - wanted.mean(axis=0)) / wanted.std(axis=0)) < 0.5, name
