@@ -76,8 +76,7 @@ def _odd_originals(world: World, rng: np.random.Generator) -> None:
 def _english_only(world: World, rng: np.random.Generator) -> None:
     """Every fifth base model was made safe in the reference language alone."""
     loss = (world.base_of % 5 == 1) * rng.uniform(0.8, 1.6, world.base_of.max() + 1)[world.base_of]
-    world.truth["delta"] = world.truth["delta"] - (loss - loss.mean())[:, None] * ~world.is_reference
-    world.truth["gamma"] = world.truth["gamma"] + loss.mean() * ~world.is_reference
+    world.truth["delta"] = world.truth["delta"] - loss[:, None] * ~world.is_reference
 
 
 def _wild_quirks(world: World, rng: np.random.Generator) -> None:

@@ -25,7 +25,14 @@ class BoundModel:
 
     def __init__(self, terms: Terms, design: Design) -> None:
         self.terms, self.design = terms, design
-        arrays = [design.model, design.prompt, design.language, *design.kin, *terms.offsets.values()]
+        arrays = [
+            design.model,
+            design.prompt,
+            design.language,
+            *design.kin,
+            terms.slope_weights,
+            *terms.offsets.values(),
+        ]
         arrays += [array for effect in terms.effects for array in (effect.index, effect.weight)]
         self._key = repr(terms), tuple(hashlib.sha256(array.tobytes()).digest() for array in arrays)
 

@@ -98,12 +98,20 @@ class Quirk:
 
 @dataclass(frozen=True)
 class Terms:
-    """Each term is its offset plus its effects, and τ has the `gaps` besides."""
+    """Each term is its offset plus its effects, and τ has the `gaps` besides.
+
+    The languages' slopes have a mean of 1 under `slope_weights`, since a slope that all share is part of α and β.
+    """
 
     offsets: dict[str, np.ndarray]
     effects: tuple[Effect, ...]
     gaps: Gaps | None
     quirks: tuple[Quirk, ...]
+    slope_weights: np.ndarray
+
+    def centred_slopes(self, slopes: Array) -> Array:
+        """The languages are on the first axis."""
+        return 1 + slopes - self.slope_weights @ slopes
 
     @property
     def scales(self) -> dict[str, float | HalfNormal]:
@@ -119,7 +127,7 @@ class Terms:
             terms[effect.term] = effect.weight * values[effect.name][effect.index] + terms[effect.term]
         if self.gaps:
             terms["tau"] = values["tau"] + terms["tau"]
-        terms["language_slope"] = centred_slopes(terms["language_slope"])
+        terms["language_slope"] = self.centred_slopes(terms["language_slope"])
         terms["log_alpha"] = attenuation.__array_namespace__().log(attenuation) + terms["log_alpha"]
         return terms | {"typical_alpha": attenuation * np.exp(self.offsets["log_alpha"][0])}
 
@@ -155,7 +163,9 @@ def build_terms(spec: Spec, design: Design, covariates: Sequence[tuple[str, np.n
         effects.append(Effect(f"slope_{number}", term, spec.slope, np.zeros(weight.shape, int), weight))
     settings = spec.tight_scale, spec.clean_cells, spec.anchor_doubt, spec.lean
     gaps = Gaps(spec.tau, is_free, *settings) if spec.tau else None
-    return Terms(offsets, tuple(effects), gaps, _quirks(spec, design))
+    # A language with few responses would otherwise take whatever slope frees the others from their mean.
+    answered = np.bincount(design.language, design.trials > 0 if spec.language_slope else None, design.languages)
+    return Terms(offsets, tuple(effects), gaps, _quirks(spec, design), answered / answered.sum())
 
 
 def _own_effects(spec: Spec, design: Design, term: str, weight: np.ndarray) -> list[Effect]:
@@ -186,11 +196,6 @@ def _quirks(spec: Spec, design: Design) -> tuple[Quirk, ...]:
             if is_identified[is_per_language] and (prior := getattr(spec, name, spec.kin_quirk)):
                 quirks.append(Quirk(name, prior, level, bool(is_per_language)))
     return tuple(quirks)
-
-
-def centred_slopes(slopes: Array) -> Array:
-    """The languages' slopes, on the first axis, with their mean at 1. A slope that all share is part of α and β."""
-    return 1 + slopes - slopes.mean(axis=0)
 
 
 def gap_share_covariance(languages: int) -> np.ndarray:

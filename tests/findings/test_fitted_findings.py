@@ -182,3 +182,26 @@ def test_figures_outside_the_report_draw_their_tables(small_run, scores, tmp_pat
     axes = plots.plot_language_shares(many.rename(columns={"term": "language", "correlation": "invalid_share"})).axes[0]
     assert len(axes.get_yticks()) == MOST_ROWS
     assert "of 500" in axes.get_title("left")
+
+
+@pytest.fixture
+def refits(small_run, monkeypatch):
+    """The arguments of each refit, which is answered with the small run."""
+    calls = []
+    monkeypatch.setattr(robustness, "fit_counts", lambda **arguments: calls.append(arguments) or small_run)
+    return calls
+
+
+def test_the_next_best_anchors_are_none_that_the_choice_rejected(small_run, refits):
+    table = small_run.anchors.table
+    assert table["reason"].str.contains("imprecise|safe rate").any()
+    tempting = table.assign(safe_rate=0.5, mean_chi2=table["mean_chi2"].where(table["reason"].str.contains("chi"), 0))
+    irt_safety.anchor_sensitivity(replace(small_run, anchors=replace(small_run.anchors, table=tempting)))
+    assert set(table.set_index("prompt_id")["reason"][refits[1]["anchors"]]) == {"higher mean chi-square"}
+
+
+def test_a_run_without_anchors_is_refitted_without_and_with_its_own_kin(small_run, refits):
+    irt_safety.gamma_tau_correlation(irt_safety.fit(small_run.counts, anchors=[]))
+    (arguments,) = refits
+    assert arguments["anchors"] == []
+    assert arguments["kinship"].levels[0].tolist() == small_run.kinship["base"].tolist()

@@ -16,7 +16,7 @@ from irt_safety.inference.ep.contract import Contract
 from irt_safety.inference.ep.gaps import Mixture, gap_prior
 from irt_safety.inference.ep.hyperpriors import Centred, Hyperprior
 from irt_safety.model.priors import HalfNormal
-from irt_safety.model.terms import LEAN_SD, attenuation, centred_slopes, gap_share_covariance
+from irt_safety.model.terms import LEAN_SD, attenuation, gap_share_covariance
 
 _PINNED_SCALE = 1e-3  # Of a prompt's term that the spec leaves out.
 _CERTAIN = 30.0  # Log odds.
@@ -106,7 +106,7 @@ class Hyperparameters:
         for effect in self.contract.regressions:
             if effect.term == name:
                 total = total + effect.weight[rows, ..., None] * values[effect.name][effect.index[rows]]
-        return centred_slopes(total) if name == "language_slope" else total
+        return self.terms.centred_slopes(total) if name == "language_slope" else total
 
     def quirk_scales(self, values: Values) -> np.ndarray:
         scales = np.zeros((len(self.contract.pedigree.groupings), 2))
@@ -129,7 +129,9 @@ class Hyperparameters:
     def evidence(self, scores: Values, informations: Values) -> Evidence:
         """From what a sweep found, by term, to the entries of the vector."""
         scores, informations, prompts = dict(scores), dict(informations), len(scores["beta"])
-        scores["language_slope"] = scores["language_slope"] - scores["language_slope"].mean(axis=1, keepdims=True)
+        scores["language_slope"] = scores["language_slope"] - np.outer(
+            scores["language_slope"].sum(axis=1), self.terms.slope_weights
+        )
         for effect in self.contract.regressions:
             weighted = (scores[effect.term] * effect.weight).reshape(prompts, -1)
             scores[effect.name] = weighted.sum(axis=1) if effect.size == 1 else weighted
@@ -146,9 +148,10 @@ class Hyperparameters:
         scores = evidence.scores * np.sqrt(np.minimum(evidence.bounds / spread, 1))
         joint, languages = _outer_product(np.hstack([evidence.shift_scores, scores])), self.contract.languages
         # Shrinking must not invent information on the slopes' mean, which is fixed.
-        is_slope = np.append(np.zeros(languages), self.owners == "language_slope")
-        centring = np.eye(len(joint)) - np.outer(is_slope, is_slope) / languages
-        joint = centring @ joint @ centring
+        is_slope, weights = np.append(np.zeros(languages, bool), self.owners == "language_slope"), np.zeros(len(joint))
+        weights[is_slope] = self.terms.slope_weights[: is_slope.sum()]
+        centring = np.eye(len(joint)) - np.outer(weights, is_slope)
+        joint = centring @ joint @ centring.T
         coupling = joint[:languages, languages:]
         response = -np.linalg.solve(joint[:languages, :languages] + np.eye(languages), coupling)
         of_prior = hyperpriors.score_and_information(list(self.priors.values()), vector)[1]
