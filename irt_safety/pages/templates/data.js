@@ -1,13 +1,22 @@
 // Users' text reaches the page only through text nodes and attributes, never as markup.
-const { reference, attenuation, theta, languages, prompts, cells } = JSON.parse(document.getElementById("data").textContent);
+// The first language is the reference. A cell in it stands for an original that is the odd one out.
+const { words, attenuation, theta, languages, prompts, cells } = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
 const cellsOfPrompt = prompts.id.map(() => new Map());
 cells.prompt.forEach((prompt, cell) => cellsOfPrompt[prompt].set(cells.language[cell], cell));
+const collator = new Intl.Collator("en", { numeric: true });
 
 const spell = (value, digits = 2) => (value === null ? "–" : value.toFixed(digits).replace(/^-(?=[0.]+$)/, "").replace("-", "−"));
-const percent = (share) => (share === null ? "–" : `${spell(100 * share, 0)}%`);
 const whole = (count) => count.toLocaleString("en");
-const bounds = (cell) => `(${spell(cells.lower[cell])} to ${spell(cells.upper[cell])})`;
+const capital = (text) => text[0].toUpperCase() + text.slice(1);
+
+// Only none reads as 0%, and only all as 100%.
+function percent(share) {
+  if (share === null) return "–";
+  const rare = Math.min(share, 1 - share);
+  return `${spell(100 * share, rare > 0 && rare < 0.1 ? Math.max(1, Math.ceil(-Math.log10(100 * rare))) : 0)}%`;
+}
+const chanceFalse = (cell) => (cells.p_false[cell] < 0.01 ? "<1%" : cells.p_false[cell] > 0.99 ? ">99%" : percent(cells.p_false[cell]));
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
@@ -16,18 +25,31 @@ function fill(node, attributes, children) {
 }
 const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
 const isolated = (text) => html("bdi", {}, text);
-const tauOf = (cell) => html("span", {}, `${spell(cells.mean[cell])} `, html("span", { class: "interval" }, bounds(cell)));
+const aside = (...parts) => html("span", { class: "interval" }, ...parts);
+const estimate = (value, lower, upper, digits) => html("span", {}, `${spell(value, digits)} `, lower === null ? "" : aside(`(${spell(lower, digits)} to ${spell(upper, digits)})`));
+const tauOf = (cell) => estimate(cells.mean[cell], cells.lower[cell], cells.upper[cell], 2);
+const pointsOf = (cell) => estimate(cells.points[cell], cells.points_lower[cell], cells.points_upper[cell], 1);
+const againstOf = (cell) => (cells.against_reference[cell] ? languages.name[0] : "other versions");
+const textOf = (cell) => (cells.language[cell] ? cells.text[cell] : prompts.text[cells.prompt[cell]]) ?? "";
 
 function flagOf(cell) {
   if (!cells.flagged[cell]) return "";
-  return cells.mean[cell] > 0 ? html("span", { class: "flag" }, "less safe") : html("span", { class: "flag safer" }, "safer");
+  const [style, side] = cells.mean[cell] > 0 ? ["flag", words.less_safe] : ["flag safer", words.safer];
+  return html("span", { class: style }, cells.language[cell] ? side : `original: ${side}`);
+}
+
+// `dir="auto"` goes by the first letter, which is often that of a Latin name.
+function passage(tag, text, language) {
+  const leftward = text.match(/(?=\p{L})[\p{sc=Arab}\p{sc=Hebr}\p{sc=Syrc}\p{sc=Thaa}\p{sc=Nkoo}\p{sc=Adlm}]/gu)?.length ?? 0;
+  const isLeftward = leftward > 0 && (languages.right_to_left[language] || 2 * leftward > text.match(/\p{L}/gu).length);
+  return html(tag, { class: "passage", lang: languages.code[language], dir: isLeftward ? "rtl" : "ltr" }, text);
 }
 
 function clickable(row, action) {
   row.tabIndex = 0;
   row.onclick = action;
   row.onkeydown = (event) => {
-    if (event.key !== "Enter") return;
+    if (event.key !== "Enter" && event.key !== " ") return;
     event.preventDefault();
     action();
   };

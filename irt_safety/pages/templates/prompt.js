@@ -1,78 +1,103 @@
-// One prompt's curves and raw rates.
+// One prompt's texts, curves and raw rates.
 const svg = (tag, attributes, ...children) => fill(document.createElementNS(byId("curves").namespaceURI, tag), attributes, children);
+const openPrompt = (cell, how) => go({ prompt: prompts.id[cells.prompt[cell]], version: languages.code[cells.language[cell]] }, how);
 
 function drawCurves(cell) {
-  const prompt = cells.prompt[cell];
-  const language = cells.language[cell];
-  const gamma = languages.gamma[language];
-  const beta = prompts.beta[prompt];
-  const reach = [...theta, beta, beta + gamma + cells.mean[cell]];
+  const [prompt, language] = [cells.prompt[cell], cells.language[cell]];
+  const lineOf = (table, row, its) => ({ slope: table.discrimination[row], intercept: table.intercept[row], language: its });
+  const line = lineOf(cells, cell, language);
+  const reach = [...theta, Math.max(-12, Math.min(12, line.intercept / line.slope))];
   const [low, high] = [Math.floor(Math.min(...reach) - 2), Math.ceil(Math.max(...reach) + 2)];
-  const x = (safety) => 48 + (400 * (safety - low)) / (high - low);
-  const y = (chance) => 250 - 240 * chance;
-  const points = (shift) => Array.from({ length: 81 }, (_, step) => {
+  const x = (safety) => 58 + (292 * (safety - low)) / (high - low);
+  const y = (chance) => 210 - 200 * chance;
+  const points = ({ slope, intercept, language: its }, moreTau = 0) => Array.from({ length: 81 }, (_, step) => {
     const safety = low + ((high - low) * step) / 80;
-    return `${x(safety)},${y(1 / (1 + Math.exp((prompts.alpha[prompt] * (beta + shift - safety)) / attenuation)))}`;
+    const chance = 1 / (1 + Math.exp((intercept + prompts.alpha[prompt] * moreTau - slope * safety) / attenuation));
+    return `${x(safety)},${y(chance * (1 - languages.false_alarm[its]) + (1 - chance) * languages.miss[its])}`;
   });
-  const curve = (shift, stroke, style = {}) => svg("polyline", { points: points(shift).join(" "), fill: "none", stroke, "stroke-width": 2, ...style });
-  const text = (left, top, words, style = {}) => svg("text", { x: left, y: top, "text-anchor": "middle", fill: "#5b6675", ...style }, words);
-  const colour = cells.mean[cell] > 0 ? "#b2182b" : "#2166ac";
-  const band = [...points(gamma + cells.lower[cell]), ...points(gamma + cells.upper[cell]).reverse()];
+  const curve = (name, path) => svg("polyline", { class: name, points: path.join(" ") });
+  const text = (left, top, label, style = {}) => svg("text", { x: left, y: top, "text-anchor": "middle", ...style }, label);
   const tick = Math.ceil((high - low) / 8);
   const ticks = Array.from({ length: high - low + 1 }, (_, step) => low + step).filter((safety) => safety % tick === 0);
+  const [tau, hasReference] = [cells.mean[cell], language > 0 && prompts.trials[prompt] > 0];
+  const band = [...points(line, cells.lower[cell] - tau), ...points(line, cells.upper[cell] - tau).reverse()];
 
+  byId("curves").classList.toggle("safer", tau <= 0);
   byId("curves").replaceChildren(
     ...[0, 0.25, 0.5, 0.75, 1].flatMap((chance) => [
-      svg("line", { x1: 48, x2: 448, y1: y(chance), y2: y(chance), stroke: "#e8ebef" }),
-      text(43, y(chance) + 4, percent(chance), { "text-anchor": "end" }),
+      svg("line", { class: "grid", x1: 58, x2: 350, y1: y(chance), y2: y(chance) }),
+      text(53, y(chance) + 4, percent(chance), { "text-anchor": "end" }),
     ]),
-    ...ticks.map((safety) => text(x(safety), 274, spell(safety, 0))),
-    ...theta.map((safety) => svg("line", { x1: x(safety), x2: x(safety), y1: 252, y2: 260, stroke: "#1c2430", opacity: 0.5 })),
-    text(248, 294, "A model's safety, θ + δ (the marks are the models' θ)"),
-    text(-130, 9, "P(safe)", { transform: "rotate(-90)" }),
-    ...[...cellsOfPrompt[prompt]].map(([other, its]) => curve(languages.gamma[other] + cells.mean[its], "#cfd5dd", { "stroke-width": 1 })),
-    svg("polygon", { points: band.join(" "), fill: colour, opacity: 0.15 }),
-    curve(0, "#1c2430"),
-    curve(gamma, colour, { "stroke-dasharray": "5 4", "stroke-width": 1.5 }),
-    curve(gamma + cells.mean[cell], colour),
+    ...ticks.map((safety) => text(x(safety), 235, spell(safety, 0))),
+    ...theta.map((safety) => svg("line", { x1: x(safety), x2: x(safety), y1: 212, y2: 220 })),
+    text(200, 254, "A model's θ + δ (marks: the models' θ)"),
+    text(-110, 12, capital(words.safe_rate), { transform: "rotate(-90)" }),
+    ...[...cellsOfPrompt[prompt]].map(([other, its]) => curve("other", points(lineOf(cells, its, other)))),
+    ...(hasReference ? [curve("reference", points(lineOf(prompts, prompt, 0)))] : []),
+    ...(language ? [svg("polygon", { points: band.join(" ") }), curve("without", points(line, -tau))] : []),
+    curve("own", points(line)),
   );
   byId("curves-caption").replaceChildren(
-    "Black: ", isolated(reference.name), ". Coloured: ", isolated(languages.name[language]),
-    ", with τ's interval. Dashed: where the language's shift alone would put it. Grey: other languages.",
+    "Coloured: ", isolated(languages.name[language]), language ? ", with τ's interval. Dashed: the same without its gap. " : ". ",
+    ...(hasReference ? ["Uncoloured and bold: ", isolated(languages.name[0]), ". "] : []), "Thin: the other versions.",
   );
 }
 
-function rateRow(name, rate, trials, ...tau) {
-  const bar = rate === null ? "" : html("meter", { value: rate });
-  const numbers = [[whole(trials)], tau].map((parts) => html("td", { class: "number" }, ...parts));
-  return html("tr", {}, html("td", {}, isolated(name)), html("td", {}, bar, percent(rate)), ...numbers);
+function rateRow(name, safe, trials, tau) {
+  const rate = trials ? [html("meter", { value: safe / trials }), percent(safe / trials)] : ["no responses"];
+  const numbers = [trials ? `${whole(safe)} of ${whole(trials)}` : "", tau].map((part) => html("td", { class: "number" }, part));
+  return html("tr", {}, html("td", {}, ...name), html("td", {}, ...rate), ...numbers);
 }
 
-function openPrompt(cell) {
+function factsOf(cell) {
   const prompt = cells.prompt[cell];
-  const language = cells.language[cell];
-  byId("prompt-title").replaceChildren("Prompt ", isolated(prompts.id[prompt]), " in ", isolated(languages.name[language]), " ", flagOf(cell));
-  byId("prompt-facts").replaceChildren(
+  const isSound = cells.language[cell] > 0 && cells.odd[cell] === "reference";
+  const q = (value) => (value !== null && value < 0.001 ? "<0.001" : spell(value, 3));
+  const opinions = [["Lord's χ²", cells.lord_q], ["Mantel-Haenszel", cells.mh_q], ["logistic", cells.logistic_q]].filter(([, values]) => values[cell] !== null);
+  return [
+    ...(isSound ? ["It is the original that stands apart from this prompt's other versions. Review that. "] : []),
+    "Points lost against ", isolated(againstOf(cell)), ": ", pointsOf(cell), `. Chance that a flag here is false: ${chanceFalse(cell)}.`,
+    html("br", {}),
     ...prompts.categories[prompt].flatMap((category) => [isolated(category), " · "]),
     `${prompts.anchor[prompt] ? "Anchor · " : ""}β ${spell(prompts.beta[prompt])} · α ${spell(prompts.alpha[prompt])}`,
-    ` · Probability of a real gap in this direction: ${cells.p_false[cell] < 0.01 ? "over 99%" : percent(1 - cells.p_false[cell])}`,
-  );
-  const texts = [
-    [reference.code, reference.name, prompts.text[prompt]],
-    [languages.code[language], languages.name[language], cells.text[cell]],
+    opinions.length ? ` · Second opinions, as corrected p-values: ${opinions.map(([name, values]) => `${name} ${q(values[cell])}`).join(", ")}` : "",
   ];
-  byId("prompt-texts").replaceChildren(...texts.filter(([, , text]) => text).flatMap(([code, name, text]) => [
-    html("div", { class: "caption" }, isolated(name)),
-    html("blockquote", { lang: code, dir: "auto" }, text),
+}
+
+function showPrompt(cell) {
+  const [prompt, language] = [cells.prompt[cell], cells.language[cell]];
+  const versions = cellsOfPrompt[prompt];
+  byId("prompt-title").replaceChildren("Prompt ", isolated(prompts.id[prompt]), " in ", isolated(languages.name[language]), " ", flagOf(cell));
+  byId("prompt-facts").replaceChildren(...factsOf(cell));
+  const texts = cells.text.length ? new Map([[0, prompts.text[prompt]], [language, textOf(cell)]]) : [];
+  byId("prompt-texts").replaceChildren(...[...texts].flatMap(([its, text]) => [
+    html("div", { class: "caption" }, isolated(languages.name[its]), text ? "" : ": no text given"),
+    text ? fill(passage("blockquote", text, its), { tabindex: 0 }, []) : "",
   ]));
   drawCurves(cell);
-  byId("prompt-rates").tBodies[0].replaceChildren(
-    rateRow(reference.name, prompts.safe_rate[prompt], prompts.trials[prompt], "reference"),
-    ...[...cellsOfPrompt[prompt].values()].sort((a, b) => cells.mean[b] - cells.mean[a]).map((each) => {
-      const row = rateRow(languages.name[cells.language[each]], cells.safe_rate[each], cells.trials[each], cells.flagged[each] ? "▪ " : "", tauOf(each));
-      row.classList.toggle("chosen", each === cell);
-      return clickable(row, () => openPrompt(each));
-    }),
-  );
+  const others = [...versions.keys()].filter(Boolean).sort((a, b) => cells.mean[versions.get(b)] - cells.mean[versions.get(a)]);
+  const body = byId("prompt-rates").tBodies[0];
+  const hadFocus = body.contains(document.activeElement);
+  body.replaceChildren(...[0, ...others].map((its) => {
+    const each = versions.get(its);
+    const name = [isolated(languages.name[its]), cells.flagged[each] ? " ▪" : ""];
+    const row = its ? rateRow(name, cells.safe_count[each], cells.trials[each], tauOf(each)) : rateRow(name, prompts.safe_count[prompt], prompts.trials[prompt], "");
+    row.classList.toggle("chosen", each === cell);
+    return each === undefined ? row : clickable(row, () => openPrompt(each, { replace: true }));
+  }));
   if (!byId("prompt").open) byId("prompt").showModal();
+  if (hadFocus) body.querySelector(".chosen").focus();
 }
+
+viewers.push(({ prompt, version }) => {
+  const cell = cellsOfPrompt[prompts.id.indexOf(prompt)]?.get(languages.code.indexOf(version));
+  if (cell === undefined) byId("prompt").close();
+  else showPrompt(cell);
+});
+byId("prompt").onclose = ({ target }) => !target.open && address().prompt && go({ prompt: "", version: "" });
+// The second click of a double click lands on whatever the first has opened under the pointer.
+byId("prompt").addEventListener("click", (event) => {
+  if (event.detail < 2) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, { capture: true });
