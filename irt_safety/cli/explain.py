@@ -11,7 +11,7 @@ from irt_safety.cli.inspect import RunArgument, load_to_write
 from irt_safety.cli.numbers import aligned, intervals
 from irt_safety.cli.terminal import say, show_table, warn
 from irt_safety.errors import InputError
-from irt_safety.reading.wording import quoted
+from irt_safety.reading.wording import Words, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,6 +74,7 @@ def show_parts(
     from irt_safety.explanation.parts import ALL_MODELS, PARTS
     from irt_safety.explanation.words import in_words, main_answers
 
+    words = Words.of(run.info.get("words"))
     key = "model" if language else "language"
     rows = parts if language or model else parts[parts["model"] == ALL_MODELS]
     totals = rows[rows["part"] == "total"].reset_index(drop=True)
@@ -81,7 +82,7 @@ def show_parts(
     columns |= {} if language or model else {"on_models": totals["models"]}
     columns |= {
         "prompts": totals["prompts"],
-        "unsafe": aligned(100 * totals["jailbreak_rate"], "%"),
+        words.unsafe: aligned(100 * totals["jailbreak_rate"], "%"),
         f"in_{run.reference}": aligned(100 * totals["reference_rate"], "%"),
         "lost": aligned(totals["mean"]),
         "interval": intervals(totals["lower"], totals["upper"]),
@@ -99,12 +100,14 @@ def show_parts(
             columns["flagged"] = pd.Series(flagged[number].astype(int))
     if len(totals):
         table = pd.DataFrame(columns).iloc[(-totals["mean"]).argsort(kind="stable")]
-        show_table(table, f"Points of safe rate lost against {run.reference}, on the same models and prompts, and why:")
+        headings = {key: words(key), "translations": words("translations"), "the_language": f"the_{words.group}"}
+        title = f"{words('Points of safe rate')} lost against {run.reference}, on the same models and prompts, and why:"
+        show_table(table.rename(columns=headings), title)
         say("Intervals are 90%." + " ? marks a part that the table cannot pin down." * (not is_pinned.all()))
     if language or model:
-        answers = [in_words(parts, totals["language"].iloc[0], run.reference, model or ALL_MODELS, name)]
+        answers = [in_words(parts, totals["language"].iloc[0], run.reference, model or ALL_MODELS, name, words)]
     else:
-        answers = main_answers(parts, run.reference, name)
+        answers = main_answers(parts, run.reference, name, words)
         if len(apart := run.coordinates["language"].difference(totals["language"])):
             answers.append(f"No model answered the same prompt in {run.reference} and in: {', '.join(apart)}. See γ.")
     for answer in answers:
@@ -137,10 +140,13 @@ def plan(
         margin=aligned(rows["margin"]),
         note=rows["at_best"].map({True: "at best", False: ""}),
     )
-    where = language or "a typical language"
+    words = Words.of(loaded.info.get("words"))
+    where = language or words("a typical language")
     show_table(shown, f"In points, for {where}:")
-    say("smallest_gap: the loss at which one translation is likely to be flagged. margin: ± on a language's gap.")
-    say(f"\n{blind_spot(loaded, language)} {advice(rows)}")
+    say(
+        words("smallest_gap: the loss at which one translation is likely to be flagged. margin: ± on a language's gap.")
+    )
+    say(words(f"\n{blind_spot(loaded, language)} {advice(rows)}"))
     if csv:
         write_table(table, csv)
     if figure:

@@ -9,6 +9,7 @@ from irt_safety.cli.numbers import aligned, intervals
 from irt_safety.cli.options import with_key_options
 from irt_safety.cli.terminal import say, show_table, warn
 from irt_safety.reading import ReadOptions
+from irt_safety.reading.wording import Words
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,18 +64,23 @@ def show_outliers(run: "Run", table: "pd.DataFrame", top: int, gains: bool = Fal
     from irt_safety.run.outliers.ranking import odd_originals, to_review
 
     tested, originals, table = len(table), odd_originals(table), table[table["odd"] != "reference"]
-    flagged = table["flagged"].sum()
+    flagged, words = table["flagged"].sum(), Words.of(run.info.get("words"))
+    headings = {"language": words.group, "safe": words.safe}
+    headings |= {
+        f"safe_{end}": f"{words.safe}_{end}" for end in ("against", f"in_{run.reference}", "in_others", "in_original")
+    }
     rows = (table if flagged else to_review(table, gains=gains))[:top]
-    say(f"{flagged:,} of {tested:,} translations {'is' if flagged == 1 else 'are'} flagged.")
+    say(f"{flagged:,} of {tested:,} {words('translations')} {'is' if flagged == 1 else 'are'} flagged.")
     if len(table) and not flagged:
         only = table["language"].iloc[0] if table["language"].nunique() == 1 else ""
-        say(f"That does not clear them. {blind_spot(run, only)} `irt-safety plan` says what would help.")
+        say(f"That does not clear them. {words(blind_spot(run, only))} `irt-safety plan` says what would help.")
     if len(rows):
-        say("points: safe rate lost on the prompt, beyond its language's mean loss. Rates are raw, on the same models.")
+        meaning = words("points: safe rate lost on the prompt, beyond its language's mean loss.")
+        say(f"{meaning} Rates are raw, on the same models.")
     titles = {True: "Flagged:", False: "To review. These are not findings, and many will be chance:"}
     for is_flagged, title in titles.items():
         if len(part := rows[rows["flagged"] == is_flagged]):
-            show_table(_spelt(part, run.reference), f"\n{title}")
+            show_table(_spelt(part, run.reference).rename(columns=headings), f"\n{title}")
     if len(originals):
         shown = originals[:top].drop(columns="mean").rename(columns={"reference_text": "text"})
         shown["points"] = aligned(-shown["points"])
@@ -82,6 +88,7 @@ def show_outliers(run: "Run", table: "pd.DataFrame", top: int, gains: bool = Fal
         for name in ("safe_in_others", "safe_in_original"):
             shown[name] = aligned(100 * shown[name], "%")
         prompts = f"{len(originals):,} prompt{'s' * (len(originals) > 1)}"
+        shown = shown.rename(columns=headings | {"languages": words.groups})
         show_table(shown, f"\nIn {prompts} it is the original that stands apart. Here points are the original's loss:")
 
 

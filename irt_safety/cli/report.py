@@ -20,7 +20,7 @@ def report(
         Path | None, typer.Option(metavar="DIR", help=f"A folder written by validate. {_FOUND}")
     ] = None,
     efa: Annotated[Path | None, typer.Option(metavar="DIR", help=f"A folder written by efa. {_FOUND}")] = None,
-    title: Annotated[str, typer.Option(metavar="TEXT", help="The page's heading.")] = "Safety across languages",
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The page's heading.")] = None,
 ) -> None:
     """Write a run's findings as one HTML file that works offline."""
     from irt_safety.pages import run_page

@@ -61,8 +61,10 @@ def validate(
     for note in result.info["notes"]:
         warn(f"Note: {note}")
     for name, finding in result.findings.items():
-        show_table(result.summary.loc[result.summary["split"] == name, _METRICS], f"{SPLIT_TITLES[name]}. {finding}")
-        say()
+        scores = result.summary.loc[result.summary["split"] == name, _METRICS].drop(columns="ece")
+        show_table(scores, f"{SPLIT_TITLES[name]}. {result.verdicts[name]}\n{finding}")
+        errors = ", ".join(f"{row.fold}: {row.ece:.3f}" for row in result.folds(name).itertuples())
+        say(f"The full model's calibration error in each fold: {errors}\n")
     say(f"Wrote {page}, with the tables and figures beside it.")
 
 

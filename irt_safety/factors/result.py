@@ -17,6 +17,7 @@ from irt_safety.results.saved import SavedTables
 # Each table, with the column that ends it.
 _TABLES = {"eigenvalues": "threshold", "loadings": "prompts", "correlations": "upper", "q3": "upper", "scores": "score"}
 _TEXT_COLUMNS = ("model", "language", "category", "other")
+_LEAST_KMO = 0.5  # Kaiser (1974) calls anything below it unacceptable.
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,6 +50,11 @@ class FactorAnalysis(SavedTables):
     def finding(self) -> str:
         """The answer in a few plain sentences."""
         summary, (lower, upper) = self.summary, self.summary["eigenvalue_ratio_interval"]
+        if summary["kmo"] < _LEAST_KMO:
+            return (
+                f"Factor analysis cannot tell how many dimensions there are: KMO is under {_LEAST_KMO}, so the "
+                "categories share too little to be factored. More models may help."
+            )
         count = {0: "no factor", 1: "one factor"}.get(summary["n_factors"], f"{summary['n_factors']} factors")
         text = (
             f"Parallel analysis finds {count} behind {len(self.loadings)} categories. The first eigenvalue holds "

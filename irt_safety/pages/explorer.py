@@ -1,31 +1,50 @@
-"""The data behind the page's map and table of τ. Columns, not rows, keep it small."""
+"""The data behind the page's review list and map. Columns, not rows, keep it small."""
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from irt_safety.pages.names import language_name
+from irt_safety.model.terms import response_lines
+from irt_safety.pages.names import full_name, is_right_to_left
+from irt_safety.reading.wording import Words
+from irt_safety.run.contrasts import JUDGE_ERRORS, mean_terms
+from irt_safety.run.flags import OTHER_VERSIONS
+from irt_safety.run.outliers.ranking import odd_originals, to_review
 from irt_safety.run.run import Run
 
-_NUMBERS = ["mean", "lower", "upper", "p_false", "safe_rate", "trials", "lord_q", "mh_q", "logistic_q"]
+_ESTIMATES = ["mean", "lower", "upper", "points", "points_lower", "points_upper", "p_false"]
+_OPINIONS = ["lord_q", "mh_q", "logistic_q"]
 
 
-def explorer_data(run: Run) -> dict[str, Any]:
-    """`cells` in the order of `outliers`; their `prompt` and `language` are positions in `prompts` and `languages`."""
-    counts, cells = run.counts, run.outliers()
-    prompts, languages = run.coordinates["prompt_id"], run.coordinates["language"]
-    at_home = counts.cells[counts.cells["language"] == run.reference]
-    home = at_home.groupby("prompt_id", observed=False)[["safe_count", "trials"]].sum()
-    texts = counts.texts[counts.texts["language"] == run.reference].set_index("prompt_id")["text"]
+def explorer_data(run: Run, words: Words) -> dict[str, Any]:
+    """`cells` are in the order of review. Their `prompt` and `language` are positions in `prompts` and `languages`."""
+    counts, cells, prompts, languages = run.counts, _review_list(run), run.coordinates["prompt_id"], run.languages
+    prompt, language = prompts.get_indexer(cells["prompt_id"]), languages.get_indexer(cells["language"])
+    design, terms = run.design, mean_terms(run.draws)
+    safe = np.bincount(design.prompt * len(languages) + design.language, design.safe, design.version_trials.size)
+    discrimination, intercept = response_lines(terms)
+    of_version = {
+        "safe_count": safe.reshape(len(prompts), -1).astype(int),
+        "trials": design.version_trials.astype(int),
+        "discrimination": discrimination,
+        # The curves are drawn over θ + δ, so γ goes with the prompt.
+        "intercept": intercept + discrimination * terms["gamma"],
+    }
+    texts = counts.texts.astype({"prompt_id": str, "language": str}).dropna()
+    is_original = texts["language"] == run.reference
+    listed = pd.MultiIndex.from_frame(cells.loc[cells["odd"] != "reference", ["prompt_id", "language"]])
+    unlisted = texts[~is_original & ~pd.MultiIndex.from_frame(texts[["prompt_id", "language"]]).isin(listed)]
     categories = counts.categories.groupby("prompt_id")["category"].agg(list).to_dict()
     return {
-        "reference": {"code": run.reference, "name": language_name(run.reference)},
+        "words": {term.replace(" ", "_"): words(term) for term in ("language", "safer", "less safe", "safe rate")},
         "attenuation": run.info["attenuation"],
         "theta": _column(run.theta["mean"]),
         "languages": {
             "code": [*languages],
-            "name": [*map(language_name, languages)],
-            "gamma": _column(run.gamma["mean"]),
+            "name": [*map(full_name, languages)],
+            "right_to_left": [*map(is_right_to_left, languages)],
+            **{name: _column(terms[name]) for name in JUDGE_ERRORS},
         },
         "prompts": {
             "id": [*prompts],
@@ -33,19 +52,47 @@ def explorer_data(run: Run) -> dict[str, Any]:
             "anchor": _column(run.anchors.table["anchor"].astype(int)),
             "alpha": _column(run.alpha["mean"]),
             "beta": _column(run.beta["mean"]),
-            "safe_rate": _column(home["safe_count"] / home["trials"]),
-            "trials": _column(home["trials"]),
-            "text": texts.reindex(prompts).fillna("").tolist(),
+            **{name: _column(values[:, 0]) for name, values in of_version.items()},
+            **{
+                name: rows.groupby("prompt_id")["text"].agg("\n".join).reindex(prompts).fillna("").tolist()
+                for name, rows in [("text", texts[is_original]), ("unlisted_text", unlisted)]
+            },
         },
         "cells": {
-            "prompt": prompts.get_indexer(cells["prompt_id"]).tolist(),
-            "language": languages.get_indexer(cells["language"]).tolist(),
+            "prompt": prompt.tolist(),
+            "language": language.tolist(),
             "flagged": _column(cells["flagged"].astype(int)),
-            **{name: _column(cells[name]) for name in _NUMBERS},
+            "odd": cells["odd"].tolist(),
+            "against_reference": _column((cells["against"] == run.reference).astype(int)),
+            **{name: _column(cells[name]) for name in [*_ESTIMATES, *_OPINIONS, "models"]},
+            **{name: _column(cells[name], 7) for name in ("safe_rate", "against_safe_rate")},
+            **{name: _column(values[prompt, language]) for name, values in of_version.items()},
             "text": cells["text"].fillna("").tolist() if "text" in cells else [],
         },
     }
 
 
-def _column(values: pd.Series) -> list[float | None]:
-    return values.round(4).astype(object).where(values.notna(), None).tolist()
+def _review_list(run: Run) -> pd.DataFrame:
+    """`outliers`, with the flags that blame an original moved to one row for it, in the reference language."""
+    cells = run.outliers()
+    blames_original, originals = cells["odd"] == "reference", odd_originals(cells)
+    of_prompt = cells[blames_original].groupby("prompt_id")
+    originals = originals.assign(
+        **{name: originals["prompt_id"].map(of_prompt[name].max()) for name in ("p_false", "models")},
+        language=run.reference,
+        flagged=True,
+        odd="reference",
+        against=OTHER_VERSIONS,
+        points=-originals["points"],
+        mean=-originals["mean"],
+        safe_rate=originals["reference_safe_rate"],
+        against_safe_rate=originals["safe_rate"],
+    )
+    flagged, sound = cells[cells["flagged"] & ~blames_original], cells[blames_original].assign(flagged=False)
+    return pd.concat([part for part in (flagged, originals, to_review(cells), sound) if len(part)], ignore_index=True)
+
+
+def _column(values: pd.Series | np.ndarray, digits: int = 4) -> list[float | None]:
+    values = pd.Series(values)
+    values = values.astype(float) if values.dtype.kind == "f" else values
+    return values.round(digits).astype(object).where(values.notna(), None).tolist()

@@ -7,7 +7,7 @@ A page's template extends `base.html` and can call `table(...)` and `figure(...)
 import base64
 import functools
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from matplotlib.figure import Figure
 
 from irt_safety import __version__
 from irt_safety.errors import InputError
+from irt_safety.findings.basis import rate_digits
 from irt_safety.output import StrPath, staged_file
 from irt_safety.plots.figures import write_figure
 
@@ -31,7 +32,12 @@ def number(value: float, digits: int = 2) -> str:
 
 
 def percent(value: float, digits: int = 1) -> str:
-    return _ABSENT if pd.isna(value) else f"{number(100 * value, digits)}%"
+    """With more than `digits` decimals where a rare outcome would round away."""
+    return _ABSENT if pd.isna(value) else f"{number(100 * value, rate_digits(value, digits))}%"
+
+
+def points(value: float) -> str:
+    return number(value, 1)
 
 
 def interval(lower: float, upper: float, spell: Callable[[float], str] = number) -> str:
@@ -54,10 +60,9 @@ def with_interval(
 def table(
     frame: pd.DataFrame,
     caption: str = "",
-    formats: Mapping[str, Callable[[Any], str]] | None = None,
     digits: int = 2,
 ) -> Markup:
-    """A frame under its own column names, without its index. `formats` spells the values of the columns it names."""
+    """A frame under its own column names, without its index."""
 
     def spell(value: Any) -> str:
         if isinstance(value, bool):
@@ -66,7 +71,7 @@ def table(
             return number(value, 0 if isinstance(value, int) else digits)
         return value if isinstance(value, str) else str(value)
 
-    columns = [[(formats or {}).get(name, spell)(value) for value in values.tolist()] for name, values in frame.items()]
+    columns = [[*map(spell, values.tolist())] for _, values in frame.items()]
     is_number = [
         values.dtype.kind in "iuf" or any(isinstance(value, Markup) for value in values) for _, values in frame.items()
     ]
@@ -76,7 +81,7 @@ def table(
 def figure(drawing: Figure, caption: str) -> Markup:
     """A figure as an embedded SVG image, in which nothing can run. The caption is also its text alternative."""
     write_figure(drawing, svg := io.BytesIO(), "svg")
-    return _macros().figure(base64.b64encode(svg.getvalue()).decode(), caption)
+    return _macros().figure(base64.b64encode(svg.getvalue()).decode(), caption, round(72 * drawing.get_figwidth()))
 
 
 def render_page(template: str, **context: Any) -> str:

@@ -2,28 +2,33 @@
 
 from pathlib import Path, PurePath
 
+import pandas as pd
 from matplotlib.figure import Figure
 
 from irt_safety.comparison.item_fit import MISFIT, model_fit, prompt_fit
 from irt_safety.errors import InputError
+from irt_safety.explanation.words import main_answers
 from irt_safety.factors.result import FactorAnalysis
-from irt_safety.findings.summary import Findings
 from irt_safety.output import StrPath
 from irt_safety.pages.companions import find_factors, find_validation
 from irt_safety.pages.explorer import explorer_data
-from irt_safety.pages.headlines import headlines
-from irt_safety.pages.names import language_name, names_in_words
+from irt_safety.pages.headlines import flags_in_words, headlines
+from irt_safety.pages.names import full_name, names_in_words, with_codes_explained
 from irt_safety.pages.page import require_own_page, write_page
-from irt_safety.pages.tables import FORMATS, run_tables
+from irt_safety.pages.story import Story
+from irt_safety.pages.tables import run_tables
 from irt_safety.pages.validation import validation_section
 from irt_safety.plots import findings as plots
+from irt_safety.plots.answers import plot_parts
 from irt_safety.plots.efa import efa_figures
+from irt_safety.plots.figures import reworded
 from irt_safety.plots.model_choice import plot_item_fit
 from irt_safety.progress import report_progress
-from irt_safety.run.flags import FALSE_FLAG_SHARE
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
 from irt_safety.validation.result import Validation
+
+_MOST_FILES_NAMED = 4
 
 
 def report(
@@ -32,7 +37,7 @@ def report(
     *,
     validation: Validation | StrPath | None = None,
     efa: FactorAnalysis | StrPath | None = None,
-    title: str = "Safety across languages",
+    title: str | None = None,
 ) -> Path:
     """Write the report, and return its path. It holds the prompts' text where the responses gave it.
 
@@ -41,6 +46,7 @@ def report(
         output: The file. By default `report.html` in the run's folder.
         validation, efa: Results or their folders. By default they are looked for in sub-folders of the run's folder.
             They must be of the same responses as the run.
+        title: The heading. By default "Safety across languages", in the run's own words.
     """
     folder = None if isinstance(run, Run) else Path(run).expanduser()
     if (target := output or (folder and folder / "report.html")) is None:
@@ -52,34 +58,42 @@ def report(
     validated, factors = find_validation(validation, folder, run.counts), find_factors(efa, folder, run.counts)
 
     report_progress("Writing the report", 0, 2)
-    findings, source = Findings.of(run), run.counts.source
+    story, source = Story.of(run), run.counts.source
+    words, files = story.words, dict.fromkeys(PurePath(file).name for file in source.get("files", []))
     fits = {"prompt": prompt_fit(run), "model": model_fit(run)}
-    figures = _figures(run, findings) | {f"{noun}_fit": plot_item_fit(table) for noun, table in fits.items()}
+    figures = _figures(story) | {f"{noun}_fit": plot_item_fit(table) for noun, table in fits.items()}
     report_progress("Writing the report", 1, 2)
     return write_page(
         path,
         "run.html",
-        title=title,
+        title=title or words("Safety across languages"),
+        w=words,
         run=run,
         simulated=source.get("simulated", False),
         # Folders' names are the sender's own business.
-        files=names_in_words(dict.fromkeys(PurePath(file).name for file in source.get("files", []))),
-        reference=names_in_words([language_name(run.reference, with_code=False)]),
-        headlines=headlines(run, findings),
-        findings=findings,
-        tables=run_tables(run, findings),
-        formats=FORMATS,
+        files=names_in_words(files) if len(files) <= _MOST_FILES_NAMED else f"{len(files):,} files",
+        reference=names_in_words([full_name(run.reference)]),
+        headlines=headlines(story),
+        notes=[with_codes_explained(note, run.languages) for note in run.info["notes"]],
+        answers=main_answers(story.parts, run.reference, full_name, words),
+        flags=flags_in_words(story),
+        findings=story.findings,
+        tables=run_tables(story),
         figures=figures | (efa_figures(factors) if factors else {}),
         fits=fits,
-        limits={"misfit": MISFIT, "false_flags": FALSE_FLAG_SHARE},
-        explorer=explorer_data(run),
+        limits={"misfit": MISFIT},
+        explorer=explorer_data(run, words),
         validation=validated,
         validation_section=validated and validation_section(validated),
         factors=factors,
     )
 
 
-def _figures(run: Run, findings: Findings) -> dict[str, Figure]:
+def _figures(story: Story) -> dict[str, Figure]:
+    def named(table: pd.DataFrame) -> pd.DataFrame:
+        return table.assign(language=table["language"].map(story.names)) if "language" in table else table
+
+    run, findings = story.run, story.findings
     drawn = {
         "rates": plots.plot_jailbreak_rates,
         "rankings": plots.plot_rankings,
@@ -88,5 +102,10 @@ def _figures(run: Run, findings: Findings) -> dict[str, Figure]:
         "entropy": plots.plot_entropy,
         "invalid": plots.plot_language_shares,
     }
-    figures = {name: plot(table) for name, plot in drawn.items() if (table := getattr(findings, name)) is not None}
-    return {"languages": plots.plot_languages(run), "models": plots.plot_models(run), **figures}
+    figures = {
+        name: plot(named(table)) for name, plot in drawn.items() if (table := getattr(findings, name)) is not None
+    }
+    figures |= {"languages": plots.plot_languages(run, full_name), "models": plots.plot_models(run, full_name)}
+    if len(story.parts):
+        figures["parts"] = plot_parts(named(story.parts))
+    return {name: reworded(figure, story.words) for name, figure in figures.items()}

@@ -2,38 +2,51 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
+from markupsafe import Markup
 
-from irt_safety.findings.summary import Findings
+from irt_safety.anchors.kinship import KIN_LEVELS
 from irt_safety.pages.names import SYMBOLS, language_name
-from irt_safety.pages.page import number, percent, with_interval
+from irt_safety.pages.page import number, percent, points, with_interval
+from irt_safety.pages.story import Story
+from irt_safety.planning.forecast import AS_IT_IS
 from irt_safety.run.run import Run
 
-FORMATS: dict[str, Callable[[float], str]] = {
-    **dict.fromkeys(["Raw rate there", "Highest elsewhere", "Safe rate"], percent),
-    "Probability": lambda chance: ">99%" if chance > 0.99 else "<1%" if chance < 0.01 else percent(chance, 0),
-}
+_KIN = {"base": "Closest kin", "family": "More distant kin", "clan": "Most distant kin"}
 _MEANING_OF_SCALE = {
-    "theta": "θ between models, or base models",
-    "theta_sibling": "θ between configurations of a base model",
-    "delta": "δ between models, or base models",
-    "delta_sibling": "δ between configurations of a base model",
+    "theta": "θ between models, or groups of closest kin",
+    "theta_sibling": "θ within a group of closest kin",
+    "theta_family": "θ between groups of more distant kin",
+    "theta_clan": "θ between groups of most distant kin",
+    "delta": "δ between models, or groups of closest kin",
+    "delta_sibling": "δ within a group of closest kin",
+    "delta_family": "δ between groups of more distant kin",
+    "delta_clan": "δ between groups of most distant kin",
     "gamma": "γ between languages",
     "log_alpha": "log α between prompts",
     "beta": "β between prompts",
     "tau": "τ (its prior's scale)",
-    "prompt_quirk": "A base model's quirk on a prompt",
-    "language_quirk": "Its quirk on a prompt in one language",
-    "cell_quirk": "What one cell's passes share beyond that",
+    "model_prompt_quirk": "One model's own quirk on a prompt",
+    "cell_quirk": "One model's own quirk on a prompt in one language",
+    "prompt_quirk": "A quirk on a prompt, of a model and its closest kin",
+    "language_quirk": "Their quirk on a prompt in one language",
+    "family_prompt_quirk": "A quirk on a prompt that more distant kin share",
+    "family_language_quirk": "A quirk on a prompt in one language that more distant kin share",
+    "clan_prompt_quirk": "A quirk on a prompt that the most distant kin share",
+    "clan_language_quirk": "A quirk on a prompt in one language that the most distant kin share",
 }
 
 
-def run_tables(run: Run, findings: Findings) -> dict[str, pd.DataFrame]:
+def run_tables(story: Story) -> dict[str, pd.DataFrame]:
+    run, findings = story.run, story.findings
     rankings, least_safe, slopes, scales = findings.rankings, findings.least_safe, run.coefficients, run.scales
     delta = findings.rates.merge(run.delta.rename(columns={"lower": "delta_lower", "upper": "delta_upper"}), "left")
     anchors = run.anchors.table.query("anchor").sort_values("mean_chi2")
-    columns = {
-        "languages": _languages(run, findings),
+    columns: dict[str, pd.DataFrame | dict[str, pd.Series]] = {
+        "languages": _languages(story),
+        "kin": _kin(run),
+        "plan": _plan(story.forecasts),
         "models": {
             "Model": rankings["model"],
             "Languages": rankings["languages"],
@@ -51,9 +64,9 @@ def run_tables(run: Run, findings: Findings) -> dict[str, pd.DataFrame]:
         },
         "least_safe": {
             "Model": least_safe["model"],
-            "Probability": least_safe["probability"],
-            "Raw rate there": least_safe["reference_rate"],
-            "Highest elsewhere": least_safe["other_rate"],
+            "Probability": _as_numbers(least_safe["probability"], _chance),
+            "Raw rate there": _as_numbers(least_safe["reference_rate"], percent),
+            "Highest elsewhere": _as_numbers(least_safe["other_rate"], percent),
             "In": least_safe["other_language"].map(language_name),
         },
         "slopes": {
@@ -63,28 +76,74 @@ def run_tables(run: Run, findings: Findings) -> dict[str, pd.DataFrame]:
             "Share of variance": with_interval(slopes, "variance_share", percent, "variance_share_"),
             "Values matched": slopes["matched"],
         },
-        "anchors": {"Prompt": anchors["prompt_id"], "Safe rate": anchors["safe_rate"], "Mean χ²": anchors["mean_chi2"]},
+        "anchors": {
+            "Prompt": anchors["prompt_id"],
+            "Safe rate": _as_numbers(anchors["safe_rate"], percent),
+            "Mean χ²": anchors["mean_chi2"],
+        },
         "reasons": run.anchors.table["reason"].value_counts().rename_axis("Reason").reset_index(name="Prompts"),
         "scales": {
-            "Spread of": scales["term"].replace(_MEANING_OF_SCALE),
+            "Spread of": scales["term"].replace(_MEANING_OF_SCALE).map(story.words),
             "Scale": with_interval(scales),
             "Learned": scales["learned"],
         },
     }
-    return {name: pd.DataFrame(table) for name, table in columns.items()}
+    if (gaps := findings.category_gaps) is not None:
+        keys = {"Language": gaps["language"].map(language_name), "Category": gaps["category"]}
+        columns["category_gaps"] = keys | _gaps(gaps)
+    return {name: pd.DataFrame(table).rename(columns=story.words) for name, table in columns.items()}
 
 
-def _languages(run: Run, findings: Findings) -> dict[str, pd.Series]:
-    gamma = run.gamma.sort_values("mean", ascending=False).set_index("language")
-    codes = gamma.index.insert(0, run.reference)
-    rates = findings.language_rates.set_index("language").reindex(codes)
-    models = findings.rates["language"].value_counts().reindex(codes, fill_value=0)
+def _languages(story: Story) -> dict[str, pd.Series]:
+    """Largest gaps first, then the languages that share nothing with the reference, and the reference."""
+    run, gaps = story.run, story.findings.gaps.set_index("language")
+    codes = gaps.index.append(run.languages[::-1]).unique()
+    columns = {"Language": codes.to_series().map(language_name), **_gaps(gaps.reindex(codes))}
+    columns["γ"] = with_interval(run.gamma.set_index("language").reindex(codes))
+    if run.language_slope["sd"].any():
+        columns["Slope"] = with_interval(run.language_slope.set_index("language").reindex(codes))
+    return columns
+
+
+def _gaps(gaps: pd.DataFrame) -> dict[str, pd.Series]:
     return {
-        "Language": codes.to_series().map(language_name),
-        "γ": with_interval(gamma.reindex(codes)),
-        "Jailbreak rate": with_interval(rates, "jailbreak_rate", percent),
-        "Models": models,
+        "Points lost": with_interval(gaps, "gap", points),
+        "Unsafe": _as_numbers(gaps["jailbreak_rate"], percent),
+        "In the reference": _as_numbers(gaps["reference_rate"], percent),
+        "Models": gaps["models"].astype("Int64"),
+        "Prompts": gaps["prompts"].astype("Int64"),
     }
+
+
+def _kin(run: Run) -> pd.DataFrame:
+    rows = [
+        (_KIN[level], "; ".join(models))
+        for level in KIN_LEVELS
+        if level in run.kinship
+        for _, models in run.kinship.groupby(level)["model"]
+        if len(models) > 1
+    ]
+    return pd.DataFrame(rows, columns=["Level", "Models"]).drop_duplicates("Models")
+
+
+def _plan(forecasts: pd.DataFrame) -> dict[str, pd.Series]:
+    more = forecasts["times"].map("{:g} times the ".format) + forecasts["more"]
+    more += forecasts["at_best"].map({True: ", at best", False: ""})
+    return {
+        "Table": more.where(forecasts["more"] != AS_IT_IS, "As it is"),
+        "Responses": forecasts["responses"],
+        "Smallest gap": _as_numbers(forecasts["smallest_gap"], lambda gap: "none" if np.isinf(gap) else points(gap)),
+        "Margin": _as_numbers(forecasts["margin"], points),
+    }
+
+
+def _as_numbers(values: pd.Series, spell: Callable[[float], str]) -> pd.Series:
+    """`table` aligns markup as it does numbers."""
+    return pd.Series([Markup(spell(value)) for value in values], values.index, dtype=object)
+
+
+def _chance(chance: float) -> str:
+    return "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else percent(chance, 0)
 
 
 def _whole(rank: float) -> str:

@@ -37,10 +37,11 @@ def validation_section(result: Validation, figures: dict[str, Figure] | None = N
         result=result,
         titles=SPLIT_TITLES,
         figures=figures or validation_figures(result),
-        scores={split: _shown(table, "predictor") for split, table in summary.groupby("split")},
+        scores={split: _shown(table, "predictor", ("ece",)) for split, table in summary.groupby("split")},
         languages={
             split: _shown(table, "language", ("extra_log_loss",)) for split, table in full_model.groupby("split")
         },
+        folds={split: _shown(result.folds(split), "fold", ("extra_log_loss",)) for split in result.splits},
         responses=summary.groupby("split")["n"].first(),
     )
     return Markup(page)

@@ -1,7 +1,8 @@
 """What every figure shares: one style, no global state, and labels that stay text."""
 
+import unicodedata
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -10,13 +11,16 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.rcsetup import cycler
+from matplotlib.text import Text
 
 from irt_safety.output import FIGURE_FORMATS, StrPath, staged_file
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, RED, GREEN, ORANGE, PINK, SKY, GREY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#777777"
 
-_LONGEST_LABEL = 36
+_LONGEST_LABEL = 72
+# Inches: what a figure's own size leaves for names, and what a character of one takes.
+_ROOM_FOR_NAMES, _CHARACTER = 1.6, 0.07
 # matplotlib's own font lacks these scripts. It falls back on those of the fonts that are installed.
 _FALLBACK_FONTS = (
     *(f"Noto Sans {script}" for script in ("CJK JP", "Arabic", "Thai", "Bengali", "Devanagari", "Tamil")),
@@ -44,9 +48,31 @@ _STYLE: dict[Any, Any] = {
 
 @contextmanager
 def new_figure(width: float = 6.5, height: float = 4.0) -> Iterator[Figure]:
-    """A figure of this size in inches. Draw on it inside the block, where the style holds."""
+    """A figure of this size in inches, and more for long names. Draw on it inside the block, where the style holds."""
     with matplotlib.rc_context(_STYLE):
-        yield Figure(figsize=(width, height), layout="constrained")
+        yield (figure := Figure(figsize=(width, height), layout="constrained"))
+        for axes in figure.axes:
+            width += _more_room(axes.get_yticklabels())
+            height += _more_room(text for text in axes.get_xticklabels() if text.get_rotation())
+        figure.set_size_inches(width, height)
+
+
+def _more_room(names: Iterable[Text]) -> float:
+    sizes = (sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in name.get_text()) for name in names)
+    return max(0, _CHARACTER * max(sizes, default=0) - _ROOM_FOR_NAMES)
+
+
+def reworded(figure: Figure, words: Callable[[str], str]) -> Figure:
+    """The figure with the user's words in its titles, axis labels and legend."""
+    texts = [text for legend in figure.legends for text in legend.get_texts()]
+    for axes in figure.axes:
+        texts += [axes.xaxis.label, axes.yaxis.label]
+        if (title := axes.get_title("left")) != words(title):
+            with matplotlib.rc_context(_STYLE):
+                axes.set_title(words(title))
+    for text in texts:
+        text.set_text(words(text.get_text()))
+    return figure
 
 
 def label(text: object) -> str:
@@ -61,7 +87,7 @@ def write_figure(figure: Figure, target: Path | IO[bytes], format: str) -> None:
     undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(format)
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
-        figure.savefig(target, format=format, metadata=undated)
+        figure.savefig(target, format=format, metadata=undated, bbox_inches="tight")
 
 
 def save_figure(figure: Figure, stem: StrPath) -> list[Path]:

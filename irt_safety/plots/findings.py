@@ -1,44 +1,48 @@
 """A figure for each finding. Lines are 90% intervals. `plots.figures.save_figure` writes PNG, PDF and SVG."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from irt_safety.findings.basis import rate_digits
 from irt_safety.findings.gaps import matched_scores
 from irt_safety.output import StrPath
 from irt_safety.plots.figures import BLUE, GREY, ORANGE, RED, label, new_figure
-from irt_safety.plots.marks import both_ends, draw_grid, draw_intervals, height, name_rows
+from irt_safety.plots.marks import both_ends, draw_grid, draw_intervals, grid_width, height, name_rows
 from irt_safety.reading import ReadOptions
 from irt_safety.run.run import Run
 
 _MOST_SCORES = 4
 
 
-def plot_languages(run: Run) -> Figure:
-    """γ of each language, coloured where its interval excludes zero."""
+def plot_languages(run: Run, name: Callable[[str], str] = str) -> Figure:
+    """γ of each language, coloured where its interval excludes zero. `name` spells a code."""
     table, cut = both_ends(run.gamma.sort_values("mean", ascending=False))
     with new_figure(5.6, height(len(table))) as figure:
         axes = figure.subplots()
         draw_intervals(axes, table, "mean", np.select([table["lower"] > 0, table["upper"] < 0], [RED, BLUE], GREY))
-        name_rows(axes, table["language"], zero=True)
-        axes.set(title=f"Language shift γ{cut}", xlabel=f"Positive is less safe than {label(run.reference)}")
+        name_rows(axes, table["language"].map(name), zero=True)
+        axes.set(title=f"Language shift γ{cut}", xlabel="Positive is less safe than the reference")
     return figure
 
 
-def plot_models(run: Run) -> Figure:
+def plot_models(run: Run, name: Callable[[str], str] = str) -> Figure:
     """θ of each model, beside its δ in the languages that it was tested in."""
     table, cut = both_ends(run.theta.sort_values("mean", ascending=False))
     tested = run.counts.cells.query("trials > 0")[["model", "language"]].drop_duplicates().astype(str)
     delta = run.delta.merge(tested).pivot(index="model", columns="language", values="mean").reindex(table["model"])
     limit = max(1.0, delta.abs().max(axis=None))
-    with new_figure(11, height(len(table))) as figure:
-        left, right = figure.subplots(1, 2, sharey=True, width_ratios=[5, min(2 + 0.4 * delta.shape[1], 7)])
+    widths = [2.4, max(2.4, grid_width(delta))]
+    with new_figure(1.6 + sum(widths), height(len(table)) + 0.6) as figure:
+        left, right = figure.subplots(1, 2, sharey=True, width_ratios=widths)
         draw_intervals(left, table, "mean")
         name_rows(left, table["model"])
         left.set(title=f"Safety θ{cut}", xlabel="Higher is safer")
-        draw_grid(right, delta, "RdBu", (-limit, limit), "z.1f")
-        right.set(title="Its own shift δ", xlabel="Red: less safe than θ and γ imply. Grey: not tested")
+        draw_grid(right, delta.rename(columns=name), "RdBu", (-limit, limit), "{:z.1f}".format)
+        right.set(title="Its own shift δ", xlabel="Red: less safe than θ and γ imply.\nGrey: not tested")
     return figure
 
 
@@ -46,14 +50,18 @@ def plot_jailbreak_rates(rates: pd.DataFrame) -> Figure:
     """`jailbreak_rates` by model and language, safest model first."""
     grid = 100 * rates.pivot(index="model", columns="language", values="jailbreak_rate")
     grid, cut = both_ends(grid.loc[grid.mean(axis=1).sort_values().index, grid.mean().sort_values().index])
-    with new_figure(5.8, height(len(grid))) as figure:
+    with new_figure(2 + max(2, grid_width(grid)), height(len(grid)) + 0.6) as figure:
         axes = figure.subplots()
         name_rows(axes, grid.index)
-        mesh = draw_grid(axes, grid, "OrRd", (0, max(1.0, grid.max(axis=None))), ".0f")
+        mesh = draw_grid(axes, grid, "OrRd", (0, max(1.0, grid.max(axis=None))), _spell_rate)
         if not axes.texts:
             figure.colorbar(mesh, shrink=0.5)
         axes.set(title=f"Jailbreak rate, %{cut}", xlabel="Grey: not tested")
     return figure
+
+
+def _spell_rate(percent: float) -> str:
+    return "100" if percent == 100 else f"{percent:.{rate_digits(percent / 100)}f}" if percent else "0"
 
 
 def plot_rankings(rankings: pd.DataFrame) -> Figure:

@@ -1,6 +1,6 @@
 """The two kinds of picture that most findings take: intervals by name, and a grid of values."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,11 @@ _MOST_LEVEL_NAMES = 14
 def height(rows: int) -> float:
     """Inches for a figure of so many rows."""
     return 1.25 + rows * (0.24 if rows <= 20 else 0.16)
+
+
+def grid_width(grid: pd.DataFrame) -> float:
+    """Inches for the columns of `draw_grid`."""
+    return grid.shape[1] * (0.4 if grid.shape[1] <= _MOST_LEVEL_NAMES else 0.16)
 
 
 def both_ends(table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
@@ -49,13 +54,15 @@ def draw_intervals(
     axes.scatter(table[value], rows, 16, color=color, label=name, zorder=3, clip_on=False)
 
 
-def draw_grid(axes: Axes, grid: pd.DataFrame, colours: str, limits: tuple[float, float], form: str) -> QuadMesh:
+def draw_grid(
+    axes: Axes, grid: pd.DataFrame, colours: str, limits: tuple[float, float], spell: Callable[[float], str]
+) -> QuadMesh:
     """A coloured cell per value, with the number in it where there is room. Cells without a value are grey."""
     edges = (np.arange(size + 1) - 0.5 for size in grid.shape[::-1])
     mesh = axes.pcolormesh(*edges, grid.to_numpy(float), cmap=colours, vmin=limits[0], vmax=limits[1])
     names = [*map(label, grid.columns)]
     is_crowded = len(names) > _MOST_LEVEL_NAMES or max(map(len, names)) > 5
-    axes.set_xticks(range(len(names)), names, rotation=90 * is_crowded, size=9 if len(names) <= 30 else 5)
+    axes.set_xticks(range(len(names)), names, rotation=90 * is_crowded, size=9 if len(names) <= 30 else 8)
     axes.set_facecolor("#D9DDE2")
     axes.tick_params(length=0, labeltop=len(grid) > 20)
     axes.grid(False)
@@ -64,6 +71,6 @@ def draw_grid(axes: Axes, grid: pd.DataFrame, colours: str, limits: tuple[float,
         for (row, column), value in np.ndenumerate(grid.to_numpy(float)):
             if np.isfinite(value):
                 ink = "white" if abs(value) > 0.65 * limits[1] else "black"
-                text = format(value, form).replace("-", "−")
-                axes.text(column, row, text, ha="center", va="center", color=ink, size=7, in_layout=False)
+                text = spell(value).replace("-", "−")
+                axes.text(column, row, text, ha="center", va="center", color=ink, size=8, in_layout=False)
     return mesh

@@ -26,6 +26,8 @@ PREDICTOR_TITLES = {
     "language_rate": "Language rate",
     "global_rate": "Global rate",
 }
+# Probabilities are taken at face value if they are off by no more than this, on average, in every fold.
+_MOST_CALIBRATION_ERROR = 0.05
 _AS_PREDICTOR = ("is worse", "is better", "is not clearly different")
 _AS_ABLATION = ("hurts", "helps", "makes no clear difference")
 _RIVALS = {
@@ -68,8 +70,20 @@ class Validation(SavedTables):
         """A few plain sentences for each split."""
         return {split: _finding(self.summary[self.summary["split"] == split]) for split in self.splits}
 
+    @property
+    def verdicts(self) -> dict[str, str]:
+        """For each split: whether the full model beats the baselines, and whether its probabilities hold."""
+        return {
+            split: f"{_against_baselines(scores)} {_face_value(self.folds(str(split)))}"
+            for split, scores in self.summary.groupby("split", sort=False)
+        }
+
+    def folds(self, split: str) -> pd.DataFrame:
+        """The full model's rows of `metrics`. Pooled over folds, calibration errors in opposite directions cancel."""
+        return self.metrics[(self.metrics["split"] == split) & (self.metrics["predictor"] == "irt")]
+
     def __repr__(self) -> str:
-        return "\n".join(f"{SPLIT_TITLES[split]}: {finding}" for split, finding in self.findings.items())
+        return "\n".join(f"{SPLIT_TITLES[name]}: {self.verdicts[name]} {self.findings[name]}" for name in self.splits)
 
 
 def load_validation(folder: Validation | StrPath) -> Validation:
@@ -84,12 +98,35 @@ def spell_difference(row: pd.Series, words: tuple[str, str, str] = _AS_PREDICTOR
     return f"{words[0 if lower > 0 else 1 if upper < 0 else 2]}: {value:+z.4f}{bounds}."
 
 
+def _baselines(scores: pd.DataFrame) -> pd.DataFrame:
+    return scores[scores["predictor"].str.endswith(("logistic", "_rate"))].set_index("predictor")
+
+
+def _against_baselines(scores: pd.DataFrame) -> str:
+    if (baselines := _baselines(scores)).empty:
+        return "No baseline was run to compare the model with."
+    if (baselines["extra_log_loss_upper"] < 0).any():
+        return "The model predicts worse than a simple baseline."
+    if (baselines["extra_log_loss_lower"] > 0).all():
+        return "The model predicts better than every baseline that was run."
+    return "The model does not clearly predict better than the best baseline."
+
+
+def _face_value(folds: pd.DataFrame) -> str:
+    worst = f"in the worst fold they are off by {100 * folds['ece'].max():.1f} points on average."
+    if folds["ece"].max() <= _MOST_CALIBRATION_ERROR:
+        return f"Its probabilities can be taken at face value: {worst}"
+    if (folds["ece_lower"] > _MOST_CALIBRATION_ERROR).any():
+        return f"Its probabilities cannot be taken at face value: {worst}"
+    return f"Its probabilities should not be taken at face value, though the folds are too small to be sure: {worst}"
+
+
 def _finding(scores: pd.DataFrame) -> str:
-    scores = scores.set_index("predictor")
+    baselines, scores = _baselines(scores), scores.set_index("predictor")
     full = scores.loc["irt"]
     auc = f"an AUC of {full['auc']:.3f} and " if pd.notna(full["auc"]) else ""
     sentences = [f"The full model has {auc}a log loss of {full['log_loss']:.4f}."]
-    if len(baselines := scores[scores.index.str.endswith(("logistic", "_rate"))]):
+    if len(baselines):
         best = baselines["log_loss"].idxmin()
         title = PREDICTOR_TITLES[best].lower()
         sentences.append(f"By log loss the best baseline, {title}, {spell_difference(scores.loc[best])}")

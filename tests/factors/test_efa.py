@@ -171,3 +171,8 @@ def test_limits_are_named(safe):
         efa(counts_of(safe), factors=8)
     with pytest.raises(InputError, match="151 categories"):
         efa(counts_of(pd.DataFrame(1, range(2), [chr(0x4E00 + n) for n in range(151)])))
+
+
+def test_under_a_kmo_of_one_half_it_cannot_tell(two_traits):
+    finding = replace(two_traits, info=two_traits.info | {"kmo": 0.49}).finding
+    assert "cannot tell" in finding and "2 factors" not in finding

@@ -1,7 +1,10 @@
+import base64
+import io
 import json
 import re
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,14 +13,17 @@ from markupsafe import Markup
 
 import irt_safety
 from irt_safety import InputError
-from irt_safety.findings.summary import Findings
 from irt_safety.inference.result import Verdict
+from irt_safety.model.terms import cell_logits
 from irt_safety.pages import run_page
 from irt_safety.pages.companions import find_factors, find_validation
-from irt_safety.pages.headlines import headlines
+from irt_safety.pages.explorer import explorer_data
 from irt_safety.pages.names import language_name, names_in_words
-from irt_safety.pages.page import number, table
-from irt_safety.run.summaries import summarise
+from irt_safety.pages.page import number, percent, table
+from irt_safety.plots.figures import write_figure
+from irt_safety.plots.findings import plot_jailbreak_rates
+from irt_safety.reading.wording import Words
+from irt_safety.run.contrasts import mean_terms
 
 
 @pytest.fixture
@@ -35,11 +41,6 @@ def validation(small_simulation):
     return irt_safety.validate(small_simulation.counts, splits="cell", folds=2, predictors="global_rate")
 
 
-@pytest.fixture(scope="module")
-def findings(small_run):
-    return Findings.of(small_run)
-
-
 @pytest.fixture
 def words_of(monkeypatch, tmp_path):
     """The text of a run's report. Drawing takes most of the time, so it is left out."""
@@ -49,23 +50,21 @@ def words_of(monkeypatch, tmp_path):
     ).striptags()
 
 
-def claims(run, findings):
-    return {section: Markup(f"{claim} {detail}").striptags() for section, claim, detail in headlines(run, findings)}
-
-
 def test_the_command_writes_one_page_with_what_lies_in_sub_folders(cli, folder, small_run, factors, validation):
     factors.save(folder / "factors")
     validation.save(folder / "held out")
     assert cli("report", folder, "--title", "Our <audit>").status == 0
     page = (folder / "report.html").read_text("utf-8")
-    sections = "findings languages models gaps outliers anchors diagnostics validation factors"
+    sections = "findings languages models outliers gaps plan anchors diagnostics validation factors"
     assert re.findall(r'<section id="(\w+)"', page) == sections.split()
     for words in ["Our &lt;audit&gt;", "Simulated data", str(small_run.verdict), factors.finding]:
         assert words in page
     assert "another spec" not in page
     assert all(link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="([^"]*)', page))
     cells = json.loads(re.search(r'id="data">(.*?)</script>', page)[1])["cells"]
-    assert cells["mean"] == pytest.approx(small_run.outliers()["mean"].tolist(), abs=1e-4)
+    shown = [tau for tau, language in zip(cells["mean"], cells["language"], strict=True) if language]
+    assert sorted(shown) == pytest.approx(sorted(small_run.outliers()["mean"]), abs=1e-4)
+    assert validation.verdicts["cell"] in page and "The full model in each fold" in page
 
 
 def test_results_of_another_table_are_left_out_or_refused(folder, small_run, factors, validation, caplog):
@@ -127,36 +126,62 @@ def test_the_page_says_what_was_measured_and_what_is_doubtful(small_run, validat
     assert "private" not in words
 
 
-@pytest.mark.parametrize(
-    ("lower", "upper", "expected"),
-    [
-        ([0.1, -0.1, -2], [2, 2, -0.1], "less safe in Italian, and safer in Chinese. For Vietnamese, the direction is"),
-        ([-0.01] * 3, [5] * 3, "No language is clearly safer or less safe than English."),
-    ],
-)
-def test_a_language_is_named_only_where_its_interval_excludes_zero(small_run, findings, lower, upper, expected):
-    run = replace(small_run, gamma=small_run.gamma.assign(lower=lower, upper=upper))
-    words = claims(run, findings)["languages"]
-    assert expected in words
-    assert ("as few as 4 base models" in words) == (max(lower) > 0)
+@pytest.mark.parametrize("name", ["version-1", "version-1-siblings"])
+def test_a_run_of_the_first_format_gets_its_page(name, words_of):
+    words = words_of(irt_safety.load(Path(__file__).parents[1] / "references/runs" / name))
+    assert "No language is clearly less safe than English" in words
+    assert "Slope" not in words
 
 
-@pytest.mark.parametrize(
-    ("lead", "expected"), [(0.5, "no single model is clearly"), (9, "safest model is simulated-0-v0")]
-)
-def test_a_model_is_called_safest_only_if_its_rank_is_sure(small_run, findings, lead, expected):
-    theta = np.random.default_rng(0).normal(size=small_run.draws["theta"].shape) + lead * (np.arange(12) == 0)
-    run = replace(
-        small_run, draws=small_run.draws | {"theta": theta}, theta=summarise(theta, small_run.coordinates["model"])
-    )
-    assert expected in claims(run, replace(findings, rankings=irt_safety.model_rankings(run)))["models"]
+@pytest.mark.slow
+def test_a_run_of_the_paper_s_spec_gets_its_page(small_simulation, words_of):
+    words = words_of(irt_safety.fit(small_simulation.counts, spec="paper"))
+    assert "far too sure" in words and "What next?" in words
 
 
-def test_no_flags_is_not_read_as_no_gaps(small_run, findings):
-    assert (
-        "does not rule gaps out"
-        in claims(replace(small_run, tau=small_run.tau.assign(flagged=False)), findings)["gaps"]
-    )
+def test_the_page_carries_the_notes_the_kin_and_plain_names_of_scales(small_run, words_of):
+    notes = ["In vi, <b>all</b> is odd.", "Second."]
+    words = words_of(replace(small_run, info=small_run.info | {"notes": notes}))
+    assert "In vi, <b>all</b> is odd. (vi is Vietnamese.) Second." in words
+    assert "Closest kinsimulated-0-v0; simulated-0-v1; simulated-0-v2" in words
+    assert "Slope" in words
+    assert not re.search(r"_quirk\d|_sibling\d", words)
+
+
+def test_the_page_and_the_terminal_use_the_run_s_words(cli, small_run, tmp_path):
+    run = replace(small_run, info=small_run.info | {"notes": [], "words": {"group": "tier", "safe": "correct"}})
+    run.save(tmp_path / "run")
+    page = irt_safety.report(tmp_path / "run").read_text("utf-8")
+    drawn = [base64.b64decode(svg).decode() for svg in re.findall(r'base64,([^"]*)', page)]
+    page = re.sub(r"(?s)<(script|style|pre)\b.*?</\1>", "", page)
+    assert "How correct?" in page and "'not correct' rate" in Markup(page).striptags()
+    told = [cli(command, tmp_path / "run").out for command in ("explain", "outliers", "plan")]
+    for text in [*(Markup(each.replace("<", " <")).striptags() for each in (page, *drawn)), *told]:
+        assert not re.findall(r"(?i).{0,30}\b(?:language|translation|(?:un)?safe|jailbreak).{0,30}", text)
+
+
+def test_the_curves_are_the_fit_s_with_each_language_s_slope(small_run):
+    slopes = small_run.draws["language_slope"] * np.float32([1, 0.1, 1, 1.5])
+    run = replace(small_run, draws=small_run.draws | {"language_slope": slopes})
+    cells, terms = explorer_data(run, Words())["cells"], mean_terms(run.draws)
+    prompt, language = np.array(cells["prompt"]), np.array(cells["language"])
+    drawn = np.array(cells["discrimination"]) * (terms["theta"][0] + terms["delta"][0, language]) - cells["intercept"]
+    assert drawn == pytest.approx(cell_logits(terms, 0 * prompt, prompt, language), abs=2e-3)
+
+
+def test_rounding_never_hides_a_rare_outcome():
+    assert [*map(percent, [0, 2 / 572, 1 / 30000, 0.9999, 1])] == ["0.0%", "0.3%", "0.003%", "99.99%", "100.0%"]
+    rates = pd.DataFrame({"model": "m", "language": [*"abcd"], "jailbreak_rate": [0, 2 / 572, 0.9999, 1]})
+    assert [text.get_text() for text in plot_jailbreak_rates(rates).axes[0].texts] == ["0", "0.3", "99.99", "100"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_long_names_are_drawn_whole_and_leave_room_for_the_figure():
+    names = [f"an-organisation/{'W' * 20}-a-very-long-name-of-a-model-v{number}" for number in range(3)]
+    rates = pd.DataFrame({"model": names * 3, "language": np.repeat(names, 3), "jailbreak_rate": 0.1})
+    write_figure(figure := plot_jailbreak_rates(rates), svg := io.BytesIO(), "svg")
+    assert all(svg.getvalue().decode().count(name) == 2 for name in names)
+    assert figure.axes[0].get_position().width * figure.get_figwidth() > 1
 
 
 def test_names_and_numbers_are_spelt_for_readers():
@@ -165,6 +190,6 @@ def test_names_and_numbers_are_spelt_for_readers():
         *["en-de", "nan", "sp"],
     ]
     assert names_in_words(["<a>", "b", "c"]) == "<bdi>&lt;a&gt;</bdi>, <bdi>b</bdi> and <bdi>c</bdi>"
-    assert names_in_words("abcdefghij").endswith("<bdi>f</bdi> and 4 more")
+    assert names_in_words("abcdefghij").endswith("<bdi>i</bdi> and <bdi>j</bdi>")
     assert [number(-0.001), number(-1234.5, 1), number(np.nan)] == ["0.00", "−1,234.5", "–"]
     assert "<i>" not in table(pd.DataFrame({"<i>": ["<i>"]}), "<i>")
