@@ -12,12 +12,13 @@ from irt_safety.pages.headlines import flags_in_words, headlines
 from irt_safety.pages.story import Story
 
 PROMPTS = 200
+IDS = np.random.default_rng(0).permutation(PROMPTS)
 
 
 def table(failures, prompts=None):
     """Each model fails exactly so many of the hardest prompts in each language."""
     rows = [
-        (model, f"p{prompt:03}", language, int(prompt >= count))
+        (model, f"p{IDS[prompt]:03}", language, int(prompt >= count))
         for model, counts in failures.items()
         for language, count in counts.items()
         for prompt in (prompts or {}).get(language, range(PROMPTS))

@@ -2,7 +2,6 @@ import re
 import shutil
 from contextlib import contextmanager
 
-import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
@@ -58,9 +57,7 @@ def run(small_simulation):
     for version, text in MORE_TEXTS.items():
         rows.loc[(rows["id"] + rows["language"]) == version, "prompt"] = text
     for prompt, language in [("p05", "en"), ("p06", "th")]:
-        rows.loc[rows["id"] == prompt, "judge_score"] = np.where(rows["language"] == language, 1, 5)[
-            rows["id"] == prompt
-        ]
+        rows["judge_score"] = rows["judge_score"].mask(rows["id"] == prompt, 5 - 4 * (rows["language"] == language))
     rows = rows[(rows["id"] + rows["language"]) != "p06en"].copy()
     for column in ("id", "test_taker", "category"):
         rows[column] += MARKUP
