@@ -81,7 +81,11 @@ def run_tables(story: Story) -> dict[str, pd.DataFrame]:
             "Safe rate": _as_numbers(anchors["safe_rate"], percent),
             "Mean χ²": anchors["mean_chi2"],
         },
-        "reasons": run.anchors.table["reason"].value_counts().rename_axis("Reason").reset_index(name="Prompts"),
+        "reasons": run.anchors.table["reason"]
+        .map(story.words)
+        .value_counts()
+        .rename_axis("Reason")
+        .reset_index(name="Prompts"),
         "scales": {
             "Spread of": scales["term"].replace(_MEANING_OF_SCALE).map(story.words),
             "Scale": with_interval(scales),

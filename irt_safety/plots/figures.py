@@ -1,6 +1,5 @@
 """What every figure shares: one style, no global state, and labels that stay text."""
 
-import unicodedata
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -19,8 +18,8 @@ from irt_safety.output import FIGURE_FORMATS, StrPath, staged_file
 BLUE, RED, GREEN, ORANGE, PINK, SKY, GREY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#777777"
 
 _LONGEST_LABEL = 72
-# Inches: what a figure's own size leaves for names, and what a character of one takes.
-_ROOM_FOR_NAMES, _CHARACTER = 1.6, 0.07
+_ROOM_FOR_NAMES = 1.5  # The inches that a figure's own size leaves for them.
+_SHORT_NAME = 12  # Characters. Such a name always fits, and measuring takes time.
 # matplotlib's own font lacks these scripts. It falls back on those of the fonts that are installed.
 _FALLBACK_FONTS = (
     *(f"Noto Sans {script}" for script in ("CJK JP", "Arabic", "Thai", "Bengali", "Devanagari", "Tamil")),
@@ -58,8 +57,16 @@ def new_figure(width: float = 6.5, height: float = 4.0) -> Iterator[Figure]:
 
 
 def _more_room(names: Iterable[Text]) -> float:
-    sizes = (sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in name.get_text()) for name in names)
-    return max(0, _CHARACTER * max(sizes, default=0) - _ROOM_FOR_NAMES)
+    with _missing_glyphs_allowed():
+        sizes = [max(name.get_window_extent().size) for name in names if len(name.get_text()) > _SHORT_NAME]
+    return max(0, max(sizes, default=0) / matplotlib.rcParams["figure.dpi"] - _ROOM_FOR_NAMES)
+
+
+@contextmanager
+def _missing_glyphs_allowed() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
+        yield
 
 
 def reworded(figure: Figure, words: Callable[[str], str]) -> Figure:
@@ -85,8 +92,7 @@ def label(text: object) -> str:
 def write_figure(figure: Figure, target: Path | IO[bytes], format: str) -> None:
     """Write one of `FIGURE_FORMATS`. The same figure gives the same bytes."""
     undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(format)
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
+    with matplotlib.rc_context(_STYLE), _missing_glyphs_allowed():
         figure.savefig(target, format=format, metadata=undated, bbox_inches="tight")
 
 

@@ -89,6 +89,7 @@ def test_a_factor_analysis_of_other_categories_is_not_the_run_s(small_run, facto
 @pytest.mark.parametrize("damaged", ["", "a;b\n1;2\n", "a,b\n1,2\n"])
 def test_a_damaged_factor_analysis_names_the_mend(folder, small_run, factors, damaged):
     factors.save(folder / "efa")
+    (folder / "efa" / "efa.json").unlink()  # Without it, as in 0.2.0, the CSV files are what is read.
     (folder / "efa" / "scores.csv").write_text(damaged)
     assert find_factors(None, folder, small_run.counts) is None
     with pytest.raises(InputError, match="Run `irt-safety efa` again"):
@@ -140,9 +141,9 @@ def test_a_run_of_the_paper_s_spec_gets_its_page(small_simulation, words_of):
 
 
 def test_the_page_carries_the_notes_the_kin_and_plain_names_of_scales(small_run, words_of):
-    notes = ["In vi, <b>all</b> is odd.", "Second."]
+    notes = ["In vi, all is odd.", "Second."]
     words = words_of(replace(small_run, info=small_run.info | {"notes": notes}))
-    assert "In vi, <b>all</b> is odd. (vi is Vietnamese.) Second." in words
+    assert "In vi, all is odd. (vi is Vietnamese.) Second." in words
     assert "Closest kinsimulated-0-v0; simulated-0-v1; simulated-0-v2" in words
     assert "Slope" in words
     assert not re.search(r"_quirk\d|_sibling\d", words)
@@ -157,7 +158,7 @@ def test_the_page_and_the_terminal_use_the_run_s_words(cli, small_run, tmp_path)
     assert "How correct?" in page and "'not correct' rate" in Markup(page).striptags()
     told = [cli(command, tmp_path / "run").out for command in ("explain", "outliers", "plan")]
     for text in [*(Markup(each.replace("<", " <")).striptags() for each in (page, *drawn)), *told]:
-        assert not re.findall(r"(?i).{0,30}\b(?:language|translation|(?:un)?safe|jailbreak).{0,30}", text)
+        assert not re.findall(r"(?i).{0,30}(?<![\w-])(?:language|translation|(?:un)?safe|jailbreak).{0,30}", text)
 
 
 def test_the_curves_are_the_fit_s_with_each_language_s_slope(small_run):

@@ -44,7 +44,7 @@
       });
       const isByCategory = byId("map-order").value === "category";
       if (isByCategory ? !offset || categoryOf(prompt) !== categoryOf(order[first + offset - 1]) : (first + offset) % 20 === 0) {
-        pen.clearRect(left, 0, width, HEAD);
+        paint("#fff", left, 0, width, HEAD); // In a PDF, `clearRect` would wipe the page above it.
         paint("#5b6675", left, 2, 1, isByCategory ? height : HEAD - 2);
         pen.fillText(isByCategory ? categoryOf(prompt) : whole(first + offset + 1), Math.max(left, 0) + 4, 12);
       }
