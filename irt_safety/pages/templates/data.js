@@ -26,7 +26,7 @@ function fill(node, attributes, children) {
 const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
 const isolated = (text) => html("bdi", {}, text);
 const aside = (...parts) => html("span", { class: "interval" }, ...parts);
-const estimate = (value, lower, upper, digits) => html("span", {}, `${spell(value, digits)} `, lower === null ? "" : aside(`(${spell(lower, digits)} to ${spell(upper, digits)})`));
+const estimate = (value, lower, upper, digits) => html("span", {}, spell(value, digits), lower === null ? "" : aside(` (${spell(lower, digits)} to ${spell(upper, digits)})`));
 const tauOf = (cell) => estimate(cells.mean[cell], cells.lower[cell], cells.upper[cell], 2);
 const pointsOf = (cell) => estimate(cells.points[cell], cells.points_lower[cell], cells.points_upper[cell], 1);
 const againstOf = (cell) => (cells.against_reference[cell] ? languages.name[0] : "other versions");
