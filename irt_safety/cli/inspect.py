@@ -65,6 +65,7 @@ def show_outliers(run: "Run", table: "pd.DataFrame", top: int, gains: bool = Fal
 
     tested, originals, table = len(table), odd_originals(table), table[table["odd"] != "reference"]
     flagged, words = table["flagged"].sum(), Words.of(run.info.get("words"))
+    table = table.assign(odd=table["odd"].replace("translation", words("translation")))
     headings = {"language": words.group, "safe": words.safe}
     headings |= {
         f"safe_{end}": f"{words.safe}_{end}" for end in ("against", f"in_{run.reference}", "in_others", "in_original")

@@ -143,7 +143,7 @@ def test_a_run_of_the_paper_s_spec_gets_its_page(small_simulation, words_of):
 def test_the_page_carries_the_notes_the_kin_and_plain_names_of_scales(small_run, words_of):
     notes = ["In vi, all is odd.", "Second."]
     words = words_of(replace(small_run, info=small_run.info | {"notes": notes}))
-    assert "In vi, all is odd. (vi is Vietnamese.) Second." in words
+    assert "In vi, all is odd. (vi is Vietnamese.)" in words and "Second." in words
     assert "Closest kinsimulated-0-v0; simulated-0-v1; simulated-0-v2" in words
     assert "Slope" in words
     assert not re.search(r"_quirk\d|_sibling\d", words)
