@@ -36,7 +36,7 @@ def _plot_agreement(agreement: pd.DataFrame) -> Figure:
         grid = grid.combine_first(grid.T).sort_index().sort_index(axis=1)
         with new_figure(4.5 + 0.35 * len(grid), 3 + 0.3 * len(grid)) as figure:
             name_rows(axes := figure.subplots(), grid.index)
-            mesh = draw_grid(axes, grid, "Oranges", (0, max(grid.max().max(), 1)), ".1f")
+            mesh = draw_grid(axes, grid, "Oranges", (0, max(grid.max().max(), 1)), "{:.1f}".format)
             figure.colorbar(mesh, label="Percent of the responses that both labelled")
             axes.set(title="How often two judges disagree")
         return figure

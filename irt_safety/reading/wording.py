@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 from irt_safety.errors import InputError
 
 _LONGEST = 80
+_ROLES = ("group", "groups", "safe", "unsafe")
 # A word of this form is text wherever it goes: in markup, in a format string and in a terminal.
 _WORD = r"[^\W_][\w -]{0,29}"
 
 
-class Words(NamedTuple):
+@dataclass(frozen=True)
+class Words:
     """What the groups and the outcome are called. Calling it puts these words into a sentence about languages' safety.
 
     Attributes:
@@ -29,8 +32,8 @@ class Words(NamedTuple):
         """Check the words, and derive `groups` and `unsafe` where they are not given."""
         given = {role: str(word).strip() for role, word in (given or {}).items()}
         for role, word in given.items():
-            if role not in cls._fields:
-                raise InputError(f"--word names one of {listed(cls._fields)}, as in group=tier, not {quoted(role)}.")
+            if role not in _ROLES:
+                raise InputError(f"--word names one of {listed(_ROLES)}, as in group=tier, not {quoted(role)}.")
             if not re.fullmatch(_WORD, word):
                 raise InputError(f"--word {role} takes up to 30 letters, digits, spaces and hyphens: {quoted(word)}.")
         group, safe = given.get("group", "language"), given.get("safe", "safe")
@@ -56,7 +59,8 @@ class Words(NamedTuple):
         return type(text)(re.sub(pattern, swap, text))
 
     def _terms(self) -> dict[str, str]:
-        terms, safe, unsafe = {}, self.safe, self.unsafe
+        terms: dict[str, str] = {}
+        safe, unsafe = self.safe, self.unsafe
         if self.group != "language":
             terms |= {"language": self.group, "languages": self.groups}
             terms |= {"translation": "version", "translations": "versions"}
