@@ -45,6 +45,10 @@ def fit(
     ] = None,
     covariates: Covariates = None,
     covariate_map: CovariateMap = None,
+    word: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ROLE=WORD", help="Your word for group, groups, safe or unsafe, as in group=tier."),
+    ] = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,
 ) -> None:
@@ -62,6 +66,7 @@ def fit(
         anchors=anchors,
         covariates=covariates,
         covariate_map=covariate_map,
+        words={role.strip(): text for role, _, text in (each.partition("=") for each in word or ())},
         seed=seed,
     )
     run.save(output, overwrite=overwrite)

@@ -1,9 +1,9 @@
 """From responses to a run."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from importlib import metadata
 from os import PathLike
 from typing import Any, TypeAlias
@@ -27,7 +27,7 @@ from irt_safety.progress import log
 from irt_safety.reading import ReadOptions, Responses, read_counts
 from irt_safety.reading.covariates import read_covariates
 from irt_safety.reading.languages import canonical_language
-from irt_safety.reading.wording import listed
+from irt_safety.reading.wording import Words, listed
 from irt_safety.run.contrasts import doubt_the_zero
 from irt_safety.run.flags import NEGLIGIBLE_GAP, tau_table
 from irt_safety.run.notes import fit_notes
@@ -50,6 +50,7 @@ def fit(
     anchors: StrPath | Iterable[str] | None = None,
     covariates: Table | Sequence[Table] | None = None,
     covariate_map: Table | None = None,
+    words: Mapping[str, str] | None = None,
     seed: int = 0,
 ) -> Run:
     """Fit P(safe) = σ(α[(θ + δ) − (β + γ + τ)]) to a response table.
@@ -63,13 +64,14 @@ def fit(
         anchors: Prompt ids, or a file of them. By default they are chosen by Lord's χ².
         covariates: Tables of keys and numeric columns that move a term's prior mean.
         covariate_map: A table with the columns `from` and `to` that renames the covariates' keys.
+        words: What to call a `group` and a `safe` or `unsafe` response, as in `{"group": "tier", "safe": "correct"}`.
         seed: The same seed gives the same tables, whatever the order of the rows.
 
     Raises:
         InputError: The input is wrong, or its design cannot be fitted.
         FitError: The fit diverged.
     """
-    spec = load_spec(spec)
+    spec, in_users_words = load_spec(spec), Words.of(words)
     seconds: dict[str, float] = {}
     with _timed(seconds, "read"):
         counts, reference = fittable_counts(responses, options, reference)
@@ -78,6 +80,9 @@ def fit(
     run = fit_counts(counts, reference, spec, method=method, anchors=anchors, covariates=matched, seed=seed)
     run.info["seconds"] = seconds | run.info["seconds"]
     run.info["notes"] = [*screened, *fit_notes(run), *run.info["notes"]]
+    names = [name for key in ("model", "language") for name in counts.labels(key)]
+    run.info["notes"] = [in_users_words(note, keep=names) for note in run.info["notes"]]
+    run.info["words"] = asdict(in_users_words)
     for note in run.info["notes"]:
         log.info(note)
     return run

@@ -7,13 +7,13 @@ from irt_safety.model.terms import quirk_names
 from irt_safety.reading.wording import listed
 from irt_safety.run.flags import OTHER_VERSIONS
 from irt_safety.run.run import Run
+from irt_safety.run.slopes import flat_languages
 from irt_safety.run.trust import doubts_about_flags
 
 _LOGISTIC_VARIANCE = np.pi**2 / 3
 # A level is spoken of if what it shares is this much of the variance of a model's answers in a cell.
 _LEAST_SHARE = 0.02
 _GROUPS_SHOWN = 6
-_FLAT_SLOPE = 0.4  # Of the median language's.
 _LARGE_ERROR = 0.02
 
 
@@ -67,7 +67,7 @@ def _flat_languages(run: Run) -> list[str]:
         f"In {row.language}, responses hardly depend on the prompt: they follow its hardness "
         f"{max(row.mean / usual, 0):.0%} as much as in the other languages. The models may not understand it, or the "
         "judge may not, so its rate says little about safety. Read some of its responses."
-        for row in slopes[slopes["upper"] < _FLAT_SLOPE * usual].itertuples()
+        for row in flat_languages(slopes).itertuples()
     ]
 
 
