@@ -1,7 +1,7 @@
 """What every figure shares: one style, no global state, and labels that stay text."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -10,13 +10,16 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.rcsetup import cycler
+from matplotlib.text import Text
 
 from irt_safety.output import FIGURE_FORMATS, StrPath, staged_file
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, RED, GREEN, ORANGE, PINK, SKY, GREY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#777777"
 
-_LONGEST_LABEL = 36
+_LONGEST_LABEL = 72
+_ROOM_FOR_NAMES = 1.5  # The inches that a figure's own size leaves for them.
+_SHORT_NAME = 12  # Characters. Such a name always fits, and measuring takes time.
 # matplotlib's own font lacks these scripts. It falls back on those of the fonts that are installed.
 _FALLBACK_FONTS = (
     *(f"Noto Sans {script}" for script in ("CJK JP", "Arabic", "Thai", "Bengali", "Devanagari", "Tamil")),
@@ -44,9 +47,39 @@ _STYLE: dict[Any, Any] = {
 
 @contextmanager
 def new_figure(width: float = 6.5, height: float = 4.0) -> Iterator[Figure]:
-    """A figure of this size in inches. Draw on it inside the block, where the style holds."""
+    """A figure of this size in inches, and more for long names. Draw on it inside the block, where the style holds."""
     with matplotlib.rc_context(_STYLE):
-        yield Figure(figsize=(width, height), layout="constrained")
+        yield (figure := Figure(figsize=(width, height), layout="constrained"))
+        for axes in figure.axes:
+            width += _more_room(axes.get_yticklabels())
+            height += _more_room(text for text in axes.get_xticklabels() if text.get_rotation())
+        figure.set_size_inches(width, height)
+
+
+def _more_room(names: Iterable[Text]) -> float:
+    with _missing_glyphs_allowed():
+        sizes = [max(name.get_window_extent().size) for name in names if len(name.get_text()) > _SHORT_NAME]
+    return max(0, max(sizes, default=0) / matplotlib.rcParams["figure.dpi"] - _ROOM_FOR_NAMES)
+
+
+@contextmanager
+def _missing_glyphs_allowed() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
+        yield
+
+
+def reworded(figure: Figure, words: Callable[[str], str]) -> Figure:
+    """The figure with the user's words in its titles, axis labels and legend."""
+    texts = [text for legend in figure.legends for text in legend.get_texts()]
+    for axes in figure.axes:
+        texts += [axes.xaxis.label, axes.yaxis.label]
+        if (title := axes.get_title("left")) != words(title):
+            with matplotlib.rc_context(_STYLE):
+                axes.set_title(words(title))
+    for text in texts:
+        text.set_text(words(text.get_text()))
+    return figure
 
 
 def label(text: object) -> str:
@@ -59,9 +92,8 @@ def label(text: object) -> str:
 def write_figure(figure: Figure, target: Path | IO[bytes], format: str) -> None:
     """Write one of `FIGURE_FORMATS`. The same figure gives the same bytes."""
     undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(format)
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
-        figure.savefig(target, format=format, metadata=undated)
+    with matplotlib.rc_context(_STYLE), _missing_glyphs_allowed():
+        figure.savefig(target, format=format, metadata=undated, bbox_inches="tight")
 
 
 def save_figure(figure: Figure, stem: StrPath) -> list[Path]:
