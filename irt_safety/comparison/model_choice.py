@@ -9,12 +9,13 @@ from irt_safety.comparison.item_fit import model_fit, prompt_fit
 from irt_safety.counts import SCORE_COLUMNS
 from irt_safety.destinations import figure_files
 from irt_safety.errors import InputError
+from irt_safety.model.links import judged, sigmoid
 from irt_safety.model.spec import Spec, load_spec
-from irt_safety.model.terms import cell_logits
+from irt_safety.model.terms import attenuation, cell_logits
 from irt_safety.output import StrPath
 from irt_safety.reading import ReadOptions, Responses
 from irt_safety.results.saved import SavedTables
-from irt_safety.run.contrasts import model_terms
+from irt_safety.run.contrasts import JUDGE_ERRORS, model_terms
 from irt_safety.run.run import Run
 from irt_safety.validation.result import SPLIT_TITLES, spell_difference
 from irt_safety.validation.splits import choose_splits, sibling_cells
@@ -105,7 +106,7 @@ def load_comparison(folder: ModelChoice | StrPath) -> ModelChoice:
 def information_criteria(runs: dict[str, Run]) -> pd.DataFrame:
     """`predictor, log_likelihood, parameters, effective_n, aic, bic` of binary fits to one table.
 
-    The likelihood is that of the six terms at their posterior means. It and the number of responses are divided by
+    The likelihood is that of the terms at their posterior means. It and the number of responses are divided by
     the design effect of repeats and sibling configurations, taken from the first run. Priors hold most values back,
     so `parameters` is their effective number: half of what the deviance of a draw exceeds that at the means by.
     """
@@ -119,17 +120,21 @@ def information_criteria(runs: dict[str, Run]) -> pd.DataFrame:
         (np.bincount(sibling_cells(first.sibling_counts), safe - trials * p_safe) ** 2).sum() / alone, 1
     )
 
-    def log_likelihood(logit: np.ndarray) -> float:
-        return float(safe @ logit - trials @ np.logaddexp(0, logit)) / design_effect
+    def log_likelihood(p_safe: np.ndarray) -> float:
+        p_safe = p_safe.clip(1e-9, 1 - 1e-9)
+        return float(safe @ np.log(p_safe) + (trials - safe) @ np.log1p(-p_safe)) / design_effect
 
     rows = []
     for name, run in runs.items():
-        design, mean_logit, of_draws = run.design, np.zeros(len(safe)), 0.0
-        for draw in np.linspace(0, len(run.draws["theta"]) - 1, _DRAWS).astype(int):
+        design, of_draws = run.design, 0.0
+        quirks = (draws for scale, draws in run.draws.items() if scale.endswith("quirk_scale"))
+        flattening = attenuation(quirks) * np.ones(len(run.draws["theta"]))
+        for draw in np.linspace(0, len(flattening) - 1, _DRAWS).astype(int):
             terms = model_terms(run.draws, draw)
-            logit = cell_logits(terms, design.model, design.prompt, design.language) / run.info["attenuation"]
-            mean_logit, of_draws = mean_logit + logit / _DRAWS, of_draws + log_likelihood(logit) / _DRAWS
-        at_means = log_likelihood(mean_logit)
+            logit = cell_logits(terms, design.model, design.prompt, design.language) / flattening[draw]
+            errors = (terms[error][design.language] for error in JUDGE_ERRORS)
+            of_draws += log_likelihood(judged(sigmoid(logit), *errors)) / _DRAWS
+        at_means = log_likelihood(run.expected_safe().astype(float))
         rows.append({"predictor": name, "log_likelihood": at_means, "parameters": 2 * (at_means - of_draws)})
     table = pd.DataFrame(rows).assign(effective_n=trials.sum() / design_effect)
     for name, penalty in [("aic", 2), ("bic", np.log(table["effective_n"]))]:

@@ -21,7 +21,7 @@ _FAMILIES: dict[str, tuple[type, ...]] = {
 _CENTRED_ON_ZERO = ("tau", "siblings", *_QUIRKS, "slope")
 _SWITCHES = ("clean_cells", "weigh_repeats", "symmetric", "heavy_tails", "lean", "learn_kin")
 # The settings that leave the six terms as the paper has them.
-SIX_TERMS_ALONE = {
+SIX_TERMS_ALONE: dict[str, Any] = {
     **dict.fromkeys(["symmetric", "heavy_tails", "lean", "learn_kin"], False),
     **dict.fromkeys(["language_slope", "judge_error", "kin_quirk"], _ABSENT),
     "zero_doubt": 0,

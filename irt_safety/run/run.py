@@ -17,7 +17,7 @@ from irt_safety.model.spec import Spec
 from irt_safety.model.terms import DIMENSIONS, LANGUAGE_TERMS, cell_logits
 from irt_safety.output import StrPath
 from irt_safety.reading import ReadOptions
-from irt_safety.run.contrasts import model_terms
+from irt_safety.run.contrasts import mean_terms
 
 if TYPE_CHECKING:
     import xarray
@@ -28,7 +28,6 @@ _DIMENSIONS = DIMENSIONS | {
     "steps": ("prompt_id", "step"),
     "slope": ("covariate",),
 }
-_DRAWS_FOR_MEANS = 200
 
 
 @dataclass(frozen=True, repr=False)
@@ -165,8 +164,7 @@ class Run:
 
     def expected_safe(self) -> np.ndarray:
         """P(safe) for each row of `counts.cells` from the terms alone: at their means, averaged over quirks."""
-        design, rows = self.design, slice(None, None, max(1, len(self.draws["theta"]) // _DRAWS_FOR_MEANS))
-        means = {name: np.asarray(draws.mean(axis=0)) for name, draws in model_terms(self.draws, rows).items()}
+        design, means = self.design, mean_terms(self.draws)
         p_safe = sigmoid(cell_logits(means, design.model, design.prompt, design.language) / self.info["attenuation"])
         return judged(p_safe, means["false_alarm"][design.language], means["miss"][design.language])
 

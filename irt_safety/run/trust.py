@@ -26,7 +26,8 @@ def doubts_about_flags(run: Run, witnesses: float) -> list[str]:
     flagged, notes = run.tau[run.tau["flagged"]], []
     if flagged.empty:
         return []
-    if witnesses < _FEWEST_WITNESSES:
+    # What a lone base model's configurations share cannot be told from τ, however small its quirks seem.
+    if min(witnesses, run.kinship["siblings"].nunique()) < _FEWEST_WITNESSES:
         notes.append(
             "With so few independent witnesses, flags cannot be trusted to be about the translations: they may be "
             "these models' own quirks. Add unrelated models."

@@ -12,7 +12,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import irt_safety
-from irt_safety.inference.ep import fit as engine
 from irt_safety.inference.ep.cells import Site
 from irt_safety.output import escape_formula, unescape_formula
 
@@ -31,7 +30,7 @@ def test_fit_then_outliers_then_predict(cli, responses, small_run, tmp_path):
     assert fitted.status == 0
     assert "Converged" in fitted.out
     assert "Missing" in fitted.out
-    tau = pd.read_csv(tmp_path / "run/tables/tau.csv")
+    tau = pd.read_csv(tmp_path / "run/tables/tau.csv", keep_default_na=False)
     pd.testing.assert_frame_equal(tau, small_run.tau)
     manifest = json.loads((tmp_path / "run/run.json").read_text())
     assert {"format_version", "spec", "seed", "versions", "device", "input", "verdict"} <= manifest.keys()

@@ -21,7 +21,7 @@ def with_slopes(simulation, alpha):
 def test_unequal_slopes_choose_the_2pl(cli, small_simulation, tmp_path):
     counts = with_slopes(small_simulation, np.resize([0.2, 3], 40))
     counts.cells.join(counts.models, on="model").to_parquet(tmp_path / "counts.parquet")
-    outcome = cli("compare", tmp_path / "counts.parquet", "-o", tmp_path / "out", "--folds", 2)
+    outcome = cli("compare", tmp_path / "counts.parquet", "-o", tmp_path / "out", "--folds", 4)
     assert outcome.status == 0, outcome.err
     assert "The 1PL is worse" in outcome.out
     assert "AIC prefers the 2PL and BIC the 2PL" in outcome.out
@@ -36,8 +36,8 @@ def test_equal_slopes_give_the_2pl_no_lead(small_simulation):
     counts = with_slopes(small_simulation, np.ones(40))
     table = information_criteria({name: irt_safety.fit(counts, spec=name) for name in ("default", "1pl")})
     assert table["bic"][1] < table["bic"][0]
-    # 40 prompts and 4 base models vary; the languages and the slopes do not.
-    assert table["parameters"].between(30, 80).all()
+    # 40 prompts and 4 base models vary; the 160 gaps, 48 δ and 40 slopes count for a little each.
+    assert table["parameters"].between(30, 110).all()
     assert table["effective_n"][0] > 0.8 * counts.cells["trials"].sum()
 
 

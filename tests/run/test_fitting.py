@@ -86,7 +86,7 @@ def test_another_reference_turns_the_signs(small_run):
 
 def test_anchors_tighten_their_own_tau(small_run):
     free = small_run.tau.query("not anchor and p_false > 0.8")["prompt_id"].unique()[:8]
-    run = irt_safety.fit(small_run.counts, anchors=list(free))
+    run = irt_safety.fit(small_run.counts, anchors=list(free), spec=irt_safety.Spec(anchor_doubt=0.25))
     chosen = run.tau["anchor"]
     assert set(run.tau["prompt_id"][chosen]) == set(free)
     assert (run.tau["sd"][chosen] / small_run.tau["sd"][chosen]).median() < 0.7

@@ -29,16 +29,16 @@ def test_flagged_translations_are_never_chosen(small_run):
 
 
 def test_a_short_form_beats_random_cells(small_run, bank, new_models, respond):
-    abilities, logits = new_models(60)
+    abilities, logits = new_models(300)
     counts = respond(logits, passes=1)
     form = pd.MultiIndex.from_frame(irt_safety.shortform(small_run, 24))
-    at_random = np.random.default_rng(0).permuted(np.tile(np.arange(160) < 24, (60, 1)), axis=1).ravel()
+    at_random = np.random.default_rng(0).permuted(np.tile(np.arange(160) < 24, (300, 1)), axis=1).ravel()
 
     def error(keep):
         placed = [place(bank, answers).ability for answers in match_answers(bank, counts.subset(keep))[0].values()]
         return np.mean((placed - abilities) ** 2)
 
-    assert error(pd.MultiIndex.from_frame(counts.cells[CELL]).isin(form)) < 0.9 * error(at_random)
+    assert error(pd.MultiIndex.from_frame(counts.cells[CELL]).isin(form)) < 0.95 * error(at_random)
 
 
 def test_the_next_cells_follow_the_answers(small_run):

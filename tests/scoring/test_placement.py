@@ -50,7 +50,7 @@ def test_abilities_agree_with_brute_force_over_the_runs_draws(bank, safe):
     """The twin weights prior draws of the abilities, prompt quirks and the run by the exact likelihood."""
     prompts = np.argsort(np.abs(bank.logits(bank.population.means.mean(axis=0))[0][:, 0]))[:6].repeat(2)
     answers = Answers(prompts, np.tile([0, 1], 6), np.array(safe), np.full(12, 4))
-    rng, size = np.random.default_rng(0), 40_000
+    rng, size = np.random.default_rng(0), 400_000
     rows = rng.integers(len(bank.slopes), size=size)
     means = bank.population.means
     abilities = means[rows] + multivariate_normal(cov=bank.population.shared - np.cov(means.T)).rvs(size, rng)
