@@ -91,9 +91,10 @@ def test_the_fit_is_at_the_peak_of_numpyros_log_density():
         draws = posterior.parameters[f"on_{term}"]
         assert abs(draws.mean() - exact[f"on_{term}"][0]) < draws.std() < abs(draws.mean()) / 2.5, term
     for name, draws in watched(posterior.terms).items():
-        # A slope is known to 0.02 here, which is less than the trade of α changes it by.
-        variance = np.maximum(draws.var(axis=0), 0.04**2 * (name == "language_slope"))
-        assert np.sqrt(np.mean((draws.mean(axis=0) - watched(exact)[name]) ** 2 / variance)) < 1.3, name
+        # These three are known so well that a peak and a mean lie apart. They are held to a tenth of their spread.
+        least = {"language_slope": 0.04, "false_alarm": 0.1, "miss": 0.1}.get(name, 0)
+        variance = np.maximum(draws.var(axis=0), least**2)
+        assert np.sqrt(np.mean((draws.mean(axis=0) - watched(exact)[name]) ** 2 / variance)) < 1, name
     logits = cell_logits(posterior.terms, design.model, design.prompt, design.language).mean(axis=0)
     assert np.median(np.abs(logits - exact["logit"])) < 0.05
 
