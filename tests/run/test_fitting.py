@@ -139,11 +139,10 @@ def test_flags_are_calibrated_at_the_papers_size(scenario, least_found):
         {"models": 60, "prompts": 200, "observed_share": 0.05},
         {"models": 120, "prompts": 15, "passes": 5},
         {"models": 4, "siblings": 1, "prompts": 40, "languages": 30},
-        {"models": 1, "prompts": 40, "languages": 2},
-        {"scenario": "sparse", "models": 1, "prompts": 40, "languages": 6},
+        {"scenario": "sparse", "models": 1, "prompts": 40, "languages": 6},  # One model's quirks would pass for β.
         {"models": 12, "siblings": 3, "prompts": 40, "languages": 4, "passes": 100_000},
     ],
-    ids=["mostly unobserved", "many models", "many languages", "one model with quirks", "one model", "huge cells"],
+    ids=["mostly unobserved", "many models", "many languages", "one model", "huge cells"],
 )
 def test_other_shapes_converge_to_the_truth(shape):
     simulation = irt_safety.simulate(**shape)
