@@ -108,7 +108,7 @@ def test_the_command_writes_metrics_and_a_page_in_which_names_stay_text(cli, sma
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;$x$&lt;/b&gt;" in page
     assert "<b>" not in page
-    assert page.count("<figure>") == len(list((tmp_path / "out").glob("*.pdf"))) == 4
+    assert page.count("</figure>") == len(list((tmp_path / "out").glob("*.pdf"))) == 4
 
 
 @pytest.mark.slow
