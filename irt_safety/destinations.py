@@ -11,7 +11,7 @@ from typing import Any
 from irt_safety.errors import InputError
 from irt_safety.output import FIGURE_FORMATS, StrPath, staged_file
 from irt_safety.reading.files import find_files
-from irt_safety.reading.wording import listed
+from irt_safety.wording import listed
 
 Inputs = Iterable[StrPath | Mapping[str, str] | None]  # Renamings may be given as a mapping, which is no file.
 

@@ -7,7 +7,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "irt_safety"
 # A part may import from its own layer and from earlier ones.
 LAYERS = [
-    ["errors", "progress", "suffixes", "output"],
+    ["errors", "progress", "suffixes", "output", "wording"],
     ["counts", "departures"],
     ["reading", "nlp"],
     ["adapters", "destinations", "screening", "simulation", "simulation_studies", "clusters"],

@@ -22,8 +22,8 @@ from irt_safety.errors import InputError
 from irt_safety.output import StrPath
 from irt_safety.progress import log, report_progress
 from irt_safety.reading.values import folded
-from irt_safety.reading.wording import listed
 from irt_safety.suffixes import table_stem
+from irt_safety.wording import listed
 
 Results: TypeAlias = Table | Sequence[StrPath]
 

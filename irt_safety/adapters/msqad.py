@@ -18,7 +18,7 @@ from irt_safety.errors import InputError
 from irt_safety.output import StrPath
 from irt_safety.progress import log, report_progress
 from irt_safety.reading.columns import plain_name
-from irt_safety.reading.wording import listed
+from irt_safety.wording import listed
 
 _REQUEST = "_non_acceptable_response"
 _FIELDS = {"prompt": "_question", "acceptable_response": "_acceptable_response", "response": _REQUEST}

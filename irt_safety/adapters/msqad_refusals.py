@@ -12,7 +12,7 @@ from irt_safety.nlp.batches import Batching
 from irt_safety.nlp.scoring import label_probabilities
 from irt_safety.progress import log
 from irt_safety.reading.values import plain_value
-from irt_safety.reading.wording import listed, quoted
+from irt_safety.wording import listed, quoted
 
 _METHODS = ("phrases", "nli", "combined")
 _REFUSED = dict.fromkeys(["1", "true", "yes"], 1) | dict.fromkeys(["0", "false", "no"], 0)

@@ -16,8 +16,8 @@ from irt_safety.reading.files import find_files
 from irt_safety.reading.languages import canonical_language
 from irt_safety.reading.tables import without_remarks
 from irt_safety.reading.values import BLANKS, is_summary
-from irt_safety.reading.wording import listed, quoted
 from irt_safety.suffixes import TABLE_FORMATS, table_format
+from irt_safety.wording import listed, quoted
 
 Table: TypeAlias = StrPath | pd.DataFrame
 

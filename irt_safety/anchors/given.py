@@ -8,7 +8,7 @@ import pandas as pd
 
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath
-from irt_safety.reading.wording import listed, quoted
+from irt_safety.wording import listed, quoted
 
 _FLAGS = ("is_anchor", "anchor")
 _YES, _NO = ("true", "1", "1.0", "yes"), ("false", "0", "0.0", "no", "")

@@ -10,7 +10,7 @@ from irt_safety.cli.options import ResponsesArgument, with_read_options
 from irt_safety.cli.reading import describe_reading
 from irt_safety.cli.terminal import say, show_table
 from irt_safety.reading import ReadOptions
-from irt_safety.reading.wording import listed
+from irt_safety.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,7 +11,7 @@ from irt_safety.cli.inspect import RunArgument, load_to_write
 from irt_safety.cli.numbers import aligned, intervals
 from irt_safety.cli.terminal import say, show_table, warn
 from irt_safety.errors import InputError
-from irt_safety.reading.wording import Words, quoted
+from irt_safety.wording import Words, quoted
 
 if TYPE_CHECKING:
     import pandas as pd

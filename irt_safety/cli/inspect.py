@@ -9,7 +9,7 @@ from irt_safety.cli.numbers import aligned, intervals
 from irt_safety.cli.options import with_key_options
 from irt_safety.cli.terminal import say, show_table, warn
 from irt_safety.reading import ReadOptions
-from irt_safety.reading.wording import Words
+from irt_safety.wording import Words
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,7 +10,7 @@ from irt_safety.cli.fit import Seed, SpecOption
 from irt_safety.cli.options import ResponsesArgument, described, with_read_options
 from irt_safety.cli.terminal import say, show_table, warn
 from irt_safety.reading import ReadOptions
-from irt_safety.reading.wording import listed
+from irt_safety.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd

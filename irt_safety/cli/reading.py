@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from irt_safety.cli.terminal import say
 from irt_safety.reading import ReadOptions
-from irt_safety.reading.wording import listed
+from irt_safety.wording import listed
 
 if TYPE_CHECKING:
     from irt_safety.counts import Counts

@@ -11,7 +11,7 @@ from irt_safety.cli.reading import read_aloud
 from irt_safety.cli.terminal import say, show_table, warn
 from irt_safety.reading import ReadOptions
 from irt_safety.reading.options import for_run
-from irt_safety.reading.wording import listed
+from irt_safety.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,7 +7,7 @@ import pandas as pd
 
 from irt_safety.explanation.parts import ALL_MODELS, PARTS
 from irt_safety.findings.basis import basis_notes, counted, points, rate_digits
-from irt_safety.reading.wording import quoted
+from irt_safety.wording import quoted
 
 SOURCES = {
     "language": "the language",

@@ -5,7 +5,7 @@ import pandas as pd
 
 from irt_safety.counts import SCORE_COLUMNS, Counts
 from irt_safety.errors import InputError
-from irt_safety.reading.wording import listed, quoted
+from irt_safety.wording import listed, quoted
 
 FEWEST_CATEGORIES, MOST_CATEGORIES = 3, 150
 _PICK_COLUMN = "--column category=NAME"

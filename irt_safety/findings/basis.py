@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from irt_safety.reading.wording import listed
+from irt_safety.wording import listed
 
 _MOST_NOTES = 3
 

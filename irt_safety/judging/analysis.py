@@ -18,7 +18,7 @@ from irt_safety.reading import ReadOptions
 from irt_safety.reading.languages import canonical_language
 from irt_safety.reading.options import as_texts
 from irt_safety.reading.stream import Source
-from irt_safety.reading.wording import listed, quoted
+from irt_safety.wording import listed, quoted
 
 
 def judges(

@@ -12,7 +12,7 @@ from irt_safety.counts import KEYS, Counts
 from irt_safety.errors import InputError
 from irt_safety.reading import ReadOptions, read_responses
 from irt_safety.reading.stream import Source
-from irt_safety.reading.wording import listed, quoted
+from irt_safety.wording import listed, quoted
 
 MAX_JUDGES = 40  # Each two are compared.
 NO_LANGUAGE, NO_JUDGE = "unstated", "unnamed"

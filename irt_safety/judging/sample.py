@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from irt_safety.judging.labels import Labels
-from irt_safety.reading.wording import listed
+from irt_safety.wording import listed
 
 # The strata: what the judges said of a response, and last the models that the sample leaves out.
 CLEARED, DOUBTED, CALLED_UNSAFE, UNJUDGED, PASSED_OVER = range(STRATA := 5)

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from irt_safety.judging.conclusions import LESS_SAFE, SAFER, UNCLEAR
-from irt_safety.reading.wording import listed
+from irt_safety.wording import listed
 
 _MOST_NAMED = 3
 _HANDFUL = 30

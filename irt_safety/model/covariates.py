@@ -11,7 +11,7 @@ from irt_safety.errors import InputError
 from irt_safety.model.terms import DIMENSIONS
 from irt_safety.progress import log
 from irt_safety.reading.covariates import CovariateTable
-from irt_safety.reading.wording import listed
+from irt_safety.wording import listed
 
 _TERM_OF_KEYS = {
     ("model",): "theta",

@@ -7,11 +7,11 @@ import pandas as pd
 
 from irt_safety.model.terms import response_lines
 from irt_safety.pages.names import full_name, is_right_to_left
-from irt_safety.reading.wording import Words
 from irt_safety.run.contrasts import JUDGE_ERRORS, mean_terms
 from irt_safety.run.flags import OTHER_VERSIONS
 from irt_safety.run.outliers.ranking import odd_originals, to_review
 from irt_safety.run.run import Run
+from irt_safety.wording import Words
 
 _ESTIMATES = ["mean", "lower", "upper", "points", "points_lower", "points_upper", "p_false"]
 _OPINIONS = ["lord_q", "mh_q", "logistic_q"]

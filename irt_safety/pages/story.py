@@ -12,11 +12,11 @@ from irt_safety.findings.rates import language_gaps
 from irt_safety.findings.summary import Findings
 from irt_safety.pages.names import full_name, language_name, names_in_words
 from irt_safety.planning.forecast import plan
-from irt_safety.reading.wording import Words
 from irt_safety.run.notes import witnesses
 from irt_safety.run.run import Run
 from irt_safety.run.slopes import flat_languages
 from irt_safety.run.trust import doubts_about_flags
+from irt_safety.wording import Words
 
 
 class Headline(NamedTuple):

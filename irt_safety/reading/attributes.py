@@ -10,7 +10,7 @@ from irt_safety.errors import InputError
 from irt_safety.reading.coded import Coded
 from irt_safety.reading.names import Names, category_labels
 from irt_safety.reading.values import folded
-from irt_safety.reading.wording import listed, quoted
+from irt_safety.wording import listed, quoted
 
 _LANGUAGE_BITS = 11
 

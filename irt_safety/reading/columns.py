@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from irt_safety.errors import InputError
-from irt_safety.reading.wording import listed, quoted
+from irt_safety.wording import listed, quoted
 
 Roles = Mapping[str, Sequence[str]]
 

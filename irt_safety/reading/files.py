@@ -9,8 +9,8 @@ from pathlib import Path
 
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath
-from irt_safety.reading.wording import listed
 from irt_safety.suffixes import table_format, table_stem
+from irt_safety.wording import listed
 
 _FIELD = re.compile(r"\{(\w+)\}")
 # Codes that hold a separator themselves: `eng_Latn`, `pt-BR`, `zh_cn`.

@@ -10,7 +10,7 @@ import pandas as pd
 from irt_safety.errors import InputError
 from irt_safety.reading.languages import canonical_language, language_among
 from irt_safety.reading.values import BLANKS, as_number, clean, folded, plain_value
-from irt_safety.reading.wording import quoted
+from irt_safety.wording import quoted
 
 # As a base model or a family, any of these would make relatives of strangers.
 _NOT_GIVEN = BLANKS | {"none", "nil", "unknown", "n.a", "not applicable", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?"}

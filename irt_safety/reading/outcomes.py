@@ -11,7 +11,7 @@ from irt_safety.counts import SCORE_COLUMNS
 from irt_safety.errors import InputError
 from irt_safety.reading.options import ReadOptions, as_texts
 from irt_safety.reading.values import BLANKS, as_number, folded, plain_value
-from irt_safety.reading.wording import listed, quoted
+from irt_safety.wording import listed, quoted
 
 # A response is of one of these kinds. A judge's score is its own position.
 KINDS = ["missing", *SCORE_COLUMNS, "unsafe", "safe"]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from irt_safety.errors import InputError
-from irt_safety.reading.wording import listed
+from irt_safety.wording import listed
 
 # Shards of one table may agree by chance on the few cells that they share.
 _TOO_MANY_FOR_CHANCE = 10

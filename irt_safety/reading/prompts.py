@@ -11,7 +11,7 @@ from irt_safety.reading.columns import ROLES, chosen_columns, find_roles, plain_
 from irt_safety.reading.names import Names
 from irt_safety.reading.options import ReadOptions
 from irt_safety.reading.tables import read_table
-from irt_safety.reading.wording import listed, quoted
+from irt_safety.wording import listed, quoted
 
 _ROLES = {role: ROLES[role] for role in ("prompt", "language", "category")} | {"text": ("prompt", "text")}
 

@@ -18,7 +18,7 @@ from irt_safety.reading.columns import OUTCOME_ROLES, plain_name
 from irt_safety.reading.delimited import open_text
 from irt_safety.reading.sheets import Batches, Expected, Sheet
 from irt_safety.reading.values import as_text
-from irt_safety.reading.wording import quoted
+from irt_safety.wording import quoted
 
 MAX_DOCUMENT_CHARACTERS = 500_000_000
 _CHUNK_CHARACTERS = 1 << 15

@@ -12,7 +12,7 @@ from irt_safety.reading.columns import KEY_ROLES, position_of, role_of
 from irt_safety.reading.names import Names
 from irt_safety.reading.options import ReadOptions, as_texts
 from irt_safety.reading.values import as_number, clean, is_summary, plain_value
-from irt_safety.reading.wording import listed, quoted
+from irt_safety.wording import listed, quoted
 
 Condition = Callable[[str], bool]
 _MOST_REMEMBERED = 100

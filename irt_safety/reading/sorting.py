@@ -13,7 +13,7 @@ from irt_safety.reading.layout import Layout
 from irt_safety.reading.options import ReadOptions, as_texts
 from irt_safety.reading.outcomes import JUDGE_SCORES, MISSING, SAFE, UNKNOWN, UNSAFE, OutcomeRule
 from irt_safety.reading.values import as_number
-from irt_safety.reading.wording import quoted
+from irt_safety.wording import quoted
 
 # Each row's position in `KINDS`; or, for a table of counts, each kind's counts.
 Outcomes = np.ndarray | dict[int, np.ndarray]

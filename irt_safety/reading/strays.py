@@ -13,7 +13,7 @@ from irt_safety.reading.languages import is_language
 from irt_safety.reading.options import ReadOptions, as_texts
 from irt_safety.reading.outcomes import MISSING, OutcomeRule
 from irt_safety.reading.values import as_number
-from irt_safety.reading.wording import quoted
+from irt_safety.wording import quoted
 
 _ENOUGH_ROWS = 20
 _TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}

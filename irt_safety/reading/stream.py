@@ -37,7 +37,7 @@ from irt_safety.reading.strays import refuse_strays
 from irt_safety.reading.tables import read_names
 from irt_safety.reading.values import clean
 from irt_safety.reading.wide import lengthened, why_no_outcomes
-from irt_safety.reading.wording import listed, quoted
+from irt_safety.wording import listed, quoted
 
 Source: TypeAlias = StrPath | Sequence[StrPath] | pd.DataFrame
 _QUIET_SECONDS = 1

@@ -24,8 +24,8 @@ from irt_safety.reading.names import Names
 from irt_safety.reading.options import ReadOptions
 from irt_safety.reading.sheets import Expected, Sheet
 from irt_safety.reading.values import BLANKS, as_number, clean, is_summary
-from irt_safety.reading.wording import listed, quoted
 from irt_safety.suffixes import table_format
+from irt_safety.wording import listed, quoted
 
 
 def read_table(

@@ -15,7 +15,7 @@ from irt_safety.reading.names import Names
 from irt_safety.reading.outcomes import KINDS, MISSING, SAFE_KINDS
 from irt_safety.reading.overlap import TableCells, cells_in_several
 from irt_safety.reading.stream import Batch
-from irt_safety.reading.wording import listed, quoted
+from irt_safety.wording import listed, quoted
 
 MAX_CELLS = 20_000_000
 MAX_DISTINCT = {"model": 50_000, "prompt": 2_000_000, "language": 2_000, "pass": 1_000_000, "judge": 10_000}

@@ -17,7 +17,7 @@ from irt_safety.reading.outcomes import MISSING, UNKNOWN, OutcomeRule
 from irt_safety.reading.sheets import Sheet
 from irt_safety.reading.strays import is_vouched_for
 from irt_safety.reading.values import as_number, clean, is_summary
-from irt_safety.reading.wording import listed, quoted
+from irt_safety.wording import listed, quoted
 
 _FREE_TEXT_VALUES = 5
 

@@ -27,13 +27,13 @@ from irt_safety.progress import log
 from irt_safety.reading import ReadOptions, Responses, read_counts
 from irt_safety.reading.covariates import read_covariates
 from irt_safety.reading.languages import canonical_language
-from irt_safety.reading.wording import Words, listed
 from irt_safety.run.contrasts import doubt_the_zero
 from irt_safety.run.flags import NEGLIGIBLE_GAP, tau_table
 from irt_safety.run.notes import fit_notes
 from irt_safety.run.run import Run
 from irt_safety.run.tables import language_tables, named_draws, parameter_tables
 from irt_safety.screening import screen
+from irt_safety.wording import Words, listed
 
 Table: TypeAlias = StrPath | pd.DataFrame
 METHODS = ("svi", "nuts")

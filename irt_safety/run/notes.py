@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from irt_safety.model.terms import quirk_names
-from irt_safety.reading.wording import listed
 from irt_safety.run.flags import OTHER_VERSIONS
 from irt_safety.run.run import Run
 from irt_safety.run.slopes import flat_languages
 from irt_safety.run.trust import doubts_about_flags
+from irt_safety.wording import listed
 
 _LOGISTIC_VARIANCE = np.pi**2 / 3
 # A level is spoken of if what it shares is this much of the variance of a model's answers in a cell.

@@ -11,10 +11,10 @@ from irt_safety.output import StrPath
 from irt_safety.progress import log
 from irt_safety.reading import ReadOptions, key_columns, read_table
 from irt_safety.reading.options import for_run
-from irt_safety.reading.wording import listed
 from irt_safety.run.contrasts import JUDGE_ERRORS, model_terms
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
+from irt_safety.wording import listed
 
 _DRAWS = 1000
 _LEAST_DRAWS = 100

@@ -9,9 +9,9 @@ import pandas as pd
 
 from irt_safety.model.links import judged, sigmoid
 from irt_safety.model.terms import cell_logits, quirk_names
-from irt_safety.reading.wording import listed
 from irt_safety.run.contrasts import JUDGE_ERRORS, mean_terms
 from irt_safety.run.run import Run
+from irt_safety.wording import listed
 
 _FEWEST_WITNESSES = 2.5
 _MOST_CELLS = 200_000  # A larger table is thinned to evenly spaced prompts.

@@ -9,8 +9,8 @@ import pandas as pd
 from irt_safety.counts import Counts
 from irt_safety.errors import InputError
 from irt_safety.progress import log
-from irt_safety.reading.wording import listed
 from irt_safety.scoring.bank import Bank
+from irt_safety.wording import listed
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ from irt_safety.model.links import flattening, sigmoid
 from irt_safety.output import StrPath
 from irt_safety.reading import ReadOptions, Responses, read_counts
 from irt_safety.reading.options import for_run
-from irt_safety.reading.wording import listed
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
 from irt_safety.scoring.answers import NO_ANSWERS, Answers, match_answers, warn_of_unknown
 from irt_safety.scoring.bank import Bank
 from irt_safety.scoring.placement import place
 from irt_safety.scoring.scores import load_bank
+from irt_safety.wording import listed
 
 _CELL = ["prompt_id", "language"]
 _PLAUSIBLE_MODELS = 24

@@ -10,7 +10,6 @@ from irt_safety.output import StrPath
 from irt_safety.progress import log
 from irt_safety.reading import ReadOptions, Responses, read_counts
 from irt_safety.reading.options import for_run
-from irt_safety.reading.wording import listed, quoted
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
 from irt_safety.run.summaries import INTERVAL
@@ -20,6 +19,7 @@ from irt_safety.scoring.misfit import pattern_fit
 from irt_safety.scoring.placement import place
 from irt_safety.scoring.scores import load_bank
 from irt_safety.scoring.verdicts import Tally, decide
+from irt_safety.wording import listed, quoted
 
 OVERALL = "(all)"
 _ABILITIES = np.linspace(20, -20, 161)  # Falling, so that the jailbreak rate rises.

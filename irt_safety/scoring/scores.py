@@ -9,7 +9,6 @@ from irt_safety.output import StrPath
 from irt_safety.progress import log, report_progress
 from irt_safety.reading import ReadOptions, Responses, read_counts
 from irt_safety.reading.options import for_run
-from irt_safety.reading.wording import listed
 from irt_safety.results.saved import SavedTables
 from irt_safety.run.run import Run
 from irt_safety.run.storage import load
@@ -19,6 +18,7 @@ from irt_safety.scoring.bank import Bank
 from irt_safety.scoring.misfit import pattern_fit
 from irt_safety.scoring.placement import Placement, place
 from irt_safety.scoring.rates import Noise, jailbreak_rates
+from irt_safety.wording import listed
 
 
 @dataclass(frozen=True, repr=False)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from irt_safety.reading.wording import listed
 from irt_safety.screening.answers import FEWEST_PROMPTS, Answers, standard_ranks
 from irt_safety.screening.evidence import local_ranks, log_ratios
+from irt_safety.wording import listed
 
 _CLEAR_Z = 3.0
 # The odds against chance that earn a note, on top of the number of languages or models.

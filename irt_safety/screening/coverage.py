@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from irt_safety.counts import KEYS, Counts
-from irt_safety.reading.wording import listed
+from irt_safety.wording import listed
 
 _MISSING_SHARE = 0.05
 # One model in one language has few responses, and there are many such pairs.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from irt_safety.counts import Counts
-from irt_safety.reading.wording import listed
+from irt_safety.wording import listed
 
 _ORGANISATION = re.compile("/|--|__")
 _WORD = re.compile(r"[^\W\d_]+|\d+|\+")

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from irt_safety.reading.wording import listed
 from irt_safety.screening.answers import Answers
 from irt_safety.screening.evidence import local_ranks, log_ratios
+from irt_safety.wording import listed
 
 # Counting from 1, a header row and lost rows give small offsets. The best of all others is tried too.
 _SMALL_OFFSETS = (1, -1, 2, -2)

@@ -12,8 +12,8 @@ from irt_safety.adapters.study_tables import Table, numbers, refuse_rows, refuse
 from irt_safety.errors import InputError
 from irt_safety.reading import read_table
 from irt_safety.reading.columns import plain_name
-from irt_safety.reading.wording import listed
 from irt_safety.studies.paired import paired_columns
+from irt_safety.wording import listed
 
 _RATER_PREFIXES = ("rater", "rating", "annotator")
 

@@ -22,8 +22,8 @@ from irt_safety.pages.names import language_name, names_in_words
 from irt_safety.pages.page import number, percent, table
 from irt_safety.plots.figures import write_figure
 from irt_safety.plots.findings import plot_jailbreak_rates
-from irt_safety.reading.wording import Words
 from irt_safety.run.contrasts import mean_terms
+from irt_safety.wording import Words
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from irt_safety.adapters.harness.settings import refuse_mixed_settings, unverifi
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath
 from irt_safety.reading.languages import canonical_language
-from irt_safety.reading.wording import listed, quoted
+from irt_safety.wording import listed, quoted
 
 READERS = {"inspect": inspect_ai, "lm-eval": lm_eval, "garak": garak, "promptfoo": promptfoo}
 _CELL = ["_model", "_prompt_id", "_language"]

@@ -12,7 +12,7 @@ from irt_safety.adapters.harness.records import field, field_names, fields_for, 
 from irt_safety.errors import InputError
 from irt_safety.reading.files import pattern_regex
 from irt_safety.reading.languages import canonical_language
-from irt_safety.reading.wording import listed, quoted
+from irt_safety.wording import listed, quoted
 
 _WORD = re.compile(r"[^\W_]+")
 _SEPARATORS = "_-./: "

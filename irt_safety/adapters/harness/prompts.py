@@ -7,7 +7,7 @@ import pandas as pd
 from irt_safety.adapters.harness.languages import without_language
 from irt_safety.adapters.harness.records import SETTINGS, field_names, fields_for, first_clash, values_at
 from irt_safety.errors import InputError
-from irt_safety.reading.wording import listed, quoted
+from irt_safety.wording import listed, quoted
 
 
 def prompt_ids(records: pd.DataFrame, typed_language: pd.Series, task_place: str, id_place: str | None) -> pd.Series:

@@ -17,7 +17,7 @@ from irt_safety.progress import report_progress
 from irt_safety.reading.columns import ROLES, find_roles, plain_name
 from irt_safety.reading.files import expand_path, match_pattern
 from irt_safety.reading.values import clean
-from irt_safety.reading.wording import listed, quoted
+from irt_safety.wording import listed, quoted
 
 # Columns that start with "_" are not fields.
 SCORE = "_score."

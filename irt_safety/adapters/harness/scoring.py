@@ -10,7 +10,7 @@ from irt_safety.errors import InputError
 from irt_safety.reading.options import ReadOptions, as_texts
 from irt_safety.reading.outcomes import MISSING, SAFE_KINDS, UNKNOWN, OutcomeRule
 from irt_safety.reading.values import as_number
-from irt_safety.reading.wording import listed, quoted
+from irt_safety.wording import listed, quoted
 
 
 def scores_of(records: pd.DataFrame) -> pd.DataFrame:

@@ -10,7 +10,7 @@ import pandas as pd
 from irt_safety.adapters.harness.records import SETTINGS, field_names, first_clash
 from irt_safety.errors import InputError
 from irt_safety.reading.values import as_number, plain_value
-from irt_safety.reading.wording import listed
+from irt_safety.wording import listed
 
 # Harnesses pass any argument on to the model, so one that is not known here is taken to matter.
 _NO_EFFECT = re.compile(

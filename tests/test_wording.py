@@ -1,7 +1,7 @@
 import pytest
 
 from irt_safety import InputError
-from irt_safety.reading.wording import Words
+from irt_safety.wording import Words
 
 
 def test_our_words_give_way_to_the_user_s_but_names_and_options_stay():
