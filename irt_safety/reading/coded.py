@@ -25,8 +25,8 @@ class Coded:
     texts: list[str]
 
     @classmethod
-    def from_arrow(cls, array: pa.Array, spell: Callable[[str], str] = str) -> Self:
-        """Encode a column of any type. `spell` undoes what its format does to text."""
+    def from_arrow(cls, array: pa.Array) -> Self:
+        """Encode a column of any type."""
         if _is_list_of_text(array):
             joined = cls.from_arrow(pc.binary_join(array.cast(pa.list_(pa.string())), _BETWEEN_ITEMS))
             return cls(joined.codes, [text and as_text(text.split(_BETWEEN_ITEMS)) for text in joined.texts])
@@ -37,7 +37,7 @@ class Coded:
         values, indices = array.dictionary, array.indices
         if pa.types.is_float32(values.type):  # As a Python float, 0.7 would be 0.699999988.
             values = values.cast(pa.string()).cast(pa.float64())
-        texts = [clean(spell(as_text(value))) for value in values.to_pylist()]
+        texts = [clean(as_text(value)) for value in values.to_pylist()]
         if indices.null_count:
             indices = indices.cast(pa.int32()).fill_null(len(texts))
             texts.append("")
@@ -84,9 +84,9 @@ class Coder:
         codes = itemgetter(*values)(self._code_of) if len(values) > 1 else [self._code_of[value] for value in values]
         self._codes += struct.pack(f"{len(values)}i", *codes)
 
-    def coded(self) -> Coded:
-        """The rows so far."""
-        return Coded(np.frombuffer(bytes(self._codes), np.int32), [clean(as_text(value)) for value in self._code_of])
+    def coded(self, spell: Callable[[Any], str] = as_text) -> Coded:
+        """The rows so far, with each distinct value as `spell` writes it."""
+        return Coded(np.frombuffer(bytes(self._codes), np.int32), [clean(spell(value)) for value in self._code_of])
 
 
 def _is_list_of_text(array: pa.Array) -> bool:

@@ -15,10 +15,10 @@ from irt_safety.reading.columns import (
     require_roles,
     role_of,
 )
+from irt_safety.reading.formats.sheets import Sheet
 from irt_safety.reading.languages import is_language
 from irt_safety.reading.options import ReadOptions
 from irt_safety.reading.outcomes import JUDGE_SCORES, TRUTHS, Scale
-from irt_safety.reading.sheets import Sheet
 from irt_safety.reading.wide import outcome_columns
 
 _SAYS_NOTHING = re.compile(

@@ -27,11 +27,11 @@ from irt_safety.reading.columns import (
 )
 from irt_safety.reading.files import find_files
 from irt_safety.reading.formats import open_sheets
+from irt_safety.reading.formats.sheets import Expected
 from irt_safety.reading.layout import Layout, find_layouts
 from irt_safety.reading.options import ReadOptions
 from irt_safety.reading.outcomes import OutcomeRule
 from irt_safety.reading.selection import Condition, Where, not_responses
-from irt_safety.reading.sheets import Expected
 from irt_safety.reading.sorting import Outcomes, Sorter
 from irt_safety.reading.strays import refuse_strays
 from irt_safety.reading.tables import read_names

@@ -19,10 +19,11 @@ from irt_safety.reading.columns import (
     require_roles,
     role_of,
 )
-from irt_safety.reading.formats import naming_damage, open_sheets, with_index_columns
+from irt_safety.reading.formats import naming_damage, open_sheets
+from irt_safety.reading.formats.sheets import Expected, Sheet
+from irt_safety.reading.formats.typed import with_index_columns
 from irt_safety.reading.names import Names
 from irt_safety.reading.options import ReadOptions
-from irt_safety.reading.sheets import Expected, Sheet
 from irt_safety.reading.values import BLANKS, as_number, clean, is_summary
 from irt_safety.suffixes import table_format
 from irt_safety.wording import listed, quoted

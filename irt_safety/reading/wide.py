@@ -8,13 +8,13 @@ from contextlib import suppress
 import numpy as np
 
 from irt_safety.errors import InputError
-from irt_safety.reading import sheets
 from irt_safety.reading.coded import Coded
 from irt_safety.reading.columns import OUTCOME_ROLES, ROLES, is_row_number, role_of
+from irt_safety.reading.formats import sheets
+from irt_safety.reading.formats.sheets import Sheet
 from irt_safety.reading.languages import is_language
 from irt_safety.reading.options import ReadOptions
 from irt_safety.reading.outcomes import MISSING, UNKNOWN, OutcomeRule
-from irt_safety.reading.sheets import Sheet
 from irt_safety.reading.strays import is_vouched_for
 from irt_safety.reading.values import as_number, clean, is_summary
 from irt_safety.wording import listed, quoted

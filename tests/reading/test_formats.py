@@ -7,7 +7,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from irt_safety import InputError, ReadOptions, read_counts
-from irt_safety.reading import delimited, records
+from irt_safety.reading.formats import json as json_format
+from irt_safety.reading.formats import sheets
 
 HEADER = "model,prompt_id,language,safe\n"
 ROWS = "é,007,en,1\né,007,en,0\né,7,zh,\nNA,1e3,nan,1\n"
@@ -145,7 +146,8 @@ def test_broken_files_are_named_with_the_cause(name, write):
 
 
 def test_no_row_is_lost_or_doubled_between_batches(write, cells, monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 70)
+    monkeypatch.setattr(sheets, "_ROWS_AT_ONCE", 3)
+    monkeypatch.setattr(sheets, "BATCH_ROWS", 7)
     path = write(HEADER + (ROWS + "\n") * 20 + ",,\n" + ROWS * 20)
     assert cells(path) == {key: tuple(40 * n for n in counts) for key, counts in CELLS.items()}
 
@@ -155,16 +157,14 @@ def test_no_row_is_lost_or_doubled_between_batches(write, cells, monkeypatch):
     [('"id": 2, "safe": 1.0', "2"), ('"id": 1.10, "safe": true', "1.10"), ('"id": "01", "SAFE": 1', "01")],
 )
 def test_a_late_record_may_change_a_fields_type_or_spelling(last, prompt, write, cells, monkeypatch):
-    monkeypatch.setattr(records, "_CHUNK_CHARACTERS", 128)
+    monkeypatch.setattr(json_format, "_CHUNK_CHARACTERS", 128)
     line = '{"model": "a", "lang": "en", %s}\n'
     path = write(line % '"id": 1, "safe": 0.0' * 9 + line % last, "a.jsonl")
     assert cells(path) == {("a", "1", "en"): (0, 9, 0), ("a", prompt, "en"): (1, 1, 0)}
 
 
 @pytest.mark.parametrize("row", ['a,1,en,1,"Sure\n', "a,1\n"])
-@pytest.mark.parametrize("block", [20, 1000])
-def test_a_late_fault_is_named_by_its_line(row, block, write, monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", block)
+def test_a_late_fault_is_named_by_its_line(row, write):
     good = 'a,1,en,1,"two\nlines"\n\na,1,en,1,x\n'
     with pytest.raises(InputError, match="line 22:"):
         read_counts(write(HEADER.replace("\n", ",response\n") + good * 5 + row + good))

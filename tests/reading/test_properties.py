@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from irt_safety import InputError, read_counts, read_responses
 from irt_safety.counts import KEYS
 from irt_safety.output import write_table
-from irt_safety.reading import delimited, read_table, records, sheets, tally
+from irt_safety.reading import read_table, tally
+from irt_safety.reading.formats import json, sheets
 
 LANGUAGES = {"en": "en", " EN": "en", "English": "en", "zho": "zh", "zh-Hant": "zh-Hant", "nan": "nan"}
 awkward = st.text("ab,;\t|\"'\n =é中", max_size=8)
@@ -52,8 +53,8 @@ def test_every_format_matches_a_plain_group_by(cells, table, suffix):
     with (
         tempfile.TemporaryDirectory() as folder,
         mock.patch.object(sheets, "BATCH_ROWS", 7),
-        mock.patch.object(delimited, "_BLOCK_CHARACTERS", 128),
-        mock.patch.object(records, "_CHUNK_CHARACTERS", 256),
+        mock.patch.object(sheets, "_ROWS_AT_ONCE", 3),
+        mock.patch.object(json, "_CHUNK_CHARACTERS", 256),
         mock.patch.object(tally, "_SMALLEST_MERGE", 1),
     ):
         path = Path(folder) / f"responses.{suffix}"
@@ -115,9 +116,9 @@ pieces = st.sampled_from(["a", "é", ",", ",", " ", '"', '""', "\n", "\r\n", "a,
 
 
 @settings(max_examples=300)
-@given(st.lists(pieces, max_size=12).map("".join), st.integers(1, 40))
-def test_quotes_and_uneven_rows_are_read_or_refused_as_by_a_strict_parser(text, block):
-    with tempfile.TemporaryDirectory() as folder, mock.patch.object(delimited, "_BLOCK_CHARACTERS", block):
+@given(st.lists(pieces, max_size=12).map("".join), st.integers(1, 4))
+def test_quotes_and_uneven_rows_are_read_or_refused_as_by_a_strict_parser(text, rows_at_once):
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(sheets, "_ROWS_AT_ONCE", rows_at_once):
         path = Path(folder) / "table.csv"
         path.write_bytes(f"model,id\n{text}".encode())
         if (rows := strict_rows(text)) is None:

@@ -1,14 +1,17 @@
 """A file of any format, a workbook's sheet or a frame, as a header and batches of columns."""
 
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
+from itertools import islice
 
-from irt_safety.reading.coded import Coded
+from irt_safety.reading.coded import Coded, Coder
 from irt_safety.reading.columns import plain_name
 
 Batches = Iterator[list[Coded]]
 BATCH_ROWS = 1 << 18
 HEADER_SEARCH_ROWS = 50
+# Few enough to stay in the processor's cache, and to leave the garbage collector asleep.
+_ROWS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -62,3 +65,18 @@ class Expected:
         most_known = max(fits)[0]
         at = [known for known, _ in fits].index(most_known) if most_known else fits.index(max(fits))
         return fits[at], at
+
+
+def batches_of_rows(
+    rows: Iterable[Sequence[str]], positions: Sequence[int], spell: Callable[[str], str] = str
+) -> Batches:
+    """The columns at these positions. `spell` undoes what the format does to text."""
+    rows = iter(rows)
+    while True:
+        coders = [Coder() for _ in positions]
+        while len(coders[0]) < BATCH_ROWS and (columns := [*zip(*islice(rows, _ROWS_AT_ONCE), strict=True)]):
+            for coder, position in zip(coders, positions, strict=True):
+                coder.extend(columns[position])
+        if not len(coders[0]):
+            return
+        yield [coder.coded(spell) for coder in coders]
