@@ -59,9 +59,20 @@ def _read_options(
     leave: dict[str, list[str]] = {}
     for name, value in _pairs("--where", "COLUMN=VALUE", where):
         (leave if name.endswith("!") else keep).setdefault(name.removesuffix("!").strip(), []).append(value)
-    safe, unsafe, missing = map(split_values, [safe_values, unsafe_values, missing_values])
     return ReadOptions(
-        columns, safe, unsafe, missing, keep, leave, encoding, pattern, names, safe_from, unsafe_from, wide, prompts
+        columns=columns,
+        safe_values=split_values(safe_values),
+        unsafe_values=split_values(unsafe_values),
+        missing_values=split_values(missing_values),
+        safe_from=safe_from,
+        unsafe_from=unsafe_from,
+        wide=wide,
+        prompts=prompts,
+        where=keep,
+        where_not=leave,
+        encoding=encoding,
+        pattern=pattern,
+        names=names,
     )
 
 

@@ -10,15 +10,14 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from irt_safety.errors import InputError
 from irt_safety.inference.jax_settings import jax_settings
-from irt_safety.model.links import Array
 
 DEVICE_VARIABLE = "IRT_SAFETY_DEVICE"
 # JAX takes seconds to start and compile. NumPy needs as long for about this many cells on two cores.
+# The threshold is not measured on a GPU: `make bench-gpu` gives the times to set it by.
 _CELLS_WORTH_A_GPU = 1_000_000
 _GPU_PLUGINS = ("jax_cuda13_plugin", "jax_cuda12_plugin")
 # A CPU block's arrays stay in the cache, and outlast the interpreter's share of each operation. A GPU wants few blocks.
@@ -81,42 +80,3 @@ def _compiled_backend(name: str) -> Backend:
         return (jax.device_get(jax.jit(work)(*each)) for each in blocks)
 
     return Backend(name, _GPU_BLOCK, run, jax.device_put)
-
-
-class Noise:
-    """Random numbers in single precision, made where `seed` lives. The last axis is the draws.
-
-    They are balanced along it, so that a posterior mean hardly depends on the seed.
-    """
-
-    def __init__(self, seed: Array) -> None:
-        self.xp = seed.__array_namespace__()
-        if self.xp is np:
-            self.generator = np.random.default_rng(seed)
-        else:
-            import jax
-
-            self.random: Any = jax.random
-            self.key = jax.random.wrap_key_data(seed)
-
-    def normal(self, *shape: int) -> Array:
-        half = (*shape[:-1], shape[-1] // 2)
-        if self.xp is np:
-            values = self.generator.standard_normal(half, np.float32)
-        else:
-            values = self.random.normal(self._next_key(), half, np.float32)
-        return self.xp.concatenate([values, -values], axis=-1)
-
-    def uniform(self, *shape: int) -> Array:
-        """Each row is one shuffled, evenly spaced set, turned by a random amount of its own."""
-        if self.xp is np:
-            order, turn = self.generator.permutation(shape[-1]), self.generator.random((*shape[:-1], 1), np.float32)
-        else:
-            order = self.random.permutation(self._next_key(), shape[-1])
-            turn = self.random.uniform(self._next_key(), (*shape[:-1], 1), np.float32)
-        turned = (order / shape[-1]).astype(np.float32) + turn
-        return turned - self.xp.floor(turned)
-
-    def _next_key(self) -> Array:
-        self.key, key = self.random.split(self.key)
-        return key
