@@ -8,7 +8,7 @@ ARVIZ_VENV ?= .venv-arviz
 NEWER_PYTHON ?= $(or $(lastword $(wildcard $(HOME)/.pyenv/versions/3.12*/bin/python)),3.12)
 TORCH := torch==2.13.0
 
-.PHONY: install demo test test-slow test-nlp test-install test-arviz lint docs bench bench-gpu bench-limits calibration lock
+.PHONY: install demo test test-slow test-nlp test-install test-arviz lint docs bench bench-reading bench-gpu bench-limits calibration lock
 
 install: $(VENV)/.installed
 
@@ -67,6 +67,9 @@ $(PEER_VENV)/.installed:
 
 bench: install $(PEER_VENV)/.installed
 	$(BIN)/python benchmarks/speed.py --peer-python $(PEER_VENV)/bin/python
+
+bench-reading: install
+	$(BIN)/python benchmarks/reading.py
 
 bench-gpu: install
 	$(BIN)/uv pip install --quiet --python $(BIN)/python -c requirements.lock -e '.[cuda]'

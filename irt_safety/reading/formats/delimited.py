@@ -50,6 +50,8 @@ def _rows(path: Path, encoding: str, separator: str, skip: int, header: list[str
         try:
             for row in reader:
                 if len(row) == width:
+                    if reader.line_num > done + 1 and _is_several_rows(row, separator, reader.line_num - done):
+                        raise csv.Error("two stray quotes, such as ditto marks, join this row to the next")
                     yield row
                 elif row:
                     if len(row) < named and is_summary(row[0].strip()):
@@ -63,3 +65,12 @@ def _rows(path: Path, encoding: str, separator: str, skip: int, header: list[str
                 f"{path}, line {skip + done + 1}: {error}.\nRemove the row if it is no data. A field that holds "
                 f'{separator!r}, a quote or a line break must be in quotes, with its own quotes doubled ("").'
             ) from None
+
+
+def _is_several_rows(row: list[str], separator: str, lines: int) -> bool:
+    """Whether each line of a row is as long as a row, and the last has a value of the first in the same place."""
+    text = separator.join(row)
+    if '"' in text or text.count(separator) != lines * (len(row) - 1):  # Doubled quotes are no accident.
+        return False
+    first, *_, last = parts = [line.split(separator) for line in text.split("\n")]
+    return {*map(len, parts)} == {len(row)} and any(one == other != "" for one, other in zip(first, last, strict=True))
