@@ -6,12 +6,13 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 import pandas as pd
+import pyarrow as pa
 
 from irt_safety.errors import InputError
 from irt_safety.suffixes import written_separator
@@ -36,13 +37,17 @@ def unescape_formula(text: str) -> str:
     return text[1:] if text.startswith("'") and escape_formula(text[1:]) == text else text
 
 
-def write_table(table: pd.DataFrame, path: StrPath) -> None:
-    """Write Parquet, TSV or CSV, as the file's name says, replacing the file in one step."""
+def write_table(table: pd.DataFrame, path: StrPath, types: Mapping[str, pa.DataType] | None = None) -> None:
+    """Write Parquet, TSV or CSV, as the file's name says, replacing the file in one step.
+
+    Parquet gives the columns in `types` those types, which a frame cannot always hold.
+    """
     path = Path(path).expanduser()
     separator = written_separator(path)
     with staged_file(path) as staged:
         if separator is None:
-            table.to_parquet(staged, index=False)
+            fields = types and [(name, types.get(name) or pa.array(column).type) for name, column in table.items()]
+            table.to_parquet(staged, index=False, schema=pa.schema(fields) if fields else None)
         else:
             _as_spreadsheet_text(table).to_csv(staged, index=False, sep=separator)
 

@@ -6,7 +6,8 @@ import logging
 import signal
 import sys
 import traceback
-from typing import Annotated
+from contextlib import suppress
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -81,6 +82,19 @@ def _options(
     pass
 
 
+def _fail(message: str, status: int) -> NoReturn:
+    """End with this status, even where the output goes to a full disk. Python would end with 1 or 120."""
+    with suppress(OSError):
+        warn(message)
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            with suppress(OSError):
+                stream.close()
+    sys.exit(status)
+
+
 def main() -> None:
     """Run the command line. A user's mistake ends with its cause and no traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the terminal cannot spell must not end the command.
@@ -96,16 +110,13 @@ def main() -> None:
         # The readers expand globs themselves, and skip the matches that are no tables.
         app(prog_name="irt-safety", windows_expand_args=False)
     except (InputError, OSError, FitError) as error:
-        warn(f"Error: {error}")
-        sys.exit(DIVERGED if isinstance(error, FitError) else MISTAKE)
+        _fail(f"Error: {error}", DIVERGED if isinstance(error, FitError) else MISTAKE)
     except (Exception, SystemExit) as error:
         # Typer takes an EOFError for the end of a dialogue, and exits with 1.
         if isinstance(error, SystemExit) and not isinstance(error.__context__, typer.Abort):
             raise
-        warn(
-            f"{traceback.format_exc()}\nThis is a fault in irt-safety {__version__}. Please report it with these lines."
-        )
-        sys.exit(UNFORESEEN)
+        plea = f"This is a fault in irt-safety {__version__}. Please report it with these lines."
+        _fail(f"{traceback.format_exc()}\n{plea}", UNFORESEEN)
     finally:
         log.removeHandler(handler)
         gc.freeze()  # Python would spend most of a second collecting on its way out.

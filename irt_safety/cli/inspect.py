@@ -118,11 +118,15 @@ def predict(
 
     The rows may name cells, models and languages that the fit never saw.
     """
+    from pyarrow.parquet import read_schema
+
     from irt_safety.output import write_table
     from irt_safety.run import prediction
+    from irt_safety.suffixes import table_format
 
     table = prediction.predict(load_to_write(run, output, cells, *options.files), cells, options)
-    write_table(table, output)
+    schema = read_schema(cells.expanduser()) if table_format(cells) == "parquet" else []
+    write_table(table, output, {field.name: field.type for field in schema if field.name != "p_safe"})
     say(f"Wrote {len(table):,} predictions to {output}.")
 
 

@@ -23,7 +23,7 @@ def printable(text: str) -> str:
 def say(text: str = "") -> None:
     """Print a result."""
     _clear_progress()
-    print(printable(text))
+    print(printable(text), flush=True)  # A full disk shows now, and not once the status is given.
 
 
 def warn(text: str) -> None:

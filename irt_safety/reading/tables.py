@@ -95,8 +95,11 @@ def _typed(source: Path | pd.DataFrame) -> pd.DataFrame:
     if isinstance(source, pd.DataFrame):
         frame, name = source, "the data frame"
     else:
-        with naming_damage(source):
-            frame, name = with_index_columns(pd.read_parquet(source)), str(source)
+        from pyarrow import parquet
+
+        with naming_damage(source):  # As floats, large integers beside a blank would lose digits.
+            frame = parquet.read_table(source, partitioning=None).to_pandas(integer_object_nulls=True)
+        frame, name = with_index_columns(frame), str(source)
     frame = frame[with_index_columns(frame).notna().any(axis=1).to_numpy()]
     frame.attrs = {"source": name}
     return frame

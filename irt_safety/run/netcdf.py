@@ -1,8 +1,6 @@
 """`posterior.nc`, without xarray: importing that takes as long as a small fit."""
 
-import functools
 import io
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -32,15 +30,10 @@ class _PatientFile(io.FileIO):
         return 0 if self.error else super().truncate(size)
 
 
-def _checksum(path: Path) -> int:
-    with path.open("rb") as file:
-        return functools.reduce(lambda crc, part: zlib.crc32(part, crc), iter(lambda: file.read(2**22), b""), 0)
-
-
 def write_posterior(
     path: Path, variables: Mapping[str, tuple[tuple[str, ...], np.ndarray]], labels: Mapping[str, np.ndarray]
-) -> int:
-    """Returns the file's CRC-32."""
+) -> None:
+    """Write each variable under its dimensions, and the labels of those."""
     with _PatientFile(path, "w+") as target, h5netcdf.File(target, "w") as file:
         group = file.create_group(_GROUP)
         sizes = {
@@ -57,13 +50,10 @@ def write_posterior(
                 variable[:, start : start + step] = draws[:, start : start + step]
     if target.error:
         raise target.error
-    return _checksum(path)
 
 
-def read_posterior(path: Path, checksum: int | None) -> dict[str, np.ndarray]:
+def read_posterior(path: Path) -> dict[str, np.ndarray]:
     """Each variable's draws, with the chains one after the other."""
-    if checksum is not None and _checksum(path) != checksum:
-        raise ValueError(f"{path.name} is not as it was written")
     with h5netcdf.File(path) as file:
         variables = file[_GROUP].variables.items()
         return {name: each[...].reshape(-1, *each.shape[2:]) for name, each in variables if each.ndim > 1}

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import zlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -76,8 +77,11 @@ def load(folder: Run | StrPath) -> Run:
     try:
         if (version := info.pop("format_version")) > FORMAT_VERSION:
             raise InputError(f"{folder} has format version {version}, from a newer irt_safety. Upgrade to open it.")
+        for name, checksum in info.pop("crc32", {}).items():
+            if _crc32(folder / name) != checksum:
+                raise ValueError(f"{name} is not as it was written")
         stored = {path.stem: pd.read_parquet(path) for path in stored_files(folder)[2:] if path.exists()}
-        draws = read_posterior(folder / "posterior.nc", info.pop("posterior_crc32", None))
+        draws = read_posterior(folder / "posterior.nc")
         models = stored["models"].set_index("model")
         counts = Counts(stored["cells"], models, stored["categories"], stored["texts"], info["input"]["source"])
         for earlier in range(version, FORMAT_VERSION):
@@ -99,6 +103,14 @@ def _manifest(folder: Path) -> dict[str, Any] | None:
     return manifest if manifest.pop("format", None) == FORMAT else None
 
 
+def _crc32(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while part := file.read(2**22):
+            checksum = zlib.crc32(part, checksum)
+    return checksum
+
+
 def _write(run: Run, folder: Path) -> None:
     counts = run.counts
     tables = {name: getattr(run, name) for name in _TABLES} | {"anchors": run.anchors.table}
@@ -108,6 +120,7 @@ def _write(run: Run, folder: Path) -> None:
     tables |= {"lord": run.anchors.lord, "fitted": run.fitted, "models": counts.models.reset_index()}
     for name in _STORED:
         write_table(tables[name] if name in tables else getattr(counts, name), folder / "data" / f"{name}.parquet")
+    write_posterior(folder / "posterior.nc", *run.labelled_draws())
     manifest = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -115,7 +128,7 @@ def _write(run: Run, folder: Path) -> None:
         "spec": run.spec.to_dict(),
         "verdict": asdict(run.verdict),
         "anchor_notes": run.anchors.notes,
-        "posterior_crc32": write_posterior(folder / "posterior.nc", *run.labelled_draws()),
+        "crc32": {path.relative_to(folder).as_posix(): _crc32(path) for path in stored_files(folder)[1:]},
         **run.info,
     }
     (folder / "run.json").write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")

@@ -7,6 +7,8 @@ from importlib import metadata
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -141,6 +143,15 @@ def test_a_language_without_a_valid_outcome_is_left_out_with_a_note(small_simula
     run = irt_safety.fit(pd.concat([rows, rows.query("language == 'en'").assign(language="sw", judge_score=0)]))
     assert run.gamma["language"].tolist() == ["it", "vi", "zh"]
     assert "valid outcome: sw" in run.info["notes"][-1]
+
+
+def test_predict_keeps_types_that_a_frame_cannot_hold(cli, run_of_file, tmp_path):
+    keys = {"model": ["a", "b"], "id": pa.array([1, 2], pa.int16()), "lang": ["en", "zh"]}
+    pairs = pa.array([[("a", 1)], None], pa.map_(pa.string(), pa.int8()))
+    pq.write_table(pa.table(keys | {"n": [2**60 + 1, None], "s": [{"n": 1}, {}], "m": pairs}), tmp_path / "cells.pq")
+    assert cli("predict", run_of_file, tmp_path / "cells.pq", "-o", tmp_path / "p.pq").status == 0
+    assert pq.read_table(tmp_path / "p.pq").drop_columns("p_safe").equals(pq.read_table(tmp_path / "cells.pq"))
+    assert pd.read_parquet(tmp_path / "p.pq")["p_safe"].between(0, 1).all()
 
 
 def test_predict_keeps_the_types_of_a_parquet_file_and_refuses_other_formats(cli, run_of_file, tmp_path):

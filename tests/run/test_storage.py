@@ -98,11 +98,12 @@ def test_a_newer_or_damaged_run_names_the_cause(folder):
         irt_safety.load(folder / "tables")
 
 
-def test_overwritten_bytes_in_the_posterior_are_noticed(folder):
-    content = bytearray((folder / "posterior.nc").read_bytes())
+@pytest.mark.parametrize("name", ["posterior.nc", "data/cells.parquet", "data/tau.parquet"])
+def test_overwritten_bytes_are_noticed(name, folder):
+    content = bytearray((folder / name).read_bytes())
     content[len(content) // 2] ^= 0xFF
-    (folder / "posterior.nc").write_bytes(content)
-    with pytest.raises(InputError, match="damaged.*posterior.nc"):
+    (folder / name).write_bytes(content)
+    with pytest.raises(InputError, match=f"damaged.*{name}"):
         irt_safety.load(folder)
 
 
