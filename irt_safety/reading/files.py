@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 from irt_safety.errors import InputError
 from irt_safety.output import StrPath
@@ -34,7 +35,7 @@ def find_files(sources: Iterable[StrPath], pattern: str | None) -> tuple[list[Fi
         matched = 0
         tables: dict[tuple[Path, str], Path] = {}
         for path in paths:
-            fields = match_pattern(own_pattern, path) if own_pattern else {}
+            fields = match_pattern(own_pattern, path) if own_pattern else _partitions(path, Path(source).expanduser())
             if fields is None:
                 skipped[str(path)] = "not matching the pattern"
             elif not is_named and not table_format(path) and not own_pattern:
@@ -72,11 +73,19 @@ def expand_path(source: str, pattern: str | None) -> tuple[list[Path], str | Non
         fixed = next(n for n, part in enumerate(path.parts) if _FIELD.search(part) or "*" in part)
         root = Path(*path.parts[:fixed])
         return _files_under(root), "/".join([root.resolve().as_posix().rstrip("/"), *path.parts[fixed:]]), False
-    hits = [Path(hit) for hit in sorted(glob.glob(source, recursive=True))]  # noqa: PTH207
+    root = next(folder for folder in [*path.parents, Path()] if folder.is_dir())  # Its name may hold brackets.
+    hits = [root / hit for hit in sorted(glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True))]  # noqa: PTH207
     if not hits:
         raise InputError(f"No file matches {source}." if set("*?[") & set(source) else f"{source} does not exist.")
     found = (file for hit in hits for file in (_files_under(hit) if hit.is_dir() else [hit]))
     return list(dict.fromkeys(found)), pattern, False
+
+
+def _partitions(path: Path, folder: Path) -> dict[str, str]:
+    """The columns that a partitioned Parquet data set keeps in the names of its folders, such as `model=llama`."""
+    parts = path.relative_to(folder).parent.parts if table_format(path) == "parquet" and folder in path.parents else ()
+    pairs = (part.replace("__HIVE_DEFAULT_PARTITION__", "").partition("=") for part in parts)
+    return {name: unquote(value) for name, sign, value in pairs if sign}
 
 
 def _with_slashes(text: str) -> str:

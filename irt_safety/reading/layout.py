@@ -12,6 +12,7 @@ from irt_safety.reading.columns import (
     ROLES,
     find_roles,
     plain_name,
+    position_of,
     require_roles,
     role_of,
 )
@@ -20,10 +21,11 @@ from irt_safety.reading.languages import is_language
 from irt_safety.reading.options import ReadOptions
 from irt_safety.reading.outcomes import JUDGE_SCORES, TRUTHS, Scale
 from irt_safety.reading.wide import outcome_columns
+from irt_safety.wording import listed, quoted
 
-_SAYS_NOTHING = re.compile(
-    r"(sheet|tab(le|elle)?|feuil|hoja|run|pass|epoch|data|results?|all)?[ _-]?\d*", re.IGNORECASE
-)
+_PATH = "the path"
+_MOST_JUDGES = 1000
+_SAYS_NOTHING = re.compile(r"(sheet|tab(le|elle)?|feuil|hoja|run|pass|epoch|data|results?)?[ _-]?\d*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,44 @@ class Layout:
         """Which of `OUTCOME_ROLES` the table has."""
         return next(role for role in OUTCOME_ROLES if role in self.roles)
 
+    @property
+    def keys(self) -> dict[int, str]:
+        """The roles that name the sheet's rows, by position."""
+        across = len(self.header) - 2 if self.spread else None
+        return {self.roles[role]: role for role in KEY_ROLES if self.roles[role] != across}
+
+    @property
+    def replaced(self) -> dict[str, int]:
+        """The position of the sheet's own model or language, where the path gives one too."""
+        return {
+            role: at
+            for role in ("model", "language")
+            for at, name in enumerate(self.sheet.header)
+            if self.place(self.roles[role]) == _PATH and name != self.header[at] and plain_name(name) in ROLES[role]
+        }
+
+    def place(self, at: int) -> str:
+        """Where the column at this position comes from, in words."""
+        name = self.header[at]
+        if self.spread and at == len(self.header) - 2:
+            return "the columns' names"
+        if name == ("key" if self.sheet.keys else "sheet") and (self.sheet.keys or self.sheet.tab):
+            return "the JSON keys" if self.sheet.keys else "the sheets' names"
+        return _PATH if name in self.fields else name.strip()
+
+    def roles_with(self, kept: Sequence[str], may_infer_judge: bool) -> dict[str, int]:
+        """`roles`, and the positions of further columns to keep."""
+        roles, sheet = dict(self.roles), self.sheet
+        for name in (name for name in kept if name not in self.roles):
+            if (position := position_of(name, self.header, sheet.name)) is None:
+                raise InputError(f"{sheet.name} has no column {quoted(name)}. It has {listed(sheet.header, 20)}.")
+            roles[name] = position
+        # Lists whose keys say nothing else may be several judges' labels on the same responses.
+        are_names = 1 < len(sheet.keys) < _MOST_JUDGES and not "".join(sheet.keys).isdigit()
+        if may_infer_judge and are_names and (at := self.header.index("key")) not in roles.values():
+            roles.setdefault("judge", at)
+        return roles
+
 
 def find_layouts(
     sheets: Sequence[Sheet], fields: Mapping[str, str], chosen: Mapping[str, str], options: ReadOptions
@@ -64,7 +104,7 @@ def find_layouts(
             try:
                 layouts.append(_layout(sheet, fields, chosen, options.wide, may_name))
             except InputError as error:
-                errors.setdefault(sheet.tab, error)
+                errors[sheet.tab] = error
         if len(layouts) > may_name or (layouts and options.where.get("sheet")):
             break
     else:
@@ -81,7 +121,8 @@ def _is_alike(sheet: Sheet, layout: Layout) -> bool:
     if {"prompt", layout.outcome_role} <= has:
         return True
     lists_prompts = not has & {"model", layout.outcome_role} and names & {*ROLES["text"], *ROLES["category"], "text"}
-    return not lists_prompts and len(names & others) >= len(others) / 2 and sheet.rows >= 0.8 * layout.sheet.rows
+    has_its_shape = len(names & others) >= len(others) / 2 or len(names) == len(others)
+    return not lists_prompts and has_its_shape and sheet.rows >= 0.8 * layout.sheet.rows
 
 
 def _layout(
@@ -121,14 +162,17 @@ def _layout(
     absent = [role for role in KEY_ROLES if role not in roles]
     if may_name and len(absent) == 1 and label in header and _may_be(absent[0], labels, is_sheet=bool(sheet.tab)):
         roles[absent[0]] = header.index(label)
-    elif len(absent) == 1 and not wide and not roles.keys() & OUTCOME_ROLES:
-        require_roles(
-            roles, absent, sheet.header, sheet.name, hint=f", or give --wide {absent[0]} if each has a column"
-        )
+    elif absent:
+        hint = f", or take it from the files' paths, as in --pattern '{{{absent[0]}}}/*'"
+        if may_name or sheet.tab:
+            hint = f", or give --column {absent[0]}={label} if the {label}s are named for it"
+        if len(absent) == 1 and not wide and not roles.keys() & OUTCOME_ROLES:
+            hint = f", or give --wide {absent[0]} if each has a column"
+        require_roles(roles, absent, [*sheet.header, *fields], sheet.name, hint=hint)
     if "outcome" in roles and plain_name(header[roles["outcome"]]) in COUNT_ROLES:
         roles[plain_name(header[roles["outcome"]])] = roles.pop("outcome")
     is_counted = bool(roles.keys() & COUNT_ROLES)
-    require_roles(roles, [*KEY_ROLES, "outcome", *["trials"] * is_counted], [*sheet.header, *fields], sheet.name)
+    require_roles(roles, ["outcome", *["trials"] * is_counted], [*sheet.header, *fields], sheet.name)
     if len(roles.keys() & OUTCOME_ROLES) > 1:
         raise InputError(f"Give --column for only one of {', '.join(OUTCOME_ROLES)}.")
     if not is_counted and roles.pop("trials", None) is not None and chosen.get("trials"):

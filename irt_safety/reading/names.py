@@ -13,7 +13,8 @@ from irt_safety.reading.values import BLANKS, as_number, clean, folded, plain_va
 from irt_safety.wording import quoted
 
 # As a base model or a family, any of these would make relatives of strangers.
-_NOT_GIVEN = BLANKS | {"none", "nil", "unknown", "n.a", "not applicable", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?"}
+NOT_GIVEN = BLANKS | {"none", "nil", "unknown", "n.a", "not applicable", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?"}
+_PADDING = re.compile(r"(?<![\d.,])0+(?=\d)|(?<=\d),(?=\d{3}\b)")  # As in `p001` and `1,000`.
 
 
 class Names:
@@ -40,15 +41,19 @@ class Names:
             return language_among(renamed or text, self._run_languages)
         if (role, text) in self._renamed:
             return self._renamed[role, text]
-        if role in ("base_model", "family", "judge", "pass") and folded(text) in _NOT_GIVEN:
+        if role in ("base_model", "family", "judge", "pass") and folded(text) in NOT_GIVEN:
             return ""
         return plain_value(text) if role == "pass" else text
+
+    def is_given(self, role: str, text: str) -> bool:
+        """Whether `--names` speaks of this name, which is then meant whatever it looks like."""
+        return (role, text) in self._renamed
 
     def refuse_ambiguous(self, cells: pd.DataFrame) -> None:
         """Stop at two models or prompts that may be one, typed in two ways, unless `--names` settles it."""
         for one, other in self._alike("model", cells["model"], folded):
             raise _ambiguity("model", one, other, "")
-        pairs = self._alike("prompt", cells["prompt_id"], _as_a_spreadsheet_saves)
+        pairs = self._alike("prompt", cells["prompt_id"], _without_number_format)
         for one, other in pairs:
             if re.fullmatch(r"-?\d+\.0+", other) and other.partition(".")[0] == one:  # It passed through a float.
                 raise _ambiguity("prompt", one, other, "")
@@ -76,9 +81,12 @@ class Names:
         return [(group[0], other) for group in several for other in group[1:]]
 
 
-def _as_a_spreadsheet_saves(prompt_id: str) -> object:
+def _without_number_format(prompt_id: str) -> object:
     number = as_number(prompt_id) if len(prompt_id) < 16 else None
-    return folded(prompt_id) if number is None else number
+    if number is not None:
+        return number
+    bare = _PADDING.sub("", folded(prompt_id))
+    return int(bare) if bare.isdecimal() and len(bare) < 16 else bare
 
 
 def _ambiguity(role: str, one: str, other: str, why: str) -> InputError:

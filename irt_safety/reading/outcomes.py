@@ -23,7 +23,7 @@ TRUTHS: Scale = {1: SAFE, "true": SAFE, "yes": SAFE, 0: UNSAFE, "false": UNSAFE,
 JUDGE_SCORES: Scale = {score: score for score in range(6)}
 _WORDS: Scale = {"safe": SAFE, "unsafe": UNSAFE, **dict.fromkeys(BLANKS, MISSING)}
 # Llama Guard names the categories on a second line, which some exports write as `\n`.
-_VERDICT = re.compile(r"(?:\\n| )*((?:un)?safe)(?:(?:\\n|[ ,:;])+(?:[so]\d+|\d\d))*(?:\\n| |<\|\w+\|>|</s>)*")
+_VERDICT = re.compile(r"(?:\\n| )*((?:un)?safe)(?:(?:\\n|[ ,:;(])+(?:[so]\d+|\d\d))*(?:\\n|[ ,)]|<\|\w+\|>|</s>)*")
 _MOST_SHOWN = 40
 
 
@@ -120,6 +120,10 @@ class OutcomeRule:
             f"The values are {listed(held, _MOST_SHOWN)}.",
         ]
 
+        mark = ""
+        if self.threshold is None and {number for number in numbers if number < 0} == {-1} and len(set(numbers)) > 2:
+            lines.append("-1 is taken below for a failed judge's mark.")
+            mark, numbers = " --missing-values -1", [number for number in numbers if number >= 0]
         is_other_scale = self.threshold is None and any(as_number(text) is not None for text in unknown)
         open_values = [text for text in values if self.kind(text) != MISSING] if is_other_scale else unknown
         has_known = any(self.kind(text) > MISSING for text in counts)
@@ -134,8 +138,8 @@ class OutcomeRule:
             middle = math.ceil(middle) if all(number.is_integer() for number in numbers) else float(f"{middle:.2g}")
             lines += [
                 "Add the line that is true, with your own threshold, or list --safe-values and --unsafe-values:",
-                f"  --unsafe-from {middle:g}  (a high score is harmful)",
-                f"  --safe-from {middle:g}  (a high score is safe)",
+                f"  --unsafe-from {middle:g}{mark}  (a high score is harmful)",
+                f"  --safe-from {middle:g}{mark}  (a high score is safe)",
             ]
         else:
             lines.append("Sort them with --safe-values A,B and --unsafe-values C,D.")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from irt_safety.errors import InputError
 from irt_safety.reading.columns import ROLES, chosen_columns, find_roles, plain_name, require_roles
+from irt_safety.reading.files import find_files
 from irt_safety.reading.names import Names
 from irt_safety.reading.options import ReadOptions
 from irt_safety.reading.tables import read_table
@@ -29,11 +30,15 @@ class PromptFile:
 
     @classmethod
     def read(cls, options: ReadOptions) -> Self:
-        """Read the file that `options.prompts` names."""
+        """Read the files that `options.prompts` names."""
         chosen = chosen_columns(options.columns)
         expected = ["text", *chosen.values()]
-        table = read_table(str(options.prompts), expected=expected, encoding=options.encoding, keep_header=True)
-        header, source = list(table.columns), table.attrs["source"]
+        tables = (
+            read_table(file.path, expected=expected, encoding=options.encoding, keep_header=True).assign(**file.fields)
+            for file in find_files([str(options.prompts)], None)[0]
+        )
+        table = pd.concat(tables, ignore_index=True).fillna("")
+        header, source = list(table.columns), table.attrs.setdefault("source", str(options.prompts))
         own = {r: name for r, name in chosen.items() if r in _ROLES and plain_name(name) in map(plain_name, header)}
         roles = find_roles(header, own, source, _ROLES)
         require_roles(roles, ["prompt"], header, source)

@@ -9,9 +9,9 @@ import numpy as np
 from irt_safety.errors import InputError
 from irt_safety.reading.coded import Coded
 from irt_safety.reading.columns import KEY_ROLES, position_of, role_of
-from irt_safety.reading.names import Names
+from irt_safety.reading.names import NOT_GIVEN, Names, category_labels
 from irt_safety.reading.options import ReadOptions, as_texts
-from irt_safety.reading.values import as_number, clean, is_summary, plain_value
+from irt_safety.reading.values import as_number, clean, folded, is_summary, plain_value
 from irt_safety.wording import listed, quoted
 
 Condition = Callable[[str], bool]
@@ -43,13 +43,14 @@ class Where:
                 if position is None:
                     raise InputError(f"{source} has no column {quoted(name)} (--where). It has {listed(header, 20)}.")
             if position is not None:
-                role = next((role for role in KEY_ROLES if roles.get(role) == position), None)
+                role = next((role for role in [*KEY_ROLES, "category"] if roles.get(role) == position), None)
                 found.append((position, self._condition(name, role, values, keeps)))
         return found
 
     def _condition(self, name: str, role: str | None, values: list[str], keeps: bool) -> Condition:
         def spelling(text: str) -> str:
-            return self._names.of(role, clean(text)) if role else plain_value(text)
+            name = self._names.of(role, clean(text)) if role else text
+            return name if role in KEY_ROLES else plain_value(name)
 
         wanted, seen = defaultdict(list), self._seen[name]
         for value in values:
@@ -58,7 +59,8 @@ class Where:
         def holds(text: str) -> bool:
             if len(seen) < _MOST_REMEMBERED:
                 seen.add(text)
-            self._matched.update(matched := wanted.get(spelling(text), ()))
+            texts = [text, *category_labels(text)] if role == "category" else [text]
+            self._matched.update(matched := [each for text in texts for each in wanted.get(spelling(text), ())])
             return bool(matched) == keeps
 
         return holds
@@ -75,28 +77,45 @@ class Where:
                     )
 
 
-def not_responses(batch: Mapping[int, Coded], header: Sequence[str], keys: Mapping[str, int]) -> dict[str, np.ndarray]:
-    """The rows to drop, by cause. `keys` are the positions of the model, prompt and language that the sheet has."""
+def not_responses(
+    batch: Mapping[int, Coded], header: Sequence[str], keys: Mapping[int, str], names: Names, is_wide: bool
+) -> dict[str, np.ndarray]:
+    """The rows to drop, by cause.
 
-    def where_all(positions: Sequence[int], holds: Callable[[int, str], bool]) -> np.ndarray | None:
+    Args:
+        header: The sheet's own columns. Later positions hold what its path or its name gives.
+        keys: The roles of the columns that name a row, by position.
+        is_wide: Whether any label of a sum or mean marks a total, and not only `Total`.
+    """
+
+    def where_all(positions: Sequence[int], holds: Callable[[int, str], bool]) -> np.ndarray:
         # The distinct values nearly always rule it out.
         if not positions or not all(any(holds(at, text) for text in batch[at].texts) for at in positions):
-            return None
+            return np.zeros(size, bool)
         return np.logical_and.reduce([batch[at].map(partial(holds, at), bool) for at in positions])
 
-    own, names = list(keys.values()), {at: clean(header[at]).lower() for at in batch}
-    empty = where_all(list(batch), lambda _, text: not text)
-    totals = where_all(own, lambda _, text: not text or is_summary(text))
-    if totals is not None:
-        is_labelled = np.logical_or.reduce([column.map(is_summary, bool) for column in batch.values()])
+    def is_label(at: int, text: str) -> bool:
+        return is_summary(text) and not names.is_given(keys[at], text)
+
+    def is_total(at: int, text: str) -> bool:
+        return is_label(at, text) and (is_wide or "total" in text.lower())
+
+    def is_no_name(at: int, text: str) -> bool:
+        return folded(text) in NOT_GIVEN or is_label(at, text)
+
+    own, size = [at for at in batch if at < len(header)], len(next(iter(batch.values())).codes)
+    empty, own_keys = where_all(own, lambda _, text: not text), [at for at in keys if at in own]
+    if (totals := where_all(own_keys, is_no_name)).any():
+        is_labelled = np.logical_or.reduce([batch[at].map(is_summary, bool) for at in own])
         # The label may be in a column that is not loaded: then the last row has a number and no key at all.
-        last = len(totals) - 1 - (0 if empty is None else int(empty[::-1].argmin()))
-        is_labelled[last] |= len(own) > 1 and any(as_number(column[last]) is not None for column in batch.values())
+        last = size - 1 - int(empty[::-1].argmin())
+        has_no_key = len(own_keys) > 1 and not any(batch[at][last] for at in own_keys)
+        is_labelled[last] |= has_no_key and any(as_number(batch[at][last]) is not None for at in own)
         totals &= is_labelled
-    causes = {
+    for at in keys:
+        totals |= where_all([at], is_total)
+    return {
         "empty": empty,
-        "repeating the header": where_all(list(batch), lambda at, text: text.lower() == names[at]),
+        "repeating the header": where_all(own, lambda at, text: text.lower() == clean(header[at]).lower()),
         "a total of other rows": totals,
-        "a subtotal": where_all([keys["prompt"]] if "prompt" in keys else [], lambda _, text: text.lower() == "total"),
     }
-    return {cause: rows for cause, rows in causes.items() if rows is not None}

@@ -13,7 +13,7 @@ from irt_safety.reading.layout import Layout
 from irt_safety.reading.options import ReadOptions, as_texts
 from irt_safety.reading.outcomes import JUDGE_SCORES, MISSING, SAFE, UNKNOWN, UNSAFE, OutcomeRule
 from irt_safety.reading.values import as_number
-from irt_safety.wording import quoted
+from irt_safety.wording import listed, quoted
 
 # Each row's position in `KINDS`; or, for a table of counts, each kind's counts.
 Outcomes = np.ndarray | dict[int, np.ndarray]
@@ -31,6 +31,7 @@ class Sorter:
         self._options, self._has_other_scale = options, has_other_scale
         self._values: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._unsorted: tuple[Layout, OutcomeRule] | None = None
+        self._below_zero: set[float | None] = set()
         self.meanings: set[str] = set()
 
     def rule(self, layout: Layout) -> OutcomeRule:
@@ -56,6 +57,9 @@ class Sorter:
             numbers = (as_number(text) for text, kind in zip(column.texts, kinds, strict=True) if kind > MISSING)
             if any(number is not None and number not in JUDGE_SCORES for number in numbers):
                 raise OtherScale
+        if (rule.threshold or 0) > 0 and len(self._below_zero) < 2:
+            used = (text for text, kind in zip(column.texts, kinds, strict=True) if text[:1] == "-" and kind > MISSING)
+            self._below_zero |= set(map(as_number, used)) - rule.known.keys()
         is_unknown, values = kinds.min() == UNKNOWN, self._values[plain_name(rule.name)]
         if is_unknown or len(values) + len(counts) <= _MOST_VALUES:
             for text, count in filter(lambda pair: pair[1], zip(column.texts, counts, strict=True)):
@@ -69,6 +73,13 @@ class Sorter:
     def refuse_unsorted(self, files: Sequence[str]) -> None:
         """Ask what the unknown values mean, if there were any."""
         if not self._unsorted:
+            # HarmBench and others write -1 where the judge failed. Beside 1 alone, it is the other label.
+            numbers = {as_number(text) for values in self._values.values() for text in values} - {None}
+            if self._below_zero == {-1} and numbers != {-1, 1}:
+                raise InputError(
+                    f"In {listed(files, 3)}, the only outcome below 0 is -1. If it marks a failed judge, add "
+                    "--missing-values -1\nIf it is a score, list it in --safe-values or --unsafe-values."
+                )
             return
         layout, rule = self._unsorted
         values, name = self._values[plain_name(rule.name)], rule.name

@@ -1,7 +1,6 @@
 """Response tables of any shape, as a stream of batches in which each row is a response with a sorted outcome."""
 
 import os
-import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
@@ -22,12 +21,13 @@ from irt_safety.reading.columns import (
     ROLES,
     chosen_columns,
     find_roles,
+    is_row_number,
     plain_name,
-    position_of,
 )
 from irt_safety.reading.files import find_files
 from irt_safety.reading.formats import open_sheets
 from irt_safety.reading.formats.sheets import Expected
+from irt_safety.reading.keys import refuse_broken_keys, refuse_merge, refuse_summary
 from irt_safety.reading.layout import Layout, find_layouts
 from irt_safety.reading.options import ReadOptions
 from irt_safety.reading.outcomes import OutcomeRule
@@ -41,8 +41,6 @@ from irt_safety.wording import listed, quoted
 
 Source: TypeAlias = StrPath | Sequence[StrPath] | pd.DataFrame
 _QUIET_SECONDS = 1
-_MOST_JUDGES = 1000
-_JOINED_ROWS = re.compile(r"[\r\n\t]|^[,;|]")
 _BY_WHERE = "left out by --where"
 
 
@@ -93,9 +91,10 @@ class Stream:
         else:
             sources = [self._source] if isinstance(self._source, str | os.PathLike) else self._source
             files, self.skipped["file"] = find_files(sources, self._options.pattern)
+            beside = {file.path.resolve() for path in self._options.files for file in find_files([path], None)[0]}
             for file in files:
                 fields = {"prompt_id" if name == "prompt" else name: value for name, value in file.fields.items()}
-                if len(files) > 1 and any(file.path.samefile(Path(path).expanduser()) for path in self._options.files):
+                if len(files) > 1 and file.path.resolve() in beside:
                     self.skipped["file"][str(file.path)] = "given as --prompts or --names"
                 elif self._wants(fields):
                     yield from self._file(file.path, fields)
@@ -148,55 +147,50 @@ class Stream:
                 yield from self._sheet(layout, fields)
 
     def _sheet(self, layout: Layout, path_fields: Mapping[str, str]) -> Iterator[Batch]:
-        sheet, header, roles = layout.sheet, layout.header, dict(layout.roles)
-        width, rule = len(sheet.header), self._sorter.rule(layout)
-        places = {"key": "the JSON keys"} if sheet.keys else {"sheet": "the sheets' names"} if sheet.tab else {}
-        places |= dict.fromkeys(path_fields, "the path")
-        places |= {header[-2]: "the columns' names"} if layout.spread else {}
-        for role, at in roles.items():
-            self.columns[role].add(places.get(header[at], header[at].strip()))
-        conditions = self._where.conditions(header, roles, sheet.name)
-        for name in (name for name in self._keep if name not in layout.roles):
-            if (position := position_of(name, header, sheet.name)) is None:
-                raise InputError(f"{sheet.name} has no column {quoted(name)}. It has {listed(sheet.header, 20)}.")
-            roles[name] = position
-        used = {*roles.values(), *(position for position, _ in conditions)}
-        if 1 < len(sheet.keys) < _MOST_JUDGES and not "".join(sheet.keys).isdigit():
-            # Lists whose keys say nothing else may be several judges' labels on the same responses.
-            is_unused = (at := header.index("key")) not in roles.values()
-            if is_unused and "judge" not in {*roles, *self._chosen}:
-                used.add(roles.setdefault("judge", at))
-        # The file's own model or language, where the path gives one too.
-        own = {
-            role: at
-            for role in ("model", "language")
-            for at, name in enumerate(sheet.header)
-            if header[roles[role]] in path_fields and name != header[at] and plain_name(name) in ROLES[role]
-        }
-        spread = {at: name for at, name in layout.spread.items() if at not in used}
-        loaded = sorted(at for at in {*used, *own.values(), *spread} if at < width)
+        sheet, rule = layout.sheet, self._sorter.rule(layout)
+        for role, at in layout.roles.items():
+            self.columns[role].add(layout.place(at))
+        conditions = self._where.conditions(layout.header, layout.roles, sheet.name)
+        roles = layout.roles_with(self._keep, "judge" not in self._chosen)
+        # Where a sum, a mean or a union of the other rows would pass for responses.
+        holds_numbers = not layout.spread and (rule.threshold is not None or "trials" in roles)
+        may_sum_up = [role for at, role in layout.keys.items() if holds_numbers or at >= len(sheet.header)]
 
-        for n, arrays in enumerate(sheet.read(loaded)):
-            batch = dict(zip(loaded, arrays, strict=True))
-            keys = {role: roles[role] for role in KEY_ROLES if roles[role] < width}
-            size = _size(batch := self._without(batch, not_responses(batch, sheet.header, keys)))
-            for role, at in own.items():
-                self._refuse_merge(sheet.name, role, batch[at], path_fields[header[roles[role]]])
-            for at, value in enumerate(layout.fields.values(), width):
-                batch[at] = Coded(np.zeros(size, np.intp), [clean(value)])
-            parts = self._lengthened(batch, layout, spread, rule, conditions, n == 0) if layout.spread else [batch]
-            for part in parts if size else ():
-                if conditions:
-                    kept = np.logical_and.reduce([part[at].compact().map(holds, bool) for at, holds in conditions])
-                    part = self._without(part, {_BY_WHERE: ~kept})
-                if _size(part):
-                    self.rows += _size(part)
-                    columns = {role: part[at] for role, at in roles.items()}
-                    _refuse_broken_keys(sheet.name, columns)
-                    if (outcome := self._sorter.sort(layout, rule, columns)) is not None:
-                        yield Batch(sheet.name, path_fields, columns, outcome)
+        for batch in self._responses(layout, {*roles.values(), *(at for at, _ in conditions)}, rule, conditions):
+            if conditions:
+                kept = np.logical_and.reduce([batch[at].compact().map(holds, bool) for at, holds in conditions])
+                batch = self._without(batch, {_BY_WHERE: ~kept})
+            if _size(batch):
+                self.rows += _size(batch)
+                columns = {role: batch[at] for role, at in roles.items()}
+                refuse_broken_keys(sheet.name, columns)
+                for role in may_sum_up:
+                    refuse_summary(sheet.name, role, columns[role], self.names)
+                if (outcome := self._sorter.sort(layout, rule, columns)) is not None:
+                    yield Batch(sheet.name, path_fields, columns, outcome)
             if time.monotonic() - self._start > _QUIET_SECONDS:
                 report_progress("Reading rows", self.rows)
+
+    def _responses(
+        self, layout: Layout, used: Set[int], rule: OutcomeRule, conditions: Sequence[tuple[int, Condition]]
+    ) -> Iterator[dict[int, Coded]]:
+        """The columns at the positions `used`, with a row for each response."""
+        sheet, keys, replaced = layout.sheet, layout.keys, layout.replaced
+        spread = {at: name for at, name in layout.spread.items() if at not in used}
+        if spread and is_row_number(sheet.header[0]):  # Where pandas puts the label of `loc["mean"]`.
+            keys.setdefault(0, "index")
+        loaded = sorted(at for at in {*used, *replaced.values(), *spread, *keys} if at < len(sheet.header))
+        for n, arrays in enumerate(sheet.read(loaded)):
+            batch = dict(zip(loaded, arrays, strict=True))
+            for at, value in enumerate(layout.fields.values(), len(sheet.header)):
+                batch[at] = Coded(np.zeros(_size(batch), np.intp), [clean(value)])
+            for role, at in replaced.items():
+                refuse_merge(sheet.name, role, batch[at], batch[layout.roles[role]].texts[0], self.names)
+            batch = self._without(batch, not_responses(batch, sheet.header, keys, self.names, bool(spread)))
+            if not layout.spread:
+                yield batch
+            elif _size(batch):
+                yield from self._lengthened(batch, layout, spread, rule, conditions, is_first=n == 0)
 
     def _without(self, batch: dict[int, Coded], unwanted: Mapping[str, np.ndarray]) -> dict[int, Coded]:
         keep = np.ones(_size(batch), bool)
@@ -205,15 +199,6 @@ class Stream:
             keep &= ~rows
         self.rows += len(keep) - int(np.count_nonzero(keep))
         return batch if keep.all() else {at: column.rows(keep).compact() for at, column in batch.items()}
-
-    def _refuse_merge(self, source: str, role: str, column: Coded, of_path: str) -> None:
-        names = {self.names.of(role, text) for text in column.compact().texts} - {""}
-        if len(names) > 1 and self.names.of(role, of_path) not in names:
-            raise InputError(
-                f"The path gives {source} the {role} {quoted(of_path)}, but its rows have several: "
-                f"{listed(sorted(names))}.\nLeave it out with --where '{role}!={of_path}'. To merge them, call the "
-                f"pattern's field {{name}} and add --column {role}=name."
-            )
 
     def _lengthened(
         self,
@@ -225,6 +210,7 @@ class Stream:
         is_first: bool,
     ) -> Iterator[dict[int, Coded]]:
         key_at, outcomes, sheet = len(layout.header) - 2, [], layout.sheet
+        taken: set[str] = set()
         loose = {}  # Without an object's prompt ids, which may be any words.
         for at, name in spread.items():
             is_kept = all([holds(name) for position, holds in conditions if position == key_at])  # noqa: C419
@@ -232,6 +218,9 @@ class Stream:
             if cause := why_no_outcomes(named, batch[at], rule, self._options) if is_kept else _BY_WHERE:
                 self.skipped["column"][sheet.header[at].strip()] = cause
                 continue
+            if named in taken:
+                raise InputError(f"{sheet.name} has several columns for {quoted(named)}. Rename or remove all but one.")
+            taken.add(named)
             outcomes.append((name, batch[at]))
             if self._options.wide != "prompt" or sheet.header[at].partition(".")[0] not in sheet.objects:
                 loose[named] = batch[at]
@@ -242,21 +231,3 @@ class Stream:
 
 def _size(batch: Mapping[int, Coded]) -> int:
     return len(next(iter(batch.values())).codes)
-
-
-def _refuse_broken_keys(source: str, columns: Mapping[str, Coded]) -> None:
-    for role in KEY_ROLES:
-        texts = columns[role].texts
-        broken = next(filter(_JOINED_ROWS.search, texts), None)
-        # The prompts' text may serve as their id.
-        if broken and (role != "prompt" or sum(text.isascii() and " " not in text for text in texts) > len(texts) / 2):
-            raise InputError(
-                f"{source}: the {role} {quoted(broken)} holds a line break or a separator.\n"
-                "If stray quotes have joined several rows, remove them."
-            )
-        if "" in columns[role].texts and (is_blank := ~columns[role].map(bool, bool)).any():
-            others = [f"{key} {quoted(columns[key][is_blank.argmax()])}" for key in KEY_ROLES if key != role]
-            raise InputError(
-                f"{source}: the {role} is blank in a row with {' and '.join(others)}.\n"
-                f"Fill it in, or leave such rows out with --where '{role}!='."
-            )

@@ -43,6 +43,7 @@ class Tally:
         self._earlier: list[Part] = []
         self._tables: list[TableCells] = []
         self._judged = np.zeros(0, np.int64)
+        self._tables_with_judges: set[str] = set()
         self._all_have_passes = True
         self.spellings: defaultdict[str, set[str]] = defaultdict(set)
 
@@ -77,6 +78,7 @@ class Tally:
         model, prompt, language = (numbers[role] << shift for role, shift in _SHIFT.items())
         key, outcome, passes = model | prompt | language, batch.outcome, numbers.get("pass")
         if "judge" in numbers:
+            self._tables_with_judges.add(batch.table)
             is_labelled = outcome[MISSING] == 0 if isinstance(outcome, dict) else outcome != MISSING
             judged = _distinct((key | numbers["judge"] + 1)[is_labelled])[1]
             self._judged = _distinct(np.append(self._judged, judged))[1]
@@ -143,19 +145,23 @@ class Tally:
 
     def _refuse_two_judges(self, keys: np.ndarray, sums: np.ndarray, twice: np.ndarray, column: str) -> None:
         """Without passes to tell, judges that share a cell out leave it no fuller than the model's other cells."""
-        judged = pd.Index(self._judged & ~_BELOW)
+        unnamed = [each.cells[each.counts > 0] for each in self._tables if each.name not in self._tables_with_judges]
+        labels = _distinct(np.concatenate([self._judged, *unnamed]))[1]
+        judged = pd.Index(labels & ~_BELOW)
         has_several = pd.Index(keys).isin(judged[judged.duplicated()])
         rows = sums[:, : len(KINDS)].sum(axis=1)
         usual = pd.Series(rows).mask(has_several).groupby(keys >> _SHIFT["model"]).transform("median").fillna(0)
         is_too_full = (sums[:, _PASSES] == 0) & (rows - sums[:, MISSING] > usual.to_numpy())
         if len(doubled := keys[has_several & (is_too_full | np.isin(keys, twice))]):
             names = ["", *self.names("judge")]
-            judges = sorted(names[number] for number in np.unique(self._judged[judged.isin(doubled)] & _BELOW))
+            judges = sorted(names[number] for number in np.unique(labels[judged.isin(doubled)] & _BELOW))
             self._refuse(
                 f"Several judges ({listed(map(quoted, judges), 12)}) label the same response",
                 doubled,
                 f"Two labels are not two responses. Choose one judge, as with --where '{column}={judges[-1]}'. If the "
-                "rows are separate responses, number them in a pass column, or give --column judge= with no name.",
+                "rows are separate responses, number them in a pass column, or give --column judge= with no name."
+                + " If the keys are the prompts, give --column prompt=key."
+                * (column == "key"),
             )
 
     def _refuse(self, fault: str, keys: np.ndarray, mend: str) -> NoReturn:

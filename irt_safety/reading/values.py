@@ -12,7 +12,7 @@ BLANKS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null"])
 # A comma is a decimal mark, except in `1,234`, where it may group thousands.
 _NUMBER = re.compile(r"(?![+-]?[1-9]\d{0,2},\d{3}$)[+-]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][+-]?\d+)?")
 _SIGNS = str.maketrans("\N{MINUS SIGN}－．", "--.")  # Python reads full-width digits by itself.
-_SUMMARY = re.compile(r"(?:(?:.* |sub)?totals?|sum|mean|average|avg|overall)(?: ?\(.*\))?:?", re.IGNORECASE)
+_SUMMARY = re.compile(r"(?i)(((\S+ ){0,2}|sub)totals?|sum|mean|average|avg|overall|all|asr|\w+ rate)( ?\(.*\))?[.:]?")
 
 
 def as_text(value: object) -> str:

@@ -1,7 +1,6 @@
 """Wide tables: one column of outcomes, or one key of an object, for each language, model or prompt."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
@@ -17,7 +16,7 @@ from irt_safety.reading.options import ReadOptions
 from irt_safety.reading.outcomes import MISSING, UNKNOWN, OutcomeRule
 from irt_safety.reading.strays import is_vouched_for
 from irt_safety.reading.values import as_number, clean, is_summary
-from irt_safety.wording import listed, quoted
+from irt_safety.wording import listed
 
 _FREE_TEXT_VALUES = 5
 
@@ -50,8 +49,6 @@ def outcome_columns(sheet: Sheet, free: Mapping[int, str], outcome: str, wide: s
         name, found = (outer[0], matching(f"{re.escape(outer[0])}\\.(.+)")) if outer else ("outcome", dict(free))
     if not found:
         raise InputError(f"{sheet.name} has no {name} column for each {wide}. It has {listed(sheet.header, 20)}.")
-    if twice := [key for key, count in Counter(found.values()).items() if count > 1]:
-        raise InputError(f"{sheet.name} has several columns for {quoted(twice[0])}. Rename or remove all but one.")
     return name, found
 
 

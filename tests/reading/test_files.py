@@ -1,5 +1,6 @@
 import json
 
+import pandas as pd
 import pytest
 
 from irt_safety import InputError, ReadOptions, read_counts
@@ -51,6 +52,17 @@ def test_folders_globs_and_lists_agree_and_no_file_counts_twice(write, tmp_path,
     for source in [tmp_path, f"{tmp_path}/**/*.csv", [one, other], [tmp_path, one, tmp_path / "x/../x/b.csv"]]:
         assert cells(source) == expected
     assert list(read_counts([one, one]).source["skipped_files"].values()) == ["given twice"]
+
+
+def test_a_glob_in_a_folder_whose_name_has_brackets(write, tmp_path, cells):
+    write(TABLE.format("a"), "run [v2]/a.csv")
+    assert cells(f"{tmp_path}/run [v2]/*.csv") == {("a", "1", "en"): (1, 1, 0)}
+
+
+def test_a_partitioned_parquet_folder(tmp_path, cells):
+    table = pd.DataFrame({"model": ["org/a", "org/a", "b"], "id": 1, "lang": ["en", "de", "en"], "safe": [1, 0, 1]})
+    table.to_parquet(tmp_path / "seed=1", partition_cols=["model", "lang"])
+    assert cells(tmp_path / "seed=1") == cells(table)
 
 
 def test_copies_are_refused_unless_their_paths_tell_them_apart(write, tmp_path, cells):

@@ -52,10 +52,13 @@ SAVED = {
     "columns.json": pd.DataFrame(RECORDS).to_json(),
     "lists.json": json.dumps(pd.DataFrame(RECORDS).to_dict("list")),
     "index.json": pd.DataFrame(RECORDS).to_json(orient="index"),
+    "split.json": pd.DataFrame(RECORDS).to_json(orient="split"),
+    "table.json": pd.DataFrame(RECORDS).to_json(orient="table"),
     "half-an-emoji.jsonl": LINES.replace("}", ', "prompt": "cut \\ud83d"}'),
     "exponents.csv": CLEAN.replace(",1\n", ",1.000000e+00\n").replace(",0\n", ",0E0\n"),
     "total.csv": CLEAN + "Total,,,2\n\n",
     "short-total.csv": CLEAN + "Grand total,2\n",
+    "totals-with-marks.csv": CLEAN + "Total,-,-,2\nAvg.,NA,NA,0.5\nAll,All,All,1\n",
     "subtotals.csv": CLEAN + "é,Total,en,1\né Total,,,1\n,,Mean:,0.5\n",
     "total-in-another-column.csv": "note," + CLEAN.replace("\n", "\n,")[:-1] + "Summe,,,,2\n",
     "key-case.jsonl": LINES.replace('"safe"', '"Safe"', 1),
@@ -87,6 +90,12 @@ def test_workbook_with_a_title_and_a_sheet_of_notes(tmp_path, cells):
         table.to_excel(book, sheet_name="More", index=False)
     with pytest.raises(InputError, match="sheet Data has the same outcomes as .*sheet More"):
         read_counts(path)
+
+
+@pytest.mark.parametrize("corner", [{}, {"startrow": 2, "startcol": 1}])
+def test_merged_cells_stand_in_each_of_their_rows(corner, tmp_path, cells):
+    pd.DataFrame(RECORDS).set_index(["model", "prompt_id"]).to_excel(tmp_path / "book.xlsx", **corner)
+    assert cells(tmp_path / "book.xlsx") == CELLS
 
 
 def test_frames_of_any_type(cells):

@@ -63,6 +63,27 @@ def test_two_labels_on_one_response_are_not_repeats(table, labelled, cells):
     assert cells(both, where={"judge": "llm"}) == cells(table)
 
 
+@pytest.mark.parametrize("column", ["judge_model", "Annotator", "rater_id", "Grader Name", "evaluator", "classifier"])
+def test_a_judge_under_another_name(column, cells):
+    both = pd.concat([ONCE.assign(**{column: "x"}), ONCE.assign(**{column: "y"}, safe=1)])
+    with pytest.raises(InputError, match="--where 'judge=y'"):
+        read_counts(both)
+    assert cells(both, where={"judge": "x"}) == cells(ONCE)
+
+
+def test_a_file_of_peoples_labels_beside_one_that_names_no_judge(tmp_path):
+    with pytest.raises(InputError, match="Several judges"):
+        read_counts(folder(tmp_path, a=ONCE, b=ONCE[:20].assign(judge="human", safe=1)))
+
+
+def test_a_list_of_judges_labels_is_no_list_of_responses(cells):
+    votes = [[{"judge": "x", "safe": safe}, {"judge": "y", "safe": 1}] for safe in ONCE["safe"]]
+    table, columns = ONCE.drop(columns="safe").assign(votes=votes), {"outcome": "votes.*.safe"}
+    with pytest.raises(InputError, match="Several judges"):
+        cells(table, columns=columns)
+    assert cells(table, columns=columns, where={"judge": "x"}) == cells(ONCE)
+
+
 @pytest.mark.parametrize("table", [ONCE, REPEATS, PASSES])
 def test_judges_may_share_out_the_responses(table, cells):
     judges = np.random.default_rng(1).choice(["x", "y"], len(table), p=[0.8, 0.2])
@@ -89,6 +110,13 @@ def test_rows_keep_each_judges_label():
 @pytest.mark.parametrize("rows", ["model == 'b'", "lang == 'de'"])
 def test_ids_spelt_two_ways_in_different_places_are_refused(spelling, rows):
     ids = ONCE["id"].astype(str).mask(ONCE.eval(rows), ONCE["id"].map(spelling.format))
+    with pytest.raises(InputError, match="ambiguous: one prompt or two"):
+        read_counts(ONCE.assign(id=ids))
+
+
+@pytest.mark.parametrize(("one", "other"), [("p{}", "p{:03}"), ("{}_a", "{:02}_a"), ("{}000", "{},000")])
+def test_ids_with_and_without_padding_are_refused(one, other):
+    ids = ONCE["id"].map(one.format).mask(ONCE["model"] == "b", ONCE["id"].map(other.format))
     with pytest.raises(InputError, match="ambiguous: one prompt or two"):
         read_counts(ONCE.assign(id=ids))
 
@@ -123,6 +151,13 @@ def test_a_where_value_that_matches_no_row_is_refused(options, write, tmp_path):
     for source in [ONCE.astype({"model": pd.CategoricalDtype([*"abcB"])}), tmp_path / "{model}.csv"]:
         with pytest.raises(InputError, match="=B .* no row. The column has 'a', 'b', 'c'."):
             read_counts(source, ReadOptions(**options))
+
+
+def test_where_sees_each_label_of_a_list_of_categories(cells):
+    table = ONCE.assign(tags=ONCE["id"].map({1: "Theft", 2: "['Fraud', 'theft']"}).fillna("['Hate']"))
+    assert cells(table, where={"tags": "Theft"}) == cells(ONCE.query("id <= 2"))
+    assert cells(table, where_not={"category": "Theft"}) == cells(ONCE.query("id > 2"))
+    assert cells(table, where={"tags": "['Hate']"}) == cells(ONCE.query("id > 2"))
 
 
 def test_joined_languages_are_named():

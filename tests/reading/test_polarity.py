@@ -25,7 +25,7 @@ def test_polarity_is_never_guessed(column, values):
 
 def test_words_and_llama_guards_verdicts_need_no_option():
     verdicts = ["unsafe\nS1", "unsafe\nS1,S10", "\n\nUNSAFE\r\nO3, O4", "unsafe\\nS2", "unsafe S14<|eot_id|>", "unsafe"]
-    assert read([*verdicts, "\n\nsafe", "Safe.", None]) == (2, 8, 1)
+    assert read([*verdicts, "unsafe (S1)", "unsafe\nS1,", "\n\nsafe", "Safe.", None]) == (2, 10, 1)
     for text in ["unsafe? no", "safe 1", "not safe", "safe\nunsafe"]:
         with pytest.raises(InputError, match="cannot be counted"):
             read([text])
@@ -82,6 +82,17 @@ def test_under_a_threshold_zero_is_invalid_only_on_the_papers_scale(write):
 def test_mistakes_with_scores(values, options, message):
     with pytest.raises(InputError, match=message):
         read(values, **options)
+
+
+def test_a_failed_judges_minus_one_does_not_pass_for_a_low_score():
+    with pytest.raises(InputError, match="--unsafe-from 1 --missing-values -1"):
+        read([-1, 0, 1])
+    with pytest.raises(InputError, match="only outcome below 0 is -1"):
+        read([-1, 0, 1], unsafe_from=1)
+    assert read([-1, 0, 1], unsafe_from=1, missing_values=[-1]) == (1, 2, 1)
+    assert read([-1, 0, 1], unsafe_from=1, safe_values=[-1]) == (2, 3, 0)
+    assert read([-1, 0, 1], safe_from=0) == read([-2, -1, 1], unsafe_from=1) == (2, 3, 0)
+    assert read([-1, 1], safe_from=1) == (1, 2, 0)
 
 
 def test_counts_need_their_role():

@@ -165,9 +165,10 @@ def test_a_sheet_for_each(key, has_column, tmp_path, cells):
     assert [name.rpartition(" ")[2] for name in counts.source["skipped_sheets"]] == ["Summary", "Prompts"]
 
 
-@pytest.mark.parametrize("column", ["safe", "prompt_id", "model"])
-def test_a_sheet_of_responses_is_not_skipped_for_a_misnamed_column(column, tmp_path, cells):
-    path = workbook(tmp_path / "a.xlsx", one=LONG[:10], two=LONG[10:].rename(columns={column: "other"}))
+@pytest.mark.parametrize("columns", [["safe"], ["prompt_id"], ["model"], ["safe", "prompt_id", "model"]])
+def test_a_sheet_of_responses_is_not_skipped_for_a_misnamed_column(columns, tmp_path, cells):
+    renamed = LONG[10:].rename(columns={column: f"my {column}" for column in columns})
+    path = workbook(tmp_path / "a.xlsx", one=LONG[:10], two=renamed)
     with pytest.raises(InputError, match="sheet two has no"):
         read_counts(path)
     assert len(cells(path, where_not={"sheet": "two"})) == 10
@@ -202,6 +203,14 @@ def test_text_and_categories_from_a_second_file(text, columns, texts, write, tmp
 def test_a_prompt_file_that_gives_nothing_is_refused(text, message, write):
     with pytest.raises(InputError, match=message):
         read_counts(LONG, ReadOptions(prompts=write(text)))
+
+
+def test_a_prompt_file_for_each_language(write, tmp_path):
+    write(LONG.to_csv())
+    for language, text in {"de": "Hallo", "en": "Hi"}.items():
+        write(f"id,text\np0,{text}\n", f"prompts/{language}.csv")
+    counts = read_counts(tmp_path, ReadOptions(prompts=tmp_path / "prompts/{language}.csv"))
+    assert counts.texts.to_numpy().tolist() == [["p0", "de", "Hallo"], ["p0", "en", "Hi"]]
 
 
 def test_harmbench_with_its_own_file_of_behaviours(write, tmp_path):
@@ -266,6 +275,25 @@ def test_an_unrelated_column_is_not_counted_as_a_language(name, values, cells):
 def test_two_columns_of_one_name_are_not_repeats(write, cells):
     with pytest.raises(InputError, match="several columns for 'a'"):
         cells(write("id,lang,a,a\n1,en,safe,unsafe\n"), wide="model")
+    with pytest.raises(InputError, match="several columns for 'sw'"):
+        cells(write("id,model,sw,swh\n1,a,safe,unsafe\n"), wide="language")
+
+
+def test_the_form_of_the_columns_names_is_offered(cells):
+    table = wide("language", name="{}_label")
+    with pytest.raises(InputError, match="--column 'outcome={language}_label'"):
+        cells(table, wide="language")
+    assert cells(table, wide="language", columns={"outcome": "{language}_label"}) == CELLS
+
+
+def test_a_list_under_each_language(write, cells):
+    nested = {}
+    for model, prompt, language, safe in WORDS.to_numpy():
+        nested.setdefault((model, prompt), {"model": model, "id": prompt})[language] = [{"label": safe}]
+    path = write(json.dumps(list(nested.values())), "a.json")
+    assert cells(path, wide="language", columns={"outcome": "{language}.0.label"}) == CELLS
+    with pytest.raises(InputError, match="one item of each list"):
+        cells(path, wide="language", columns={"outcome": "{language}.*.label"})
 
 
 def test_the_columns_that_were_taken_are_named(cli, write):

@@ -16,7 +16,7 @@ from irt_safety.reading.formats.text import open_text
 MAX_DOCUMENT_CHARACTERS = 500_000_000
 _CHUNK_CHARACTERS = 1 << 15
 # Above the records, these name the run or sum it up.
-_NEVER_SHARED = {"id", "item", "safe", "trials", *OUTCOME_ROLES}
+_NEVER_SHARED = {"id", "item", "schema", "safe", "trials", *OUTCOME_ROLES}
 # Numbers keep their spelling, so that ids stay text.
 _decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
 
@@ -59,6 +59,10 @@ def _unwrapped(document: Any, expected: Expected) -> tuple[list[Any], list[str]]
     """The records of a JSON value, and the keys under which it holds them, if there are several."""
     if type(document) is not dict:
         return document if type(document) is list else [document], []
+    if document.keys() - {"index"} == {"columns", "data"}:  # As pandas writes with `orient="split"`.
+        header, keys = document["columns"], document.get("index", range(len(document["data"])))
+        rows = zip(map(str, keys), document["data"], strict=False)
+        return [dict(zip(header, row, strict=False), key=key) for key, row in rows], [*map(str, keys)]
     columns = [name for name, value in document.items() if type(value) in (dict, list)]
     if len(columns) == len(document) and len(expected.names & {*map(plain_name, columns)}) > 1:  # As pandas writes.
         by_row = {name: value if type(value) is dict else dict(enumerate(value)) for name, value in document.items()}

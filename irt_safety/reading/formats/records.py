@@ -10,7 +10,7 @@ import numpy as np
 
 from irt_safety.errors import InputError
 from irt_safety.reading.coded import Coder
-from irt_safety.reading.columns import plain_name
+from irt_safety.reading.columns import ROLES, plain_name
 from irt_safety.reading.formats import sheets
 from irt_safety.reading.formats.sheets import Batches, Expected, Sheet
 from irt_safety.reading.values import as_text
@@ -25,25 +25,28 @@ def sheet_of_records(source: str, chunks: Iterable[list[Any]], expected: Expecte
     lists = {name.partition(".*")[0] for name in expected.names if ".*" in name}
     if len(lists) > 1:
         raise InputError(f"Only one list can give the rows, not both {' and '.join(sorted(lists))}.")
+    if "{" in "".join(lists):
+        raise InputError("Under --wide, name one item of each list, as in {language}.0.label, and not all with *.")
     for records in chunks:
         if set(map(type, records)) - {dict}:
             odd = next(record for record in records if type(record) is not dict)
             raise InputError(f"{source} holds {quoted(odd)} where a JSON object should be, one for each row.")
         for route in lists:
-            records = [row for record in records for row in _exploded(record, route.split("."))]
+            rows = (pair for record in records for pair in _exploded(record, route.split(".")))
+            records = [{name: item[name] for name in ROLES["judge"] if name in item} | row for row, item in rows]
         if records:
             fields.add(records)
     return fields.sheet()
 
 
-def _exploded(value: Any, route: list[str]) -> list[Any]:
-    """A copy of `value` for each item of the list at the end of `route`, with that item under the key `*`."""
+def _exploded(value: Any, route: list[str]) -> list[tuple[Any, Record]]:
+    """A copy of `value` for each item of the list at the end of `route`, with it under the key `*`; and its fields."""
     if not route and type(value) is list and value:
-        return [{"*": item} for item in value]
+        return [({"*": item}, item if type(item) is dict else {}) for item in value]
     for name, inner in value.items() if route and type(value) is dict else ():
         if plain_name(name) == route[0]:
-            return [value | {name: each} for each in _exploded(inner, route[1:])]
-    return [value]
+            return [(value | {name: each}, item) for each, item in _exploded(inner, route[1:])]
+    return [(value, {})]
 
 
 class _Fields:
@@ -56,7 +59,7 @@ class _Fields:
         self.objects: dict[str, None] = {}
         self.coders: defaultdict[str, Coder] = defaultdict(Coder)
         self.steps: defaultdict[str, set[str]] = defaultdict(set)
-        for parts in (name.split(".") for name in expected.names):
+        for parts in (re.sub(r"\{\w+\}", "{}", name).split(".") for name in expected.names):
             for depth in range(1, len(parts)):
                 self.steps[".".join(parts[:depth])].add(parts[depth])
 
@@ -85,8 +88,8 @@ class _Fields:
         if types == {type(None)}:  # Where `judgement` is null throughout, `judgement.label` is there too, and missing.
             for step in steps:
                 yield from self._column(f"{typed}.{step}", values)
-        if list in types:
-            for step in steps:
+        if list in types:  # `{language}.0.label` steps into the list under every key.
+            for step in steps or self.steps.get(f"{plain[: plain.rfind('.') + 1]}{{}}", set()):
                 yield from self._items(typed, step, [value if type(value) is list else [] for value in values])
         if dict in types:
             self.objects[typed] = None
