@@ -2,7 +2,7 @@
 
 from irt_safety.counts import Counts
 from irt_safety.errors import InputError
-from irt_safety.screening import agreement, coverage, names, offsets
+from irt_safety.screening import agreement, copies, coverage, names, offsets
 from irt_safety.screening.answers import Answers
 
 __all__ = ["screen"]
@@ -17,6 +17,7 @@ def screen(counts: Counts, reference: str) -> list[str]:
     pairs = coverage.by_model_and_language(counts)
     notes = [
         *names.spelt_twice(counts),
+        *copies.copied_models(counts),
         *names.unshared_ids(counts, reference),
         *names.torn_ids(counts),
         *coverage.missing_outcomes(pairs),
