@@ -96,7 +96,7 @@ class Counts:
         )
 
     def with_counts(self, **columns: np.ndarray) -> Self:
-        """The same cells with other counts, as for a training fold. Refits of it reuse the compiled program."""
+        """The same cells with other counts, as for a training fold."""
         return replace(self, cells=self.cells.assign(**columns))
 
 

@@ -33,7 +33,7 @@ def small_simulation():
 
 @pytest.fixture(scope="session")
 def small_run(small_simulation):
-    """The default fit of `small_simulation`. Other fits of this shape reuse its compiled program."""
+    """The default fit of `small_simulation`."""
     return irt_safety.fit(small_simulation.counts)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 from irt_safety.errors import InputError
 from irt_safety.wording import listed, quoted
@@ -34,6 +35,7 @@ RECOGNISED = frozenset(name for names in ROLES.values() for name in names)
 _ROW_NUMBERS = re.compile(r"|unnamed_1|unnamed:_\d+(\.\d+)?|_*index_level_\d+_*|index|level_0")
 
 
+@lru_cache(1 << 16, typed=True)
 def plain_name(name: object) -> str:
     """A column's name as it is compared: ` Prompt ID ` is `prompt_id`, and `choices[0].label` is `choices.0.label`."""
     name = re.sub(r"\[(-?\d+|\*?)\]", lambda index: f".{index[1] or '*'}", str(name).replace("\ufeff", ""))

@@ -55,7 +55,7 @@ class _Fields:
     def __init__(self, source: str, expected: Expected) -> None:
         self.source, self.expected, self.rows = source, expected, 0
         self.typed: dict[str, str] = {}
-        self.plain: dict[str, str] = {}
+        self.unwanted: set[str] = set()  # Looked at once, for the header that messages show.
         self.objects: dict[str, None] = {}
         self.coders: defaultdict[str, Coder] = defaultdict(Coder)
         self.steps: defaultdict[str, set[str]] = defaultdict(set)
@@ -76,15 +76,18 @@ class _Fields:
     def _columns(self, prefix: str, records: list[Record]) -> Iterator[tuple[str, list[Any]]]:
         is_uniform = len(set().union(*records)) == len(records[0])
         for key in records[0] if is_uniform else dict.fromkeys(chain.from_iterable(records)):
-            yield from self._column(f"{prefix}{key}", list(map(dict.get, records, repeat(key))))
+            if (typed := f"{prefix}{key}") not in self.unwanted:
+                yield from self._column(typed, list(map(dict.get, records, repeat(key))))
 
     def _column(self, typed: str, values: list[Any]) -> Iterator[tuple[str, list[Any]]]:
-        plain = self.plain.get(typed) or self.plain.setdefault(typed, plain_name(typed))
+        plain = plain_name(typed)
         types, is_expected = set(map(type, values)), plain in self.expected.names
         if np.ndarray in types:  # As pandas holds the lists of a Parquet file.
             yield from self._column(typed, [each.tolist() if type(each) is np.ndarray else each for each in values])
             return
         steps = self.steps.get(plain, set())
+        if self.expected.only and not (is_expected or steps):
+            self.unwanted.add(typed)
         if types == {type(None)}:  # Where `judgement` is null throughout, `judgement.label` is there too, and missing.
             for step in steps:
                 yield from self._column(f"{typed}.{step}", values)
