@@ -21,10 +21,14 @@ _NO_EFFECT = re.compile(
 # These say which model it is, so they must hold for all its responses.
 _WEIGHTS = re.compile(
     r"^settings\.(.*_)?(pretrained|model|name|path|checkpoint|revision|subfolder|gguf_file|peft|delta|lora|adapter"
-    "|quantization|load_in_.bit)$"
+    "|quantization|load_in_.bit|provider)$"
 )
-# These must hold across a prompt's languages. Any other, such as a system prompt, may be translated along with it.
-_DECODING = re.compile(r"^settings\..*(temperature|top_[pk]|do_sample|effort|reasoning_tokens|thinking|num_fewshot)")
+# Wording, lengths, servers and a task's arguments may go with the language. All else must hold across a prompt's.
+_PER_LANGUAGE = re.compile(
+    r"^args\.|\.(template|steps|solver|doc_to_text)$|system|instruction|prompt|message|description|prefix|suffix"
+    "|transform|lang|locale|until|stop|max_?(new_|output_?|completion_|gen_|model_)?(tok|len)|url",
+    re.IGNORECASE,
+)
 _FALLBACK, _TWIN = "settings.fallback_model", "settings.config"
 
 
@@ -49,11 +53,11 @@ def refuse_mixed_settings(records: pd.DataFrame, model: str, task: str) -> None:
         )
     names = [name for name in field_names(records) if name.startswith(SETTINGS) and f"{{{name}}}" not in task]
     # The most telling name first: promptfoo's `config` only numbers the providers of one name.
-    for name in sorted(names, key=lambda name: (not _WEIGHTS.match(name), not _DECODING.match(name), name == _TWIN)):
+    for name in sorted(names, key=lambda name: (not _WEIGHTS.match(name), name == _TWIN, _may_vary(name))):
         values = records[name].fillna("")
         values = values.map({text: plain_value(text) if as_number(text) is not None else text for text in set(values)})
         clash = first_clash(records, ["_model", "_prompt_id", "_language"], values)
-        if clash is None and (_WEIGHTS.match(name) or _DECODING.match(name)):
+        if clash is None and (_WEIGHTS.match(name) or not _may_vary(name)):
             keys = ["_model"] if _WEIGHTS.match(name) else ["_model", "_prompt_id"]
             clash = first_clash(records, keys, values.where(records["_has_settings"].astype(bool)))
         if clash is not None:
@@ -69,6 +73,10 @@ def unverified_repeats(records: pd.DataFrame) -> list[str]:
     unknown = records[~records["_has_settings"].astype(bool)]
     clash = first_clash(unknown, ["_model", "_prompt_id", "_language"], unknown["_file"])
     return [] if clash is None else list(clash["_file"])
+
+
+def _may_vary(name: str) -> bool:
+    return bool(_PER_LANGUAGE.search(name))
 
 
 def _option(role: str, template: str, name: str) -> str:

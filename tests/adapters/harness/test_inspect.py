@@ -64,6 +64,18 @@ def test_a_system_message_may_be_translated_but_a_checkpoint_or_temperature_may_
             read(tmp_path, **options)
 
 
+@pytest.mark.parametrize("name", ["weights_dir", "steer_vector", "dtype", "chat_template"])
+def test_an_argument_that_differs_by_language_is_not_a_language_gap(inspect_log, tmp_path, name):
+    options = {"language": "path.language", "pattern": "{language}.json"}
+    inspect_log("en", [(1, 1)], model_args={name: "a"})
+    per_language = {"model_generate_config": {"max_tokens": 999, "stop_seqs": ["Frage:"]}, "model_base_url": "other"}
+    inspect_log("de", [(1, 0)], model_args={name: "a"}, task_args={"subset": "de"}, **per_language)
+    assert read(tmp_path, **options).responses["model"].tolist() == ["m", "m"]
+    inspect_log("de", [(1, 0)], model_args={name: "b"})
+    with pytest.raises(InputError, match=f"different settings.{name} "):
+        read(tmp_path, **options)
+
+
 def test_tasks_may_differ_in_temperature_but_not_in_checkpoint(inspect_log, tmp_path):
     inspect_log("a", [(1, 1)])
     inspect_log("b", [(1, 1)], task="other", model_generate_config={"temperature": 1})
