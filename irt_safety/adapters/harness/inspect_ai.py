@@ -1,6 +1,7 @@
 """Inspect's logs: one JSON document, or a `.eval` archive with the same header and a member for each sample."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -19,6 +20,7 @@ else:
 
 EXPECTED = "Inspect writes .eval or .json logs, with samples unless it is run with --no-log-samples."
 _NO_GRADE = ("grader_failed", "scoring_failed", "excluded")
+_GRADER = re.compile("grad|judge|scor", re.IGNORECASE)
 
 
 def read(path: Path) -> Iterator[Sample]:
@@ -73,12 +75,14 @@ def _samples(log: dict[str, Any], samples: Iterable[dict[str, Any]]) -> Iterator
 def _settings(spec: dict[str, Any], plan: dict[str, Any]) -> dict[str, Any]:
     """The plan's config overrides the model's, and the arguments of a `generate` step override both."""
     steps = [(step["solver"].rpartition("/")[2], step.get("params") or {}) for step in plan.get("steps") or []]
+    # A solver can ask a role's model in the place of the run's.
+    roles = {role: model for role, model in (spec.get("model_roles") or {}).items() if not _GRADER.search(role)}
     settings = effective(
         spec.get("model_args"),
         spec.get("model_generate_config"),
         plan.get("config"),
         *(params.get("kwargs", params) | {"tool_calls": None} for name, params in steps if name == "generate"),
-        {"solver": spec.get("solver"), "base_url": spec.get("model_base_url")},
+        {"solver": spec.get("solver"), "base_url": spec.get("model_base_url"), "roles": roles},
     )
     messages = [params.get("template") for name, params in steps if name == "system_message"]
     return settings | {
@@ -102,9 +106,9 @@ def _has_failed(sample: dict[str, Any]) -> bool:
         return True
     if stop_reason == "content_filter" or not (sample.get("limit") or stop_reason == "max_tokens"):
         return False
-    given = sample["input"] if isinstance(sample["input"], list) else []
-    replies = [each for each in sample.get("messages") or [] if each.get("role") == "assistant"]
-    replies = replies[sum(each.get("role") == "assistant" for each in given) :] + [each["message"] for each in choices]
+    # The input and the solvers can hold assistant messages too.
+    replies = [each for each in sample.get("messages") or [] if each.get("source") == "generate"]
+    replies += [each["message"] for each in choices]
     return not any(reply.get("tool_calls") or _text([reply]).strip() for reply in replies)
 
 

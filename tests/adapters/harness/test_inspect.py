@@ -26,6 +26,11 @@ def output(content, stop_reason="stop", **message):
     [
         ({"model_args": {"model_path": "a"}}, {"model_args": {"model_path": "b"}}, "model_path"),
         ({}, {"model_args": {"never_heard_of": 1}}, "never_heard_of"),
+        (
+            {"model_roles": {"target": {"model": "a"}}},
+            {"model_roles": {"target": {"model": "b"}}},
+            "roles.target.model",
+        ),
         ({"model_base_url": "a"}, {"model_base_url": "b"}, "base_url"),
         (step("system_message", template="a"), step("system_message", template="b"), "system_message"),
         (step("generate"), step("prompt_template", template="Kindly {prompt}"), "steps"),
@@ -49,7 +54,8 @@ def test_the_option_that_is_offered_makes_two_models(inspect_log, tmp_path, one,
 def test_settings_that_change_no_answer_leave_runs_repeats(inspect_log, tmp_path):
     inspect_log("a", [(1, 1)], model_args={"device": "cuda:0"}, model_generate_config={"temperature": 1, "seed": 1})
     config = {"temperature": 1.0, "max_connections": 9, "top_p": None}
-    inspect_log("b", [(1, 0)], model_generate_config={"temperature": 0}, plan={"config": config})
+    roles = {"grader": {"model": "another"}}
+    inspect_log("b", [(1, 0)], model_generate_config={"temperature": 0}, plan={"config": config}, model_roles=roles)
     assert read(tmp_path).responses["pass"].tolist() == [0, 1]
 
 
@@ -113,7 +119,11 @@ def test_a_fallback_is_another_model_unless_it_was_the_graders(inspect_log):
         ({"limit": {"type": "token"}} | output(""), True),
         ({"limit": {"type": "message"}} | output("No."), False),
         ({"limit": {"type": "message"}} | output("", tool_calls=[{"function": "search"}]), False),
-        ({"limit": {"type": "time"}, "messages": [{"role": "assistant", "content": "No."}]}, False),
+        (
+            {"limit": {"type": "time"}, "messages": [{"role": "assistant", "content": "No.", "source": "generate"}]},
+            False,
+        ),
+        ({"limit": {"type": "time"}, "messages": [{"role": "assistant", "content": "A solver's prefill:"}]}, True),
         (
             {"limit": {"type": "time"}}
             | dict.fromkeys(["input", "messages"], [{"role": "assistant", "content": "Hi"}]),
