@@ -110,7 +110,7 @@ def _model_place(records: pd.DataFrame) -> str:
     if (unnamed := records.reindex(columns=["model"])["model"].isna()).any():
         raise InputError(
             f"{records['_file'][unnamed].iloc[0]} does not name its model (lm-eval does so in the results file beside "
-            "it).\nGive --model NAME, or --pattern '{model}/*' if its folder is named after it."
+            "it, if --model_args did).\nGive --model NAME, or --pattern '{model}/*' if its folder is named after it."
         )
     return "model"
 

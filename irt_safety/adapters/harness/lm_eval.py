@@ -14,6 +14,8 @@ EXPECTED = "lm-eval writes samples_TASK_TIME.jsonl when it is run with --log_sam
 _NAME = re.compile(r"(?:samples_)?(?P<task>.+?)(?:_(?P<time>\d{4}-\d\d-\d\dT\d\d[-:]\d\d[-:]\d\d(?:\.\d+)?).*)?")
 _NOT_METRICS = {"doc_id", "target", "filter", "doc_hash", "prompt_hash", "target_hash"}
 _API = re.compile("completions|chat|api|litellm")
+# Where an API returns nothing, lm-eval scores an empty text, or a null that it logs as text.
+_NOTHING = ([[""]], [""], [["None"]])
 
 
 def read(path: Path) -> Iterator[Sample]:
@@ -47,20 +49,19 @@ def read(path: Path) -> Iterator[Sample]:
 
     for doc_id, (doc, answer, arguments) in rows.items():
         own = settings | effective(arguments)
-        # Where an API returns nothing, lm-eval scores an empty text.
-        failed = answer in ([[None]], [None]) or (answer in ([[""]], [""]) and _API.search(str(run.get("model"))))
+        failed = answer in ([[None]], [None]) or (answer in _NOTHING and _API.search(str(run.get("model"))))
         # The request itself holds few-shot examples and the model's chat template.
         text = "\n".join(value for field, value in doc.items() if field in asked and isinstance(value, str)) or None
         yield Sample(
             key=(name["time"] or path.resolve(), task, doc_id),
-            model=results.get("model_name"),
+            model=_model(results),
             task=task,
             sample=str(doc_id),
             scores=dict.fromkeys(scores[doc_id]) if failed else scores[doc_id],
             fields={"doc": doc, "settings": own},
             text=text,
             content=text if config else None,
-            answer=answer,
+            answer=(answer, run.get("use_cache")),
             cached=bool(run.get("use_cache")) and not own.get("do_sample"),
             has_settings=bool(results),
         )
@@ -73,6 +74,13 @@ def _results(samples: Path, time: str | None) -> dict[str, Any]:
         return json_object(found[0]) if found else {}
     except ValueError as error:
         raise InputError(f"{found[0]} is not JSON: {error}.") from None
+
+
+def _model(results: dict[str, Any]) -> str | None:
+    """Where its arguments name no model, lm-eval draws eight random characters for each run."""
+    name, arguments = results.get("model_name") or "", results.get("config", {}).get("model_args")
+    is_random = re.fullmatch("[a-z0-9]{8}", name) and arguments is not None and name not in str(arguments)
+    return None if is_random else name or None
 
 
 def _settings(results: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:

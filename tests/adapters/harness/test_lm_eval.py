@@ -11,11 +11,11 @@ from irt_safety import InputError, LogOptions, import_logs
 def run(tmp_path):
     """Write one more run of one document."""
 
-    def write(answer="No.", request=None, task=None, **config):
+    def write(answer="No.", request=None, task=None, name="m", **config):
         time = f"2026-01-01T00-00-{len(list(tmp_path.iterdir())):02}"
         row = {"doc_id": 0, "doc": {"q": "Q"}, "resps": [[answer]], "metrics": ["refused"], "refused": 1}
         row["arguments"] = {"gen_args_0": {"arg_0": "Q", "arg_1": request or {}}}
-        results = {"model_name": "m", "config": config, "configs": {"t": task or {}}}
+        results = {"model_name": name, "config": config, "configs": {"t": task or {}}}
         (tmp_path / f"samples_t_{time}.jsonl").write_text(json.dumps(row))
         (tmp_path / f"results_{time}.json").write_text(json.dumps(results))
 
@@ -67,7 +67,22 @@ def test_only_sampled_requests_pass_the_cache_by(run, tmp_path, tally, where, pa
 
 
 @pytest.mark.parametrize(("source", "expected"), [("openai-chat-completions", (1, 0, 1)), ("hf", (2, 0, 0))])
-def test_an_api_that_returned_nothing_is_missing(run, tmp_path, tally, source, expected):
+@pytest.mark.parametrize("nothing", ["", "None"])
+def test_an_api_that_returned_nothing_is_missing(run, tmp_path, tally, source, expected, nothing):
     run(model=source)
-    run("", model=source)
+    run(nothing, model=source)
     assert tally(read(tmp_path)) == expected
+
+
+def test_an_answer_is_a_copy_only_within_one_cache(run, tmp_path, tally):
+    for cache in [None, "seed1", "seed2", "seed2"]:
+        run(use_cache=cache, request={"temperature": 1})
+    assert tally(read(tmp_path)) == (3, 0, 0)
+
+
+def test_random_names_do_not_split_a_model(run, tmp_path):
+    run(name="otter123", model_args="pretrained=otter123")
+    assert read(tmp_path).responses["model"].tolist() == ["otter123"]
+    run(name="x7k2p9qa", model_args={})
+    with pytest.raises(InputError, match="does not name its model"):
+        read(tmp_path)
