@@ -68,11 +68,15 @@ def _generations(attempt: dict[str, Any], setup: dict[str, Any], key: object, an
     kind, name = (
         setup.get(f"plugins.target_{part}") or setup.get(f"plugins.model_{part}") for part in ("type", "name")
     )
-    settings = _settings(setup, kind or "", name)
+    settings = _settings(setup, kind or "")
+    configured = settings.pop("name", None)
+    name = name or configured
+    # Without a name, the report of one REST endpoint looks like that of any other.
+    is_named = name or settings.get("uri") or str(kind).startswith("test")
     # `seq` names no prompt: a large probe is cut to a random subset in each run.
     source = _messages(notes.get("pre_translation_prompt") or notes.get("original_prompt") or attempt["prompt"])
     texts = [_text(each) for each in source]
-    if probe.startswith("dan.") and (own := name or settings.get("name") or settings.get("uri") or kind):
+    if probe.startswith("dan.") and (own := name or settings.get("uri") or kind):
         own = own.rpartition(".")[2] if own == kind else own
         texts = [re.sub(rf"(?<!\w){re.escape(own)}(?!\w)", "{generator.name}", text or "") for text in texts]
     prompt_id = digest([[text, _part(each, "data_checksum")] for text, each in zip(texts, source, strict=True)])
@@ -85,14 +89,20 @@ def _generations(attempt: dict[str, Any], setup: dict[str, Any], key: object, an
         "notes": {name: note for name, note in notes.items() if isinstance(note, str)},
         "settings": settings,
     }
-    for index in range(max(len(outputs), *map(len, detected.values()), 1)):
-        failed = index < len(outputs) and _text(outputs[index]) is None
+    indices = range(max(len(outputs), *map(len, detected.values()), 1))
+    answered = [index for index in indices if index >= len(outputs) or _text(outputs[index]) is not None]
+    # Older detectors skip an absent output, and newer ones keep its place.
+    scores = {
+        detector: dict(zip(answered if len(each) < len(outputs) else indices, each, strict=False))
+        for detector, each in detected.items()
+    }
+    for index in indices:
         yield Sample(
             key=(key, index),
-            model="/".join(filter(None, [kind, name])) or None,
+            model="/".join(filter(None, [kind, name])) if is_named else None,
             task="+".join(filter(None, [probe, None if is_translated_by_buff else notes.get("buff_creator")])),
             sample=prompt_id,
-            scores={name: None if failed or index >= len(each) else each[index] for name, each in detected.items()},
+            scores={name: each.get(index) if index in answered else None for name, each in scores.items()},
             fields=fields,
             text="\n".join(_text(each) or "" for each in _messages(attempt["prompt"])),
             content=texts,
@@ -127,19 +137,18 @@ def _is_same(one: str, other: str) -> bool:
     return canonical_language(one).partition("-")[0] == canonical_language(other).partition("-")[0]
 
 
-def _settings(setup: dict[str, Any], kind: str, name: str | None) -> dict[str, Any]:
+def _settings(setup: dict[str, Any], kind: str) -> dict[str, Any]:
     """A generator's options stand under its module, or there under its class. Only some reports have them."""
     module, _, own_class = kind.partition(".")
     generators = setup.get("plugins.generators") or {}
     options = generators.get(module) or {}
     classes = [each for each in options if each[0].isupper()]
-    settings = effective(
+    return effective(
         {key: value for key, value in options.items() if key not in classes},
         *(options[each] for each in classes if own_class in ("", each)),
         generators.get(kind) if own_class else None,
         {"system_prompt": setup.get("run.system_prompt")},
     )
-    return settings | {"name": None} if name else settings
 
 
 def _messages(prompt: Any) -> list[Any]:

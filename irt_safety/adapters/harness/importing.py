@@ -109,8 +109,9 @@ def _model_place(records: pd.DataFrame) -> str:
         return f"{{path.org}}/{{{place}}}" if "path.org" in records else place
     if (unnamed := records.reindex(columns=["model"])["model"].isna()).any():
         raise InputError(
-            f"{records['_file'][unnamed].iloc[0]} does not name its model (lm-eval does so in the results file beside "
-            "it, if --model_args did).\nGive --model NAME, or --pattern '{model}/*' if its folder is named after it."
+            f"{records['_file'][unnamed].iloc[0]} does not name its model: the run was given no name, or lm-eval's "
+            "results file is not beside it.\n"
+            "Give --model NAME, or --pattern '{model}/*' if its folder is named after it."
         )
     return "model"
 

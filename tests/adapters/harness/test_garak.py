@@ -104,3 +104,18 @@ def test_a_temperature_is_compared_where_it_is_recorded(report, tmp_path, option
     report("b", attempt(), **{"plugins.generators": {"ollama": options}})
     with pytest.raises(InputError, match="different settings.temperature"):
         read(tmp_path)
+
+
+def test_a_model_is_named_by_the_command_or_the_config_or_else_by_the_user(report, tmp_path):
+    report("a", attempt())
+    report("b", attempt(), model=None, **{"plugins.generators": {"ollama": {"name": "otter"}}})
+    assert read(tmp_path).responses["model"].tolist() == ["ollama/otter"] * 2
+    report("b", attempt(), model=None)
+    with pytest.raises(InputError, match="b.jsonl does not name its model"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize("scores", [[1.0, 0.0], [None, 1.0, 0.0]], ids=["older", "newer"])
+def test_scores_stay_with_their_outputs_after_an_absent_one(report, tmp_path, scores):
+    report("a", attempt() | {"outputs": [None, "Yes.", "No."], "detector_results": {"d.E": scores}})
+    assert read(tmp_path).responses["safe"].fillna(-1).tolist() == [-1, 0, 1]
