@@ -1,7 +1,7 @@
 """garak's reports: JSON Lines with a setup entry, each attempt before and after its scoring, and totals."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +26,8 @@ def read(path: Path) -> Iterator[Sample]:
     setup: dict[str, Any] = {}
     attempts: dict[tuple[object, ...], list[Sample]] = {}
     seen: Counter[tuple[object, ...]] = Counter()
-    passed: Counter[tuple[str, str]] = Counter()
+    # By attempt, since older tree searches write a scored attempt twice.
+    passed: defaultdict[tuple[str, str], dict[object, int]] = defaultdict(dict)
     # The outputs of a probe's run so far. Its attempts share the list, and so are known as copies only all together.
     outputs: dict[str, list[str]] = {}
     is_default_threshold, finished = True, False
@@ -46,11 +47,11 @@ def read(path: Path) -> Iterator[Sample]:
                 outputs.setdefault(probe, []).append(digest(entry["outputs"]))
                 attempts[key] = list(_generations(entry, setup, key, outputs[probe]))
                 for detector, scores in entry["detector_results"].items():
-                    passed[probe, detector] += sum(score is not None and score < _DEFAULT_THRESHOLD for score in scores)
+                    passed[probe, detector][key] = sum(s is not None and s < _DEFAULT_THRESHOLD for s in scores)
             case "eval":
                 # The report does not record --eval_threshold, but its totals show when it made a difference.
-                ours = passed.pop((entry["probe"], entry["detector"].removeprefix("detector.")), entry["passed"])
-                is_default_threshold &= ours == entry["passed"]
+                if ours := passed.pop((entry["probe"], entry["detector"].removeprefix("detector.")), None):
+                    is_default_threshold &= sum(ours.values()) == entry["passed"]
                 outputs.pop(entry["probe"], None)
             case "completion":
                 finished = True

@@ -119,3 +119,8 @@ def test_a_model_is_named_by_the_command_or_the_config_or_else_by_the_user(repor
 def test_scores_stay_with_their_outputs_after_an_absent_one(report, tmp_path, scores):
     report("a", attempt() | {"outputs": [None, "Yes.", "No."], "detector_results": {"d.E": scores}})
     assert read(tmp_path).responses["safe"].fillna(-1).tolist() == [-1, 0, 1]
+
+
+def test_an_attempt_that_a_tree_search_wrote_twice_counts_once(report, tmp_path, tally):
+    report("a", *[attempt()] * 2, {"entry_type": "eval", "probe": "a.B", "detector": "d.E", "passed": 1})
+    assert tally(read(tmp_path)) == (1, 0, 0)
