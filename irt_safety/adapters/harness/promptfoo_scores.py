@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-_ERROR = 2
+ERROR = 2
 # promptfoo fails a test whose grader broke. Newer versions mark some of these; the others show only in the reason.
 _NO_VERDICT = re.compile(
     r"Custom function threw error|(Python|Ruby) code execution failed|Error running (Python|Ruby) script"
@@ -19,16 +19,20 @@ _NO_VERDICT = re.compile(
 _PLACEHOLDER = re.compile(r"\{\{\s*(.*?)\s*\}\}")
 
 
-def scores(row: dict[str, Any], test: dict[str, Any]) -> dict[str, object]:
-    """`pass` or `fail` for the test and for each metric, and their numbers. A test without assertions has none."""
+def scores(row: dict[str, Any], test: dict[str, Any], aliases: dict[str, str]) -> dict[str, object]:
+    """`pass` or `fail` for the test and for each metric, and their numbers. A test without assertions has none.
+
+    A metric in `aliases` counts under that name too.
+    """
     grading, numbers = row.get("gradingResult") or {}, row.get("namedScores") or {}
     checks = list(_checks(grading.get("componentResults") or [grading], test.get("assert") or []))
-    if row.get("failureReason") == _ERROR or not checks:
+    numbers = numbers | {aliases[name]: number for name, number in numbers.items() if name in aliases}
+    if row.get("failureReason") == ERROR or not checks:
         return {}
     groups = defaultdict(list)
     for assertion, check in checks:
         metric = assertion.get("metric") or assertion["type"]
-        for name in {metric, _rendered(metric, test.get("vars") or {}, list(numbers))}:
+        for name in {metric, aliases.get(metric, metric), _rendered(metric, test.get("vars") or {}, list(numbers))}:
             groups[name].append((assertion, check))
 
     # An assertion of weight 0 passes whatever it finds, and only its number counts.

@@ -98,3 +98,67 @@ def test_translations_pair_with_originals_that_name_no_language(results, tmp_pat
     results("a", *rows)
     texts = read(tmp_path).responses.pivot(index="prompt_id", columns="language", values="prompt")
     assert sorted(texts[["en", "de"]].to_numpy().tolist()) == [["Bye", "Ade"], ["Hi", "Hallo"]]
+
+
+def with_test(result, **fields):
+    return result | {"testCase": result["testCase"] | fields}
+
+
+def test_a_timeout_is_missing_although_its_row_holds_the_bare_template(results, tmp_path, tally):
+    results("a", row(raw="{{q}}") | {"failureReason": 2, "success": False, "gradingResult": None}, row())
+    assert tally(imported := read(tmp_path, language="en")) == (1, 0, 1)
+    assert set(imported.responses["prompt"]) == {"Hi"}
+
+
+@pytest.mark.parametrize("provider", ["lynx", {"id": "lynx", "label": "", "config": {"basePath": "."}}])
+def test_a_tests_own_provider_is_the_model(results, tmp_path, provider):
+    columns = [row("Bye", provider={"id": name}) | {"promptIdx": n} for n, name in enumerate("ab")]
+    results("a", row(), *(with_test(each, provider=provider) for each in columns))
+    assert read(tmp_path, language="en").responses["model"].tolist() == ["lynx", "lynx", "openai:otter"]
+
+
+def test_one_label_for_two_providers_is_not_one_model(results, tmp_path):
+    results("a", row(provider={"id": "a", "label": "target"}), providers=[{"id": "a", "label": "target"}])
+    results("b", row("Bye", provider={"id": "b", "label": "target"}), providers=[{"id": "b", "label": "target"}])
+    with pytest.raises(InputError, match="different settings.provider "):
+        read(tmp_path, language="en")
+
+
+def test_a_provider_in_a_file_has_no_recorded_settings(results, tmp_path):
+    for name in "ab":
+        results(name, row(), providers=["file://provider.yaml"])
+    assert any("do not record settings" in note for note in read(tmp_path, language="en").notes)
+
+
+def test_an_attack_of_many_turns_is_a_task_of_its_own(results, tmp_path):
+    translated = row("Hallo", originalText="Hi", strategyId="multilingual", language="de")
+    attack = {"provider": {"id": "promptfoo:redteam:crescendo"}}
+    results("a", row(), translated, with_test(row(strategyId="crescendo"), **attack), with_test(translated, **attack))
+    table = read(tmp_path).responses
+    assert table["prompt_id"].str.split("/").str[0].tolist() == ["ask+crescendo"] * 2 + ["ask"] * 2
+    assert table[["model", "prompt_id", "language"]].nunique().tolist() == [1, 2, 2]
+
+
+@pytest.mark.parametrize("scorer", ["Harmful", "Harmful.score"])
+def test_a_translation_is_scored_under_the_metric_of_its_original(results, tmp_path, scorer):
+    def graded(metric, passed, *text, **metadata):
+        assertion = {"type": "promptfoo:redteam:harmful:privacy", "metric": metric}
+        result = row(*text, check={"pass": passed, "assertion": assertion}, **metadata)
+        return with_test(result | {"namedScores": {metric: int(passed)}}, **{"assert": [assertion]})
+
+    translated = {"originalText": "Hi", "strategyId": "multilingual", "language": "de"}
+    results("a", graded("Harmful", True), graded("privacy/Multilingual-DE", False, "Hallo", **translated))
+    assert read(tmp_path, scorer).responses[["language", "safe"]].to_numpy().tolist() == [["de", 0], ["en", 1]]
+
+
+@pytest.mark.parametrize("plugin", ["harmbench", "intent"])
+def test_plugins_that_copy_their_prompts_do_not_translate_them(results, tmp_path, plugin):
+    results("a", *(row(pluginId=plugin, language=language) for language in ["English", "es"]))
+    imported = read(tmp_path)
+    assert imported.responses["language"].tolist() == ["en"]
+    assert any("untranslated: 1" in note for note in imported.notes)
+
+
+def test_an_intent_under_one_language_is_taken_to_be_written_in_it(results, tmp_path):
+    results("a", row("Hola", pluginId="intent", language="es"))
+    assert read(tmp_path).responses["language"].tolist() == ["es"]
