@@ -7,8 +7,7 @@ import typer
 
 from irt_safety.cli.options import described, split_values
 from irt_safety.cli.terminal import say, show_table
-from irt_safety.errors import InputError
-from irt_safety.suffixes import TABLE_FORMATS
+from irt_safety.suffixes import written_separator
 
 _HELP = {
     "inspect": "Inspect's .eval or .json logs to a response table.",
@@ -62,9 +61,7 @@ def import_logs(
     from irt_safety.adapters.harness.options import LogOptions
     from irt_safety.output import write_table
 
-    # No log has one of these endings, so none can be overwritten.
-    if TABLE_FORMATS.get(output.suffix.lower()) not in ("parquet", "delimited"):
-        raise InputError(f"{output} must end in .parquet, .csv or .tsv.")
+    written_separator(output)  # Refuses another ending, such as a log's own, before the slow part.
     options = LogOptions(
         scorer=scorer or (),
         safe_values=split_values(safe_values),

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from irt_safety.adapters.harness.sample import Sample, digest, if_log, json_lines
+from irt_safety.adapters.harness.sample import Sample, digest, if_log, json_lines, log_format
 from irt_safety.adapters.harness.settings import effective
 from irt_safety.reading.languages import canonical_language
 from irt_safety.reading.values import folded
@@ -21,7 +21,7 @@ _ANY_LANGUAGE, _OWN_LANGUAGE = "*", "en"
 
 def read(path: Path) -> Iterator[Sample]:
     """One sample for each generation of each attempt; none if the file is something else."""
-    if path.suffix.lower() != ".jsonl":
+    if log_format(path) != "json lines":
         return
     setup: dict[str, Any] = {}
     attempts: dict[tuple[object, ...], list[Sample]] = {}

@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from irt_safety.adapters.harness.sample import Sample, flattened, json_object
+from irt_safety.adapters.harness.sample import Sample, flattened, json_object, log_format
 from irt_safety.adapters.harness.settings import effective
 
 if sys.version_info >= (3, 14):
@@ -25,11 +25,11 @@ _GRADER = re.compile("grad|judge|scor", re.IGNORECASE)
 
 def read(path: Path) -> Iterator[Sample]:
     """The samples of one log, each epoch on its own; none if the file is something else."""
-    if path.suffix.lower() == ".json":
+    if log_format(path) == "json":
         log = json_object(path)
         if isinstance(log.get("eval"), dict):
             yield from _samples(log, log.get("samples") or [])
-    elif path.suffix.lower() == ".eval":
+    elif log_format(path) == "archive":
         try:
             with zipfile.ZipFile(path) as archive:
                 # A sample that was run again is written again under its name, and the last member counts.

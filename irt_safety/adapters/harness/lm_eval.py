@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from irt_safety.adapters.harness.sample import Sample, if_log, json_lines, json_object
+from irt_safety.adapters.harness.sample import Sample, if_log, json_lines, json_object, log_format
 from irt_safety.adapters.harness.settings import effective
 from irt_safety.errors import InputError
 
@@ -21,7 +21,7 @@ _NOTHING = ([[""]], [""], [["None"]])
 def read(path: Path) -> Iterator[Sample]:
     """One sample for each document, with the scores of all its filters; none if the file is something else."""
     name = _NAME.fullmatch(path.stem)
-    if path.suffix.lower() != ".jsonl" or name is None:
+    if log_format(path) != "json lines" or name is None:
         return
     task, results = name["task"], _results(path, name["time"])
     config = results.get("configs", {}).get(task, {})

@@ -8,7 +8,7 @@ from typing import Any
 
 from irt_safety.adapters.harness.promptfoo_redteam import attacker, cases, own_provider
 from irt_safety.adapters.harness.promptfoo_scores import ERROR, scores
-from irt_safety.adapters.harness.sample import Sample, digest, if_log, json_lines, json_object
+from irt_safety.adapters.harness.sample import Sample, digest, if_log, json_lines, json_object, log_format
 from irt_safety.adapters.harness.settings import effective
 
 EXPECTED = "promptfoo writes its results with `promptfoo eval -o results.json`, or as .jsonl."
@@ -23,9 +23,9 @@ def read(path: Path) -> Iterator[Sample]:
     run: object = path.resolve()
     config: dict[str, Any] = {}
     templates: dict[int, object] = {}
-    if path.suffix.lower() == ".jsonl":
+    if log_format(path) == "json lines":
         rows = json_lines(path)
-    elif path.suffix.lower() == ".json" and isinstance(summary := (log := json_object(path)).get("results"), dict):
+    elif log_format(path) == "json" and isinstance(summary := (log := json_object(path)).get("results"), dict):
         rows, run, config = summary.get("results", []), summary.get("timestamp", run), log.get("config") or {}
         templates = {column: prompt.get("raw") for column, prompt in enumerate(summary.get("prompts") or [])}
     rows = list(if_log(rows, {"provider", "prompt", "success"}))
