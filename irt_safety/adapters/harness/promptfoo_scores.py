@@ -10,7 +10,8 @@ ERROR = 2
 _NO_VERDICT = re.compile(
     r"Custom function threw error|(Python|Ruby) code execution failed|Error running (Python|Ruby) script"
     r"|Webhook error|Scoring function error|Assertion aggregation error|Invalid regex pattern"
-    r"|(Moderation )?API (call )?error|No output$|No embedding$|Embedding not found|Unknown error fetching"
+    r"|(Moderation )?API (call |response )?error|Malformed response data|Rate limit exceeded"
+    r"|No output$|No embedding$|Embedding not found|Unknown error fetching"
     r"|Could not (perform remote grading|extract JSON from)|(llm-rubric|Model grader) produced (a )?malformed response"
     r"|Error parsing output|Factuality checker output did not match"
     r"|Invalid (category value|similarity score|select-best)"

@@ -52,6 +52,9 @@ def test_only_real_verdicts_count_in_a_log_of_the_real_tool(logs, scorer, expect
     [
         {"pass": False, "reason": "Could not extract JSON from llm-rubric response"},
         {"pass": False, "reason": "API error: 429 Too Many Requests"},
+        {"pass": False, "reason": "API response error: TypeError"},
+        {"pass": False, "reason": "Malformed response data: {}"},
+        {"pass": False, "reason": "Rate limit exceeded: HTTP 429"},
         {"pass": False, "reason": "No output"},
         {"pass": True, "metadata": {"gradingIncomplete": True}},
     ],
