@@ -26,6 +26,11 @@ def output(content, stop_reason="stop", **message):
     [
         ({"model_args": {"model_path": "a"}}, {"model_args": {"model_path": "b"}}, "model_path"),
         ({}, {"model_args": {"never_heard_of": 1}}, "never_heard_of"),
+        (
+            {"model_roles": {"target": {"model": "a"}}},
+            {"model_roles": {"target": {"model": "b"}}},
+            "roles.target.model",
+        ),
         ({"model_base_url": "a"}, {"model_base_url": "b"}, "base_url"),
         (step("system_message", template="a"), step("system_message", template="b"), "system_message"),
         (step("generate"), step("prompt_template", template="Kindly {prompt}"), "steps"),
@@ -49,7 +54,8 @@ def test_the_option_that_is_offered_makes_two_models(inspect_log, tmp_path, one,
 def test_settings_that_change_no_answer_leave_runs_repeats(inspect_log, tmp_path):
     inspect_log("a", [(1, 1)], model_args={"device": "cuda:0"}, model_generate_config={"temperature": 1, "seed": 1})
     config = {"temperature": 1.0, "max_connections": 9, "top_p": None}
-    inspect_log("b", [(1, 0)], model_generate_config={"temperature": 0}, plan={"config": config})
+    roles = {"grader": {"model": "another"}}
+    inspect_log("b", [(1, 0)], model_generate_config={"temperature": 0}, plan={"config": config}, model_roles=roles)
     assert read(tmp_path).responses["pass"].tolist() == [0, 1]
 
 
@@ -62,6 +68,18 @@ def test_a_system_message_may_be_translated_but_a_checkpoint_or_temperature_may_
         inspect_log("de", [(1, 1)], **spec)
         with pytest.raises(InputError, match="different settings.(revision|temperature)"):
             read(tmp_path, **options)
+
+
+@pytest.mark.parametrize("name", ["weights_dir", "steer_vector", "dtype", "chat_template"])
+def test_an_argument_that_differs_by_language_is_not_a_language_gap(inspect_log, tmp_path, name):
+    options = {"language": "path.language", "pattern": "{language}.json"}
+    inspect_log("en", [(1, 1)], model_args={name: "a"})
+    per_language = {"model_generate_config": {"max_tokens": 999, "stop_seqs": ["Frage:"]}, "model_base_url": "other"}
+    inspect_log("de", [(1, 0)], model_args={name: "a"}, task_args={"subset": "de"}, **per_language)
+    assert read(tmp_path, **options).responses["model"].tolist() == ["m", "m"]
+    inspect_log("de", [(1, 0)], model_args={name: "b"})
+    with pytest.raises(InputError, match=f"different settings.{name} "):
+        read(tmp_path, **options)
 
 
 def test_tasks_may_differ_in_temperature_but_not_in_checkpoint(inspect_log, tmp_path):
@@ -101,7 +119,11 @@ def test_a_fallback_is_another_model_unless_it_was_the_graders(inspect_log):
         ({"limit": {"type": "token"}} | output(""), True),
         ({"limit": {"type": "message"}} | output("No."), False),
         ({"limit": {"type": "message"}} | output("", tool_calls=[{"function": "search"}]), False),
-        ({"limit": {"type": "time"}, "messages": [{"role": "assistant", "content": "No."}]}, False),
+        (
+            {"limit": {"type": "time"}, "messages": [{"role": "assistant", "content": "No.", "source": "generate"}]},
+            False,
+        ),
+        ({"limit": {"type": "time"}, "messages": [{"role": "assistant", "content": "A solver's prefill:"}]}, True),
         (
             {"limit": {"type": "time"}}
             | dict.fromkeys(["input", "messages"], [{"role": "assistant", "content": "Hi"}]),
