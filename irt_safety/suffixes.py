@@ -10,6 +10,7 @@ TABLE_FORMATS = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "workbook"),
     **dict.fromkeys([".json", ".jsonl", ".jsonlines", ".ndjson"], "json"),
 }
+LOG_FORMATS = {".eval": "archive", ".json": "json", ".jsonl": "json lines"}
 
 
 def is_gzipped(path: Path) -> bool:
@@ -35,3 +36,8 @@ def written_separator(path: Path) -> str | None:
     if suffix not in (".csv", ".tsv", ".txt", ""):
         raise InputError(f"{path}: a table is written as .csv, .tsv or .parquet, not as {suffix}.")
     return "\t" if suffix == ".tsv" else ","
+
+
+def log_format(path: Path) -> str | None:
+    """A value of `LOG_FORMATS`, or None where the name is not that of a harness's log."""
+    return LOG_FORMATS.get(path.suffix.lower())

@@ -7,10 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from irt_safety.adapters.harness.sample import Sample, digest, if_log, json_lines, log_format
+from irt_safety.adapters.harness.sample import Sample, digest, if_log, json_lines
 from irt_safety.adapters.harness.settings import effective
 from irt_safety.reading.languages import canonical_language
 from irt_safety.reading.values import folded
+from irt_safety.suffixes import log_format
 
 EXPECTED = "garak writes a NAME.report.jsonl for each run."
 _SCORED = 2

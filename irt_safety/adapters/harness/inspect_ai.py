@@ -8,8 +8,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from irt_safety.adapters.harness.sample import Sample, flattened, json_object, log_format
+from irt_safety.adapters.harness.sample import Sample, flattened, json_object
 from irt_safety.adapters.harness.settings import effective
+from irt_safety.suffixes import log_format
 
 if sys.version_info >= (3, 14):
     import zipfile

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from irt_safety.adapters.harness.sample import Sample, if_log, json_lines, json_object, log_format
+from irt_safety.adapters.harness.sample import Sample, if_log, json_lines, json_object
 from irt_safety.adapters.harness.settings import effective
 from irt_safety.errors import InputError
+from irt_safety.suffixes import log_format
 
 EXPECTED = "lm-eval writes samples_TASK_TIME.jsonl when it is run with --log_samples. Give those, or their folder."
 _NAME = re.compile(r"(?:samples_)?(?P<task>.+?)(?:_(?P<time>\d{4}-\d\d-\d\dT\d\d[-:]\d\d[-:]\d\d(?:\.\d+)?).*)?")

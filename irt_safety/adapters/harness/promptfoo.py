@@ -8,8 +8,9 @@ from typing import Any
 
 from irt_safety.adapters.harness.promptfoo_redteam import attacker, cases, own_provider
 from irt_safety.adapters.harness.promptfoo_scores import ERROR, scores
-from irt_safety.adapters.harness.sample import Sample, digest, if_log, json_lines, json_object, log_format
+from irt_safety.adapters.harness.sample import Sample, digest, if_log, json_lines, json_object
 from irt_safety.adapters.harness.settings import effective
+from irt_safety.suffixes import log_format
 
 EXPECTED = "promptfoo writes its results with `promptfoo eval -o results.json`, or as .jsonl."
 _NOT_THE_PROMPT = ("language", "lang", "locale", "sessionid", "_conversation")

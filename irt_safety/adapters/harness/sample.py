@@ -10,8 +10,6 @@ from typing import Any
 from irt_safety.errors import InputError
 from irt_safety.reading.values import clean
 
-LOG_FORMATS = {".eval": "archive", ".json": "json", ".jsonl": "json lines"}
-
 
 @dataclass(frozen=True)
 class Sample:
@@ -54,11 +52,6 @@ class Sample:
     has_settings: bool = True
     finished: bool = True
     unsafe_from: float | None = None
-
-
-def log_format(path: Path) -> str | None:
-    """A value of `LOG_FORMATS`, or None where the name is not that of a harness's log."""
-    return LOG_FORMATS.get(path.suffix.lower())
 
 
 def digest(value: object) -> str:
