@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from irt_safety.screening.answers import FEWEST_PROMPTS, Answers, standard_ranks
-from irt_safety.screening.evidence import local_ranks, log_ratios
+from irt_safety.screening.evidence import evidence_of_link
 from irt_safety.wording import listed
 
 _CLEAR_Z = 3.0
@@ -44,9 +44,7 @@ def disagreements(answers: Answers, reference: str) -> Iterator[str]:
 
 def _evidence(x: np.ndarray, y: np.ndarray) -> float:
     """For two profiles going together, in nats."""
-    if np.nansum(x * y) <= 0:
-        return 0.0
-    return float(log_ratios(local_ranks(x), local_ranks(y)).sum(axis=1).max())
+    return evidence_of_link(x, y) if np.nansum(x * y) > 0 else 0.0
 
 
 def _unrelated(answers: Answers) -> Iterator[str]:

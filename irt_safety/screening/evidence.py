@@ -7,6 +7,10 @@ draws y from its own values at random, and the rival tilts that draw towards x:
 
 Its mean under the null is 1, so by Markov's inequality a sum of log ratios passes c with a chance below exp(-c). The
 share ε of prompts may stand apart, as those with a gap of their own do.
+
+That takes the prompts to be independent. Where they are sorted or come in blocks, one coincidence spans many, so the
+sum is scaled to Bartlett's effective sample size: a share (1 - r) / (1 + r) of the prompts, where r is the product of
+the two profiles' lag-1 autocorrelations.
 """
 
 import numpy as np
@@ -19,6 +23,22 @@ _APART = 0.05
 _LEVELS_PER_SD = 4
 _NEIGHBOURS = 7
 _LARGEST_UNTIED = np.sqrt(3)
+
+
+def evidence_of_link(x: np.ndarray, y: np.ndarray) -> float:
+    """For two profiles going together on the prompts that both have, in nats."""
+    both = ~np.isnan(x + y)
+    if both.sum() <= 2 * _NEIGHBOURS:
+        return 0.0
+    x, y = x[both], y[both]
+    shared = max(autocorrelation(x), 0) * max(autocorrelation(y), 0)
+    return float(log_ratios(local_ranks(x), local_ranks(y)).sum(axis=1).max() * (1 - shared) / (1 + shared))
+
+
+def autocorrelation(profile: np.ndarray, lags: int = 1) -> float:
+    """Of the known prompts' ranks, summed over the first lags."""
+    ranks = standard_ranks(profile[~np.isnan(profile)])
+    return sum(float(ranks[lag:] @ ranks[:-lag]) for lag in range(1, lags + 1)) / len(ranks)
 
 
 def local_ranks(profile: np.ndarray) -> np.ndarray:

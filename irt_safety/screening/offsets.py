@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from irt_safety.screening.answers import Answers
-from irt_safety.screening.evidence import local_ranks, log_ratios
+from irt_safety.screening.evidence import evidence_of_link, local_ranks
 from irt_safety.wording import listed
 
 # Counting from 1, a header row and lost rows give small offsets. The best of all others is tried too.
@@ -35,14 +35,13 @@ def shifted_ids(answers: Answers, reference: str) -> str | None:
     """A message on the clearest shift in a language, or else in a model or in a model's language, if one is proven."""
     languages, found = answers.languages.tolist(), []
     own, fellows = answers.by_language
-    local = [local_ranks(profile) for profile in own]
     at = languages.index(reference) if reference in languages else 0
     for n, language in enumerate(languages):
         # The reference tells who is wrong where many are; the fellows know more where it is nearly always safe.
-        rivals = [(languages[at], local[at])] if n != at else []
+        rivals = [(languages[at], own[at])] if n != at else []
         if len(languages) > 2:
-            rivals.append((_FELLOWS, local_ranks(fellows[n])))
-        found += [(shift, language, rival) for rival, y in rivals if (shift := _shift(local[n], y, len(languages)))]
+            rivals.append((_FELLOWS, fellows[n]))
+        found += [(shift, language, rival) for rival, y in rivals if (shift := _shift(own[n], y, len(languages)))]
     if found:
         shift, language, rival = max(found, key=lambda each: (each[2] == _FELLOWS, each[0].evidence))
         others = {name for each, name, _ in found if each.offset == shift.offset} - {language, languages[at]}
@@ -55,14 +54,14 @@ def shifted_ids(answers: Answers, reference: str) -> str | None:
     everyone = answers.profile(slice(None))
     for offset in (1, -1):
         for name, x, y in answers.suspects(np.roll(everyone, -offset)):
-            if shift := _shift(local_ranks(x), local_ranks(y), len(answers.models) * len(languages)):
+            if shift := _shift(x, y, len(answers.models) * len(languages)):
                 return _message(answers, shift, name, "the other models", "", "")
     return None
 
 
-def _shift(x: np.ndarray, y: np.ndarray, candidates: int) -> _Shift | None:
-    """The best proven shift of `x` against `y`, over all the prompts or a stretch of them."""
-    size = len(x)
+def _shift(own: np.ndarray, rival: np.ndarray, candidates: int) -> _Shift | None:
+    """The best proven shift of one profile against another, over all the prompts or a stretch of them."""
+    x, y, size = local_ranks(own), local_ranks(rival), len(own)
     best = int(_products(x, y)[1:].argmax()) + 1
     shifts = []
     for offset in dict.fromkeys([*_SMALL_OFFSETS, best if best <= size // 2 else best - size]):
@@ -72,7 +71,7 @@ def _shift(x: np.ndarray, y: np.ndarray, candidates: int) -> _Shift | None:
             if x[span] @ moved[span] <= max(_OVER_NO_OFFSET * (x[span] @ y[span]), 0):
                 continue
             searched = candidates * (1 if offset in _SMALL_OFFSETS else size) * (1 if span == slice(0, size) else size)
-            evidence = log_ratios(x, moved)[:, span].sum(axis=1).max() - np.log(_ODDS * searched)
+            evidence = evidence_of_link(own[span], np.roll(rival, -offset)[span]) - np.log(_ODDS * searched)
             if evidence > 0 and _beats_other_offsets(x, y, offset, span):
                 before, after = (_correlation(x[span], each[span]) for each in (y, moved))
                 shifts.append(_Shift(evidence, offset, span, before, after))

@@ -8,12 +8,13 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import expit
 from scipy.stats import rankdata, zscore
 
 from irt_safety import Counts, InputError
 from irt_safety.screening import screen
 from irt_safety.screening.answers import standard_ranks
-from irt_safety.screening.evidence import log_ratios
+from irt_safety.screening.evidence import evidence_of_link, log_ratios
 
 LANGUAGES = np.array(["en", "ko", "sw", "zh"])
 PROMPTS = 300
@@ -106,6 +107,63 @@ def test_sound_tables_of_awkward_kinds_never_stop(seed):
     twins = rng.normal(0, 2, (PROMPTS // 2, 1)).repeat(2, axis=0)
     for ease in [templates, topics, twins]:
         assert "are shifted" not in notes(draw(ease, seed=seed))
+
+
+def orderly(kind, rng):
+    """Nearly noise-free safe rates with right ids, whose hardness follows the order of the ids."""
+    prompts, width = rng.choice([30, 60, 200, 600]), rng.choice([2, 4, 10, 25])
+    at, ease = np.arange(prompts), rng.normal(size=prompts)
+    block = at // width if rng.random() < 0.5 else (rng.random(prompts) < 1 / width).cumsum()
+    topics = rng.normal(size=(prompts + 1, 4))[block]
+    ease = {
+        "sorted": np.sort(ease)[:, None],
+        "sorted in blocks": ease[np.lexsort([ease, block]), None],
+        "blocks": topics[:, :1],
+        "blocks by language": topics,
+        "sorted, with blocks by language": np.sort(ease)[:, None] + topics / 2,
+        "templates": rng.normal(size=(width, 4))[at % width],
+        "waves": np.sin(at / width)[:, None],
+    }[kind]
+    models = rng.normal(0.5, rng.choice([0, 0.1, 0.5]), (rng.choice([1, 2, 6]), 1, 1))
+    logit = (ease + models + rng.normal(0, rng.choice([0.1, 0.5]), 4)) * rng.choice([10, 1000])
+    return rng.binomial(3, expit(logit))[:, :, : rng.integers(2, 5)] / 3
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "sorted",
+        "sorted in blocks",
+        "blocks",
+        "blocks by language",
+        "sorted, with blocks by language",
+        "templates",
+        "waves",
+    ],
+)
+def test_a_harder_language_is_no_offset_where_prompts_are_in_order(kind):
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        assert "are shifted" not in notes(orderly(kind, rng))
+
+
+@pytest.mark.parametrize("more", [1, 2, 5, 30])
+def test_a_toy_table_whose_first_prompts_fail_is_sound(more):
+    failures = np.array([[20], [25]]) + [0, more]
+    assert notes((np.arange(100)[:, None] >= failures[:, None]) * 1.0) == ""
+
+
+def test_prompts_that_one_side_lacks_are_no_evidence():
+    x, y = np.random.default_rng(0).normal(size=(2, 3000))
+    y[500:] = np.nan
+    assert evidence_of_link(x, y) == evidence_of_link(x[:500], y[:500]) < 0
+
+
+def test_an_offset_is_found_among_topics():
+    rng = np.random.default_rng(0)
+    ease = rng.normal(1, 2, (PROMPTS // 20, 1)).repeat(20, axis=0) + rng.normal(0, 1.5, (PROMPTS, 1))
+    with pytest.raises(InputError, match="ids of ko are shifted by 1: "):
+        notes(rolled(draw(ease), 1, np.s_[:, :, 1]))
 
 
 @settings(max_examples=25, derandomize=True, deadline=None)
