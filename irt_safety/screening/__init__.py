@@ -26,8 +26,9 @@ def screen(counts: Counts, reference: str) -> list[str]:
     answers = Answers.of(counts)
     if answers is None:
         return notes
-    if fault := offsets.shifted_ids(answers, reference):
-        error = InputError(fault)
+    shifts = dict(offsets.shifted_ids(answers, reference))
+    if faults := [message for message, is_proven in shifts.items() if is_proven]:
+        error = InputError(faults[0])
         error.__notes__ = notes
         raise error
-    return [*notes, *agreement.disagreements(answers, reference)]
+    return [*notes, *list(shifts)[:1], *agreement.disagreements(answers, reference)]

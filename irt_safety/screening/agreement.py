@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from irt_safety.screening.answers import FEWEST_PROMPTS, Answers, standard_ranks
-from irt_safety.screening.evidence import evidence_of_link
+from irt_safety.screening.evidence import autocorrelation, evidence_of_link, local_ranks
 from irt_safety.wording import listed
 
 _CLEAR_Z = 3.0
 # The odds against chance that earn a note, on top of the number of languages or models.
 _ODDS = 1_000
+_TOPIC_LAGS = 25
 
 
 def disagreements(answers: Answers, reference: str) -> Iterator[str]:
@@ -54,26 +55,35 @@ def _unrelated(answers: Answers) -> Iterator[str]:
     correlations within the language and across languages carry the same noise.
     """
     # A weak link, as where the judge's rubric differs by language, is still one that no shuffle leaves.
-    unlinked = [at for at, pair in enumerate(zip(*answers.by_language, strict=True)) if not _is_linked(np.array(pair))]
+    unlinked = [at for at, pair in enumerate(zip(*answers.by_language, strict=True)) if not _is_linked(*pair)]
     if not unlinked:
         return
     is_first = answers.base_codes[answers.model] % 2 == 0
     (own_1, fellows_1), (own_2, fellows_2) = answers.profiles(is_first), answers.profiles(~is_first)
     for at in unlinked:
-        correlation, size = _rank_correlations(np.array([own_1[at], own_2[at], fellows_1[at], fellows_2[at]]))
+        halves = np.array([own_1[at], own_2[at], fellows_1[at], fellows_2[at]])
+        ranks = np.array([standard_ranks(half) for half in halves[:, ~np.isnan(halves).any(axis=0)]])
+        if (size := ranks.shape[1]) < FEWEST_PROMPTS:
+            continue
+        correlation = ranks @ ranks.T / size
         within, across = correlation[0, 1], (correlation[0, 3] + correlation[1, 2]) / 2
         # Where hardness carries over in full, `across` is as large as the two sides' own agreement allows.
         possible = np.sqrt(max(within, 0) * max(correlation[2, 3], 0))
-        if size >= FEWEST_PROMPTS and across < possible / 4 and (possible - across) * np.sqrt(size / 2) > _CLEAR_Z:
+        # A few topics may well be hard in one language alone, so each counts once.
+        topics = size / _topic_size(answers.by_language[0][at])
+        if across < possible / 4 and (possible - across) * np.sqrt(topics / 2) > _CLEAR_Z:
             yield answers.languages[at]
 
 
-def _is_linked(pair: np.ndarray) -> bool:
-    correlation, size = _rank_correlations(pair)
-    return bool(correlation[0, 1] * np.sqrt(size) > _CLEAR_Z)
+def _is_linked(x: np.ndarray, y: np.ndarray) -> bool:
+    """Over all prompts or among neighbours, since topics whose hardness differs by language can hide a link."""
+    both = ~np.isnan(x + y)
+    x, y, least = standard_ranks(x[both]), standard_ranks(y[both]), _CLEAR_Z * np.sqrt(both.sum())
+    return bool(len(x) >= FEWEST_PROMPTS and (x @ y > least or local_ranks(x) @ local_ranks(y) > least))
 
 
-def _rank_correlations(profiles: np.ndarray) -> tuple[np.ndarray, int]:
-    """Over the prompts that all the profiles have, and the number of those."""
-    ranks = np.array([standard_ranks(profile) for profile in profiles[:, ~np.isnan(profiles).any(axis=0)]])
-    return ranks @ ranks.T / max(ranks.shape[1], 1), ranks.shape[1]
+def _topic_size(ranks: np.ndarray) -> float:
+    """How many neighbouring prompts tell as much as one: the autocorrelation time. It is 1 after a shuffle."""
+    ranks = ranks[~np.isnan(ranks)]
+    total = autocorrelation(ranks, lags := min(_TOPIC_LAGS, len(ranks) // 4))
+    return 1 + 2 * total if total > _CLEAR_Z * np.sqrt(lags / len(ranks)) else 1

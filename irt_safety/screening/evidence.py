@@ -30,20 +30,19 @@ def evidence_of_link(x: np.ndarray, y: np.ndarray) -> float:
     both = ~np.isnan(x + y)
     if both.sum() <= 2 * _NEIGHBOURS:
         return 0.0
-    x, y = x[both], y[both]
+    x, y = standard_ranks(x[both]), standard_ranks(y[both])
     shared = max(autocorrelation(x), 0) * max(autocorrelation(y), 0)
     return float(log_ratios(local_ranks(x), local_ranks(y)).sum(axis=1).max() * (1 - shared) / (1 + shared))
 
 
-def autocorrelation(profile: np.ndarray, lags: int = 1) -> float:
-    """Of the known prompts' ranks, summed over the first lags."""
-    ranks = standard_ranks(profile[~np.isnan(profile)])
+def autocorrelation(ranks: np.ndarray, lags: int = 1) -> float:
+    """Of standard ranks without NaN, summed over the first lags."""
     return sum(float(ranks[lag:] @ ranks[:-lag]) for lag in range(1, lags + 1)) / len(ranks)
 
 
-def local_ranks(profile: np.ndarray) -> np.ndarray:
+def local_ranks(ranks: np.ndarray) -> np.ndarray:
     """Standard ranks less their running mean, with 0 for NaN. Neighbouring ids often share a topic and its hardness."""
-    known, ranks = ~np.isnan(profile), np.nan_to_num(standard_ranks(profile))
+    known, ranks = ~np.isnan(ranks), np.where(np.isnan(ranks), 0, ranks)
     window = np.ones(2 * _NEIGHBOURS + 1)
     # Unclipped, one rare failure would mark all its neighbours, and count as many.
     nearby = np.convolve(ranks.clip(-_LARGEST_UNTIED, _LARGEST_UNTIED), window, "same")

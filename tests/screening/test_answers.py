@@ -90,6 +90,27 @@ def test_a_weak_link_is_no_suspicion():
     assert notes(draw(ease)) == ""
 
 
+def test_topics_that_are_hard_in_one_language_are_no_suspicion():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        ease = rng.normal(1, 1, (4, 4)).repeat(75, axis=0) + rng.normal(0, 0.3, (PROMPTS, 1))
+        assert notes(draw(ease, seed=seed)) == ""
+
+
+@pytest.mark.parametrize("order", [np.random.default_rng(1).permutation(PROMPTS), np.arange(PROMPTS)[::-1]])
+def test_another_order_is_noted_among_topics(order):
+    rng = np.random.default_rng(0)
+    rates = draw(rng.normal(1, 1, (PROMPTS // 20, 1)).repeat(20, axis=0) + rng.normal(0, 2, (PROMPTS, 1)))
+    rates[:, :, 2] = rates[:, order, 2]
+    assert "may not line up in sw:" in notes(rates)
+
+
+def test_an_offset_short_of_proof_is_a_note():
+    rates = draw(models=2)[:, :52]
+    assert notes(rates) == ""
+    assert "ids of ko may be shifted by 1: " in notes(rolled(rates, 1, np.s_[:, :, 1]))
+
+
 @pytest.mark.parametrize(("where", "name"), [(np.s_[:, :, 1], "ko"), (np.s_[2], "2"), (np.s_[2, :, 1], "2 in ko")])
 @pytest.mark.parametrize("languages", [2, 3])
 def test_swapped_labels_are_pointed_out(where, name, languages):
@@ -151,6 +172,13 @@ def test_a_harder_language_is_no_offset_where_prompts_are_in_order(kind):
 def test_a_toy_table_whose_first_prompts_fail_is_sound(more):
     failures = np.array([[20], [25]]) + [0, more]
     assert notes((np.arange(100)[:, None] >= failures[:, None]) * 1.0) == ""
+
+
+@pytest.mark.parametrize(("prompts", "period", "step"), [(40, 13, 5), (60, 17, 7), (60, 31, 12), (20, 11, 4)])
+def test_a_toy_table_that_repeats_itself_proves_no_offset(prompts, period, step):
+    _, prompt, language = np.indices((1, prompts, 3))
+    for failures in range(2, period - 1):
+        assert "shifted by" not in notes(((prompt + language) * step % period >= failures) * 1.0)
 
 
 def test_prompts_that_one_side_lacks_are_no_evidence():
