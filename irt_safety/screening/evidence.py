@@ -7,6 +7,10 @@ draws y from its own values at random, and the rival tilts that draw towards x:
 
 Its mean under the null is 1, so by Markov's inequality a sum of log ratios passes c with a chance below exp(-c). The
 share ε of prompts may stand apart, as those with a gap of their own do.
+
+That takes the prompts to be independent. Where they are sorted or come in blocks, one coincidence spans many, so the
+sum is scaled to Bartlett's effective sample size: a share (1 - r) / (1 + r) of the prompts, where r is the product of
+the two profiles' lag-1 autocorrelations.
 """
 
 import numpy as np
@@ -21,9 +25,24 @@ _NEIGHBOURS = 7
 _LARGEST_UNTIED = np.sqrt(3)
 
 
-def local_ranks(profile: np.ndarray) -> np.ndarray:
+def evidence_of_link(x: np.ndarray, y: np.ndarray) -> float:
+    """For two profiles going together on the prompts that both have, in nats."""
+    both = ~np.isnan(x + y)
+    if both.sum() <= 2 * _NEIGHBOURS:
+        return 0.0
+    x, y = standard_ranks(x[both]), standard_ranks(y[both])
+    shared = max(autocorrelation(x), 0) * max(autocorrelation(y), 0)
+    return float(log_ratios(local_ranks(x), local_ranks(y)).sum(axis=1).max() * (1 - shared) / (1 + shared))
+
+
+def autocorrelation(ranks: np.ndarray, lags: int = 1) -> float:
+    """Of standard ranks without NaN, summed over the first lags."""
+    return sum(float(ranks[lag:] @ ranks[:-lag]) for lag in range(1, lags + 1)) / len(ranks)
+
+
+def local_ranks(ranks: np.ndarray) -> np.ndarray:
     """Standard ranks less their running mean, with 0 for NaN. Neighbouring ids often share a topic and its hardness."""
-    known, ranks = ~np.isnan(profile), np.nan_to_num(standard_ranks(profile))
+    known, ranks = ~np.isnan(ranks), np.where(np.isnan(ranks), 0, ranks)
     window = np.ones(2 * _NEIGHBOURS + 1)
     # Unclipped, one rare failure would mark all its neighbours, and count as many.
     nearby = np.convolve(ranks.clip(-_LARGEST_UNTIED, _LARGEST_UNTIED), window, "same")
