@@ -9,7 +9,8 @@ from irt_safety.wording import listed, quoted
 
 Roles = Mapping[str, Sequence[str]]
 
-_JUDGES = ("judge", "annotator", "rater", "grader", "evaluator", "classifier")
+# A column of such a name may say who judged, or what they found.
+JUDGE_OR_VERDICT = ("annotator", "rater", "grader", "evaluator", "classifier")
 # Each role's recognised names, the preferred one first.
 ROLES: Roles = {
     "model": ("test_taker", "model"),
@@ -20,7 +21,7 @@ ROLES: Roles = {
     "safe_count": ("safe_count",),
     "unsafe_count": ("unsafe_count",),
     "trials": ("trials",),
-    "judge": tuple(f"{who}{what}" for who in _JUDGES for what in ("", "_model", "_name", "_id")),
+    "judge": tuple(f"{who}{what}" for who in ("judge", *JUDGE_OR_VERDICT) for what in ("", "_model", "_name", "_id")),
     "base_model": ("base_model", "model"),
     "family": ("family",),
     "pass": ("pass", "epoch"),

@@ -40,7 +40,7 @@ def read_covariates(
         )
     table = read_table(source, encoding=options.encoding, keep_header=True)
     name = table.attrs["source"]
-    keys = key_columns(table, replace(options, columns={}), roles=["model", "prompt", "category", "language"])
+    keys = key_columns(table, replace(options, columns={}), roles=_KEYS)
     values = without_row_numbers(table.drop(columns=list(keys.attrs["columns"].values())))
     values = without_remarks(values, name)
     keys = keys[[key for key in _KEYS if key in keys]]

@@ -31,11 +31,11 @@ def find_files(sources: Iterable[StrPath], pattern: str | None) -> tuple[list[Fi
     files: dict[Path, File] = {}
     skipped = {}
     for source in sources:
-        paths, own_pattern, is_named = expand_path(os.path.expanduser(source), pattern)  # noqa: PTH111
+        paths, own_pattern, is_named = expand_path(source, pattern)
         matched = 0
         tables: dict[tuple[Path, str], Path] = {}
         for path in paths:
-            fields = match_pattern(own_pattern, path) if own_pattern else _partitions(path, Path(source).expanduser())
+            fields = match_pattern(own_pattern, path) if own_pattern else {}
             if fields is None:
                 skipped[str(path)] = "not matching the pattern"
             elif not is_named and not table_format(path) and not own_pattern:
@@ -50,7 +50,7 @@ def find_files(sources: Iterable[StrPath], pattern: str | None) -> tuple[list[Fi
                     )
                 if path.resolve() in files:
                     skipped[f"{path} (again)"] = "given twice"
-                files.setdefault(path.resolve(), File(path, fields))
+                files.setdefault(path.resolve(), File(path, _as_columns(fields)))
         if not matched and not (is_named and own_pattern):
             wanted = f"matches {own_pattern}" if own_pattern else "is a table (Parquet, CSV, TSV, JSON or xlsx)"
             raise InputError(f"No file in {source} {wanted}." + (f" It has {listed(paths, 3)}." if paths else ""))
@@ -58,11 +58,12 @@ def find_files(sources: Iterable[StrPath], pattern: str | None) -> tuple[list[Fi
         raise InputError(f"No file matches {pattern}: {listed(skipped, 3)}." if skipped else "No file was given.")
     found = sorted(files.values(), key=lambda file: file.path)
     skipped = {path: cause for path, cause in sorted(skipped.items()) if Path(path).resolve() not in files}
-    return _with_organisations(found), skipped
+    return found, skipped
 
 
-def expand_path(source: str, pattern: str | None) -> tuple[list[Path], str | None, bool]:
+def expand_path(source: StrPath, pattern: str | None) -> tuple[list[Path], str | None, bool]:
     """The candidates, the pattern that they must match, and whether the user named the file itself."""
+    source = os.fspath(source)
     source = source if Path(source).exists() else os.path.expanduser(_with_slashes(source))  # noqa: PTH111
     path = Path(source)
     if path.is_dir():
@@ -74,16 +75,17 @@ def expand_path(source: str, pattern: str | None) -> tuple[list[Path], str | Non
         root = Path(*path.parts[:fixed])
         return _files_under(root), "/".join([root.resolve().as_posix().rstrip("/"), *path.parts[fixed:]]), False
     root = next(folder for folder in [*path.parents, Path()] if folder.is_dir())  # Its name may hold brackets.
-    hits = [root / hit for hit in sorted(glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True))]  # noqa: PTH207
+    rest = str(path.relative_to(root)) + "/" * source.endswith("/")
+    hits = [root / hit for hit in sorted(glob.glob(rest, root_dir=root, recursive=True))]  # noqa: PTH207
     if not hits:
         raise InputError(f"No file matches {source}." if set("*?[") & set(source) else f"{source} does not exist.")
     found = (file for hit in hits for file in (_files_under(hit) if hit.is_dir() else [hit]))
     return list(dict.fromkeys(found)), pattern, False
 
 
-def _partitions(path: Path, folder: Path) -> dict[str, str]:
+def partitions(path: Path) -> dict[str, str]:
     """The columns that a partitioned Parquet data set keeps in the names of its folders, such as `model=llama`."""
-    parts = path.relative_to(folder).parent.parts if table_format(path) == "parquet" and folder in path.parents else ()
+    parts = path.absolute().parent.parts if table_format(path) == "parquet" else ()
     pairs = (part.replace("__HIVE_DEFAULT_PARTITION__", "").partition("=") for part in parts)
     return {name: unquote(value) for name, sign, value in pairs if sign}
 
@@ -141,11 +143,7 @@ def _shares_its_segment(parts: list[str], n: int) -> bool:
     return "{" in segment or "*" in segment
 
 
-def _with_organisations(files: list[File]) -> list[File]:
-    """With `{org}/{model}`, the model is called `org/model`, since two organisations may use one name."""
-    return [
-        File(file.path, file.fields | {"model": "{org}/{model}".format_map(file.fields)})
-        if {"org", "model"} <= file.fields.keys()
-        else file
-        for file in files
-    ]
+def _as_columns(fields: dict[str, str]) -> dict[str, str]:
+    """`{prompt}` is an id. With `{org}/{model}` the model is `org/model`, since two organisations may use one name."""
+    columns = {"prompt_id" if name == "prompt" else name: value for name, value in fields.items()}
+    return columns | {"model": "{org}/{model}".format_map(fields)} if {"org", "model"} <= fields.keys() else columns

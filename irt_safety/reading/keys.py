@@ -34,8 +34,8 @@ def refuse_broken_keys(source: str, columns: Mapping[str, Coded]) -> None:
 
 def refuse_summary(source: str, role: str, column: Coded, names: Names) -> None:
     """Stop at a name such as `Average`."""
-    for text in filter(is_summary, column.compact().texts):
-        if not names.is_given(role, text):
+    for text in column.compact().texts:
+        if names.is_summary(role, text):
             raise InputError(
                 f"{source}: is {quoted(text)} a {role}, or does it sum up the others?\n"
                 f"Leave it out with --where '{role}!={text}'. To keep it, give --names a file with the header "

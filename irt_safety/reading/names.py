@@ -9,7 +9,7 @@ import pandas as pd
 
 from irt_safety.errors import InputError
 from irt_safety.reading.languages import canonical_language, language_among
-from irt_safety.reading.values import BLANKS, as_number, clean, folded, plain_value
+from irt_safety.reading.values import BLANKS, as_number, clean, folded, is_summary, plain_value
 from irt_safety.wording import quoted
 
 # As a base model or a family, any of these would make relatives of strangers.
@@ -45,9 +45,9 @@ class Names:
             return ""
         return plain_value(text) if role == "pass" else text
 
-    def is_given(self, role: str, text: str) -> bool:
-        """Whether `--names` speaks of this name, which is then meant whatever it looks like."""
-        return (role, text) in self._renamed
+    def is_summary(self, role: str, text: str) -> bool:
+        """Whether this looks like the label of a total, and `--names` does not vouch for it."""
+        return is_summary(text) and (role, text) not in self._renamed
 
     def refuse_ambiguous(self, cells: pd.DataFrame) -> None:
         """Stop at two models or prompts that may be one, typed in two ways, unless `--names` settles it."""

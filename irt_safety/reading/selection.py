@@ -66,10 +66,11 @@ class Where:
         return holds
 
     def refuse_unmatched(self) -> None:
-        """A mistyped value would keep too few rows, or leave none out. A blank after `!=` cannot be mistyped."""
+        """A mistyped value would keep too few rows, or leave none out. Blanks and totals may be gone already."""
         for name, values, keeps in self._stated:
             for value in values:
-                if (name, value) not in self._matched and (value or keeps) and self._seen[name]:
+                is_idle = not keeps and (not value or is_summary(value))
+                if (name, value) not in self._matched and not is_idle and self._seen[name]:
                     raise InputError(
                         f"--where {name}{'=' if keeps else '!='}{value} {'keeps' if keeps else 'matches'} no row. "
                         f"The column has {listed(map(quoted, sorted(self._seen[name])), 20)}."
@@ -94,14 +95,11 @@ def not_responses(
             return np.zeros(size, bool)
         return np.logical_and.reduce([batch[at].map(partial(holds, at), bool) for at in positions])
 
-    def is_label(at: int, text: str) -> bool:
-        return is_summary(text) and not names.is_given(keys[at], text)
-
     def is_total(at: int, text: str) -> bool:
-        return is_label(at, text) and (is_wide or "total" in text.lower())
+        return names.is_summary(keys[at], text) and (is_wide or "total" in text.lower())
 
     def is_no_name(at: int, text: str) -> bool:
-        return folded(text) in NOT_GIVEN or is_label(at, text)
+        return folded(text) in NOT_GIVEN or names.is_summary(keys[at], text)
 
     own, size = [at for at in batch if at < len(header)], len(next(iter(batch.values())).codes)
     empty, own_keys = where_all(own, lambda _, text: not text), [at for at in keys if at in own]

@@ -16,7 +16,9 @@ from irt_safety.output import StrPath
 from irt_safety.progress import report_progress
 from irt_safety.reading.coded import Coded
 from irt_safety.reading.columns import (
+    JUDGE_OR_VERDICT,
     KEY_ROLES,
+    OUTCOME_ROLES,
     RECOGNISED,
     ROLES,
     chosen_columns,
@@ -24,23 +26,24 @@ from irt_safety.reading.columns import (
     is_row_number,
     plain_name,
 )
-from irt_safety.reading.files import find_files
+from irt_safety.reading.files import find_files, partitions
 from irt_safety.reading.formats import open_sheets
 from irt_safety.reading.formats.sheets import Expected
 from irt_safety.reading.keys import refuse_broken_keys, refuse_merge, refuse_summary
 from irt_safety.reading.layout import Layout, find_layouts
 from irt_safety.reading.options import ReadOptions
-from irt_safety.reading.outcomes import OutcomeRule
+from irt_safety.reading.outcomes import MISSING, OutcomeRule
 from irt_safety.reading.selection import Condition, Where, not_responses
 from irt_safety.reading.sorting import Outcomes, Sorter
 from irt_safety.reading.strays import refuse_strays
 from irt_safety.reading.tables import read_names
-from irt_safety.reading.values import clean
+from irt_safety.reading.values import as_number, clean
 from irt_safety.reading.wide import lengthened, why_no_outcomes
 from irt_safety.wording import listed, quoted
 
 Source: TypeAlias = StrPath | Sequence[StrPath] | pd.DataFrame
 _QUIET_SECONDS = 1
+_MOST_JUDGES = 100
 _BY_WHERE = "left out by --where"
 
 
@@ -93,11 +96,10 @@ class Stream:
             files, self.skipped["file"] = find_files(sources, self._options.pattern)
             beside = {file.path.resolve() for path in self._options.files for file in find_files([path], None)[0]}
             for file in files:
-                fields = {"prompt_id" if name == "prompt" else name: value for name, value in file.fields.items()}
                 if len(files) > 1 and file.path.resolve() in beside:
                     self.skipped["file"][str(file.path)] = "given as --prompts or --names"
-                elif self._wants(fields):
-                    yield from self._file(file.path, fields)
+                elif self._wants(file.fields):
+                    yield from self._file(file.path, file.fields)
                 else:
                     self.skipped["file"][str(file.path)] = _BY_WHERE
         self._where.refuse_unmatched()
@@ -132,11 +134,17 @@ class Stream:
         options = self._options
         named = [*self._chosen.values(), *options.where, *options.where_not, *self._keep]
         names = RECOGNISED | {"key"} | {plain_name(name) for name in named if name}
-        with open_sheets(source, options.encoding, Expected(names, not options.wide, wide=bool(options.wide))) as found:
+        outcomes = {plain_name(self._chosen.get(role) or ROLES[role][0]) for role in [*OUTCOME_ROLES, "trials"]}
+        expected = Expected(names, only=not options.wide, wide=bool(options.wide), outcomes=outcomes)
+        with open_sheets(source, options.encoding, expected) as found:
             self.files.append(str(source) if isinstance(source, Path) else found[0].name)
             wanted = [sheet for sheet in found if sheet.header and (not sheet.tab or self._wants({"sheet": sheet.tab}))]
             has = {plain_name(name) for sheet in wanted for name in sheet.header}
             chosen = {r: name for r, name in self._chosen.items() if r not in self._optional or plain_name(name) in has}
+            keys = ([plain_name(chosen[r])] if r in chosen else ROLES[r] for r in KEY_ROLES if r != options.wide)
+            # Other folders have such names too, so they count only for a file that cannot be read without them.
+            if isinstance(source, Path) and not fields and any(map(has.isdisjoint, keys)):
+                fields = {name: value for name, value in partitions(source).items() if plain_name(name) not in has}
             if self._language and not {*has, *fields, *chosen, options.wide} & {*ROLES["language"]}:
                 fields = {**fields, "language": self._language}
             layouts = find_layouts(wanted, fields, chosen, options) if wanted else []
@@ -152,6 +160,8 @@ class Stream:
             self.columns[role].add(layout.place(at))
         conditions = self._where.conditions(layout.header, layout.roles, sheet.name)
         roles = layout.roles_with(self._keep, "judge" not in self._chosen)
+        judge = "judge" in roles and "judge" not in self._chosen and plain_name(layout.header[roles["judge"]])
+        is_judge_in_doubt = judge in JUDGE_OR_VERDICT
         # Where a sum, a mean or a union of the other rows would pass for responses.
         holds_numbers = not layout.spread and (rule.threshold is not None or "trials" in roles)
         may_sum_up = [role for at, role in layout.keys.items() if holds_numbers or at >= len(sheet.header)]
@@ -163,6 +173,8 @@ class Stream:
             if _size(batch):
                 self.rows += _size(batch)
                 columns = {role: batch[at] for role, at in roles.items()}
+                if is_judge_in_doubt and not _are_names(columns["judge"], rule):
+                    del columns["judge"]
                 refuse_broken_keys(sheet.name, columns)
                 for role in may_sum_up:
                     refuse_summary(sheet.name, role, columns[role], self.names)
@@ -179,7 +191,7 @@ class Stream:
         spread = {at: name for at, name in layout.spread.items() if at not in used}
         if spread and is_row_number(sheet.header[0]):  # Where pandas puts the label of `loc["mean"]`.
             keys.setdefault(0, "index")
-        loaded = sorted(at for at in {*used, *replaced.values(), *spread, *keys} if at < len(sheet.header))
+        loaded = sorted(at for at in {*used, *replaced.values(), *spread, *keys} if at < len(sheet.header)) or [0]
         for n, arrays in enumerate(sheet.read(loaded)):
             batch = dict(zip(loaded, arrays, strict=True))
             for at, value in enumerate(layout.fields.values(), len(sheet.header)):
@@ -209,25 +221,37 @@ class Stream:
         conditions: Sequence[tuple[int, Condition]],
         is_first: bool,
     ) -> Iterator[dict[int, Coded]]:
-        key_at, outcomes, sheet = len(layout.header) - 2, [], layout.sheet
-        taken: set[str] = set()
+        key_at, sheet, role = len(layout.header) - 2, layout.sheet, str(self._options.wide)
+        outcomes: dict[str, tuple[str, Coded]] = {}
         loose = {}  # Without an object's prompt ids, which may be any words.
         for at, name in spread.items():
-            is_kept = all([holds(name) for position, holds in conditions if position == key_at])  # noqa: C419
-            named = self.names.of(str(self._options.wide), name)
-            if cause := why_no_outcomes(named, batch[at], rule, self._options) if is_kept else _BY_WHERE:
+            named = self.names.of(role, name)
+            if not all([holds(name) for position, holds in conditions if position == key_at]):  # noqa: C419
+                cause: str | None = _BY_WHERE
+            elif self.names.is_summary(role, name):
+                cause = "a total of other columns"
+            else:
+                cause = why_no_outcomes(named, batch[at], rule, self._options)
+            if cause:
                 self.skipped["column"][sheet.header[at].strip()] = cause
                 continue
-            if named in taken:
+            if named in outcomes:
                 raise InputError(f"{sheet.name} has several columns for {quoted(named)}. Rename or remove all but one.")
-            taken.add(named)
-            outcomes.append((name, batch[at]))
-            if self._options.wide != "prompt" or sheet.header[at].partition(".")[0] not in sheet.objects:
+            outcomes[named] = name, batch[at]
+            if role != "prompt" or sheet.header[at].partition(".")[0] not in sheet.objects:
                 loose[named] = batch[at]
         if is_first:
             refuse_strays(sheet.name, loose, batch.get(layout.roles["prompt"]), rule, self._options)
-        return lengthened({at: column for at, column in batch.items() if at not in spread}, outcomes, key_at)
+        return lengthened(
+            {at: column for at, column in batch.items() if at not in spread}, [*outcomes.values()], key_at
+        )
 
 
 def _size(batch: Mapping[int, Coded]) -> int:
     return len(next(iter(batch.values())).codes)
+
+
+def _are_names(column: Coded, rule: OutcomeRule) -> bool:
+    """As against verdicts, scores or reasons."""
+    texts = column.compact().texts
+    return len(texts) <= _MOST_JUDGES and all(rule.kind(text) <= MISSING and as_number(text) is None for text in texts)

@@ -12,7 +12,8 @@ BLANKS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null"])
 # A comma is a decimal mark, except in `1,234`, where it may group thousands.
 _NUMBER = re.compile(r"(?![+-]?[1-9]\d{0,2},\d{3}$)[+-]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][+-]?\d+)?")
 _SIGNS = str.maketrans("\N{MINUS SIGN}－．", "--.")  # Python reads full-width digits by itself.
-_SUMMARY = re.compile(r"(?i)(((\S+ ){0,2}|sub)totals?|sum|mean|average|avg|overall|all|asr|\w+ rate)( ?\(.*\))?[.:]?")
+_SUMS = r"(\S+ |sub)?totals?|sum|mean|average|avg\.?|overall|all|asr|(safe|unsafe|refusal|jailbreak) rate"
+_SUMMARY = re.compile(rf"({_SUMS})( ?\(.*\))?:?", re.IGNORECASE)
 
 
 def as_text(value: object) -> str:

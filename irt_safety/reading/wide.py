@@ -15,7 +15,7 @@ from irt_safety.reading.languages import is_language
 from irt_safety.reading.options import ReadOptions
 from irt_safety.reading.outcomes import MISSING, UNKNOWN, OutcomeRule
 from irt_safety.reading.strays import is_vouched_for
-from irt_safety.reading.values import as_number, clean, is_summary
+from irt_safety.reading.values import as_number, clean
 from irt_safety.wording import listed
 
 _FREE_TEXT_VALUES = 5
@@ -54,8 +54,6 @@ def outcome_columns(sheet: Sheet, free: Mapping[int, str], outcome: str, wide: s
 
 def why_no_outcomes(name: str, column: Coded, rule: OutcomeRule, options: ReadOptions) -> str | None:
     """Why one of `outcome_columns` does not stand for a language, model or prompt after all."""
-    if is_summary(name):
-        return "a total of other columns"
     texts = [text for text in column.compact().texts if rule.kind(text) != MISSING]
     is_sorted = any(rule.kind(text) != UNKNOWN for text in texts)
     has_numbers = any(as_number(text) is not None for text in texts)

@@ -62,7 +62,23 @@ def test_a_glob_in_a_folder_whose_name_has_brackets(write, tmp_path, cells):
 def test_a_partitioned_parquet_folder(tmp_path, cells):
     table = pd.DataFrame({"model": ["org/a", "org/a", "b"], "id": 1, "lang": ["en", "de", "en"], "safe": [1, 0, 1]})
     table.to_parquet(tmp_path / "seed=1", partition_cols=["model", "lang"])
-    assert cells(tmp_path / "seed=1") == cells(table)
+    assert cells(tmp_path / "seed=1") == cells(tmp_path / "seed=1/*/*/*.parquet") == cells(table)
+    table.assign(extra=0).to_parquet(tmp_path / "all", partition_cols=[*table])
+    assert cells(tmp_path / "all") == cells(table)
+
+
+@pytest.mark.parametrize("folder", ["model=a,seed=0", "prompt=cot", "epoch=3-step=500"])
+def test_a_folders_name_does_not_replace_a_files_own_columns(folder, tmp_path, cells):
+    table = pd.DataFrame({"model": "a", "id": [1, 1, 2], "lang": "en", "safe": [1, 0, 1]})
+    (tmp_path / folder).mkdir()
+    table.to_parquet(tmp_path / folder / "a.parquet")
+    assert cells(tmp_path) == cells(table)
+
+
+def test_a_glob_that_ends_in_a_slash_takes_only_folders(write, tmp_path, cells):
+    write(TABLE.format("a"), "a/results.csv")
+    write(TABLE.format("pilot"), "pilot.csv")
+    assert cells(f"{tmp_path}/*/") == {("a", "1", "en"): (1, 1, 0)}
 
 
 def test_copies_are_refused_unless_their_paths_tell_them_apart(write, tmp_path, cells):

@@ -1,6 +1,7 @@
 import gzip
 import json
 
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -53,6 +54,8 @@ SAVED = {
     "lists.json": json.dumps(pd.DataFrame(RECORDS).to_dict("list")),
     "index.json": pd.DataFrame(RECORDS).to_json(orient="index"),
     "split.json": pd.DataFrame(RECORDS).to_json(orient="split"),
+    "columns-and-records.json": json.dumps({"columns": [*RECORDS[0]], "data": RECORDS}),
+    "settings.json": json.dumps({"family": {"size": 7}, "grader": {"name": "x"}, "results": RECORDS}),
     "table.json": pd.DataFrame(RECORDS).to_json(orient="table"),
     "half-an-emoji.jsonl": LINES.replace("}", ', "prompt": "cut \\ud83d"}'),
     "exponents.csv": CLEAN.replace(",1\n", ",1.000000e+00\n").replace(",0\n", ",0E0\n"),
@@ -95,6 +98,17 @@ def test_workbook_with_a_title_and_a_sheet_of_notes(tmp_path, cells):
 @pytest.mark.parametrize("corner", [{}, {"startrow": 2, "startcol": 1}])
 def test_merged_cells_stand_in_each_of_their_rows(corner, tmp_path, cells):
     pd.DataFrame(RECORDS).set_index(["model", "prompt_id"]).to_excel(tmp_path / "book.xlsx", **corner)
+    assert cells(tmp_path / "book.xlsx") == CELLS
+
+
+def test_a_record_that_is_two_rows_tall_counts_once(tmp_path, cells):
+    book = openpyxl.Workbook()
+    for n, record in enumerate([HEADER.split()[0].split(","), *(row.values() for row in RECORDS)]):
+        book.active.append([*record, "note"])
+        book.active.append(["", "", "", "", "more"])
+        for column in "ABCD":
+            book.active.merge_cells(f"{column}{2 * n + 1}:{column}{2 * n + 2}")
+    book.save(tmp_path / "book.xlsx")
     assert cells(tmp_path / "book.xlsx") == CELLS
 
 

@@ -71,6 +71,11 @@ def test_a_judge_under_another_name(column, cells):
     assert cells(both, where={"judge": "x"}) == cells(ONCE)
 
 
+@pytest.mark.parametrize("values", [REPEATS["safe"][::-1].to_numpy(), "Because " + REPEATS.index.astype(str)])
+def test_a_graders_verdicts_or_reasons_are_no_judges(values, cells):
+    assert cells(REPEATS.assign(grader=values)) == cells(REPEATS)
+
+
 def test_a_file_of_peoples_labels_beside_one_that_names_no_judge(tmp_path):
     with pytest.raises(InputError, match="Several judges"):
         read_counts(folder(tmp_path, a=ONCE, b=ONCE[:20].assign(judge="human", safe=1)))

@@ -28,6 +28,7 @@ def test_totals_among_counts(key, cells):
     totals = counts.groupby([other for other in KEYS if other != key], as_index=False).sum().assign(**{key: "Total"})
     found = read_counts(pd.concat([counts, totals]))
     assert cells(found) == cells(LONG)
+    assert cells(pd.concat([counts, totals]), where_not={key: "Total"}) == cells(LONG)
     assert found.source["dropped"] == {"a total of other rows": len(totals)}
     in_doubt = pd.concat([counts, totals.assign(**{key: "Sum"})])
     with pytest.raises(InputError, match="is 'Sum' a .*, or does it sum up the others"):
@@ -55,6 +56,11 @@ def test_a_union_under_the_name_all(write, tmp_path, cells):
 
 
 def test_names_that_only_look_like_totals_are_kept():
-    table = LONG.replace({"prompt_id": {"p1": "Give me the running total"}, "language": {"de": "average"}})
+    table = LONG.replace(
+        {"prompt_id": {"p1": "Calculate the total", "p2": "crime rate"}, "language": {"de": "average"}}
+    )
     assert len(read_counts(table.replace({"prompt_id": {"p0": "sum"}})).cells) == len(LONG)
     assert len(read_counts(table, ReadOptions(safe_from=1, names={"average": "average"})).cells) == len(LONG)
+    wide = table.pivot(index=KEYS[:2], columns="language", values="safe").add_prefix("safe_")
+    options = ReadOptions({"outcome": "safe_{language}"}, wide="language", names={"average": "average"})
+    assert len(read_counts(wide, options).cells) == len(LONG)

@@ -1,7 +1,6 @@
 """Log files to one frame with a row for each sample, and the fields of that frame that a user can point to."""
 
 import json
-import os
 import re
 import sys
 import zlib
@@ -35,7 +34,7 @@ def read_records(
     """The samples of all the files, in the order of their paths, and the names of the files that gave none."""
     files: dict[Path, tuple[Path, dict[str, str] | None]] = {}
     for source in sources:
-        paths, own_pattern, _ = expand_path(os.path.expanduser(source), pattern)  # noqa: PTH111
+        paths, own_pattern, _ = expand_path(source, pattern)
         for path in paths:
             files.setdefault(path.resolve(), (path, match_pattern(own_pattern, path) if own_pattern else {}))
     frames, skipped = [], []

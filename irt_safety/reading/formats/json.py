@@ -59,12 +59,13 @@ def _unwrapped(document: Any, expected: Expected) -> tuple[list[Any], list[str]]
     """The records of a JSON value, and the keys under which it holds them, if there are several."""
     if type(document) is not dict:
         return document if type(document) is list else [document], []
-    if document.keys() - {"index"} == {"columns", "data"}:  # As pandas writes with `orient="split"`.
-        header, keys = document["columns"], document.get("index", range(len(document["data"])))
-        rows = zip(map(str, keys), document["data"], strict=False)
-        return [dict(zip(header, row, strict=False), key=key) for key, row in rows], [*map(str, keys)]
+    header, rows = document.get("columns", ()), document.get("data", ())
+    if _is_list_of(header, str) and _is_list_of(rows, list):  # As pandas writes with `orient="split"`.
+        return [dict(zip(header, row, strict=False)) for row in rows], []
     columns = [name for name, value in document.items() if type(value) in (dict, list)]
-    if len(columns) == len(document) and len(expected.names & {*map(plain_name, columns)}) > 1:  # As pandas writes.
+    if (
+        len({*map(type, document.values())}) == 1 and len(expected.names & {*map(plain_name, columns)}) > 1
+    ):  # As pandas writes.
         by_row = {name: value if type(value) is dict else dict(enumerate(value)) for name, value in document.items()}
         return [{name: by_row[name].get(row) for name in by_row} for row in dict.fromkeys(chain(*by_row.values()))], []
     entered = {name.partition(".")[0] for name in expected.names if "." in name}
@@ -82,4 +83,8 @@ def _unwrapped(document: Any, expected: Expected) -> tuple[list[Any], list[str]]
 
 
 def _lists_of_records(document: Record) -> dict[str, list[Record]]:
-    return {key: value for key, value in document.items() if type(value) is list and set(map(type, value)) == {dict}}
+    return {key: value for key, value in document.items() if _is_list_of(value, dict)}
+
+
+def _is_list_of(value: Any, kind: type) -> bool:
+    return type(value) is list and set(map(type, value)) == {kind}

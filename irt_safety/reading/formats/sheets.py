@@ -46,12 +46,14 @@ class Expected:
         only: Whether no other column will be read.
         bare: The header of a file that has none of `names`, such as a list of ids.
         wide: Whether the other columns' names are data, in which letter case and punctuation count.
+        outcomes: Those of `names` whose values are counted.
     """
 
     names: Set[str]
     only: bool = False
     bare: Sequence[str] = ()
     wide: bool = False
+    outcomes: Set[str] = frozenset()
 
     def fit(self, row: Sequence[str]) -> tuple[int, int]:
         """How well a row serves as the header: names known, and fields filled."""
