@@ -11,6 +11,7 @@ from irt_safety.anchors.kinship import learn_kinship
 from irt_safety.counts import KEYS, Counts
 from irt_safety.errors import InputError
 from irt_safety.reading import ReadOptions, read_responses
+from irt_safety.reading.attributes import model_table
 from irt_safety.reading.stream import Source
 from irt_safety.wording import listed, quoted
 
@@ -123,16 +124,8 @@ def _refuse_twice(again: pd.DataFrame) -> None:
 
 
 def _models(rows: pd.DataFrame) -> pd.DataFrame:
-    table = {}
-    for role in rows.columns.intersection(["base_model", "family"]):
-        given = rows.loc[rows[role] != "", ["model", role]].drop_duplicates().astype(str).set_index("model")[role]
-        if len(torn := given.index[given.index.duplicated()]):
-            raise InputError(
-                f"Model {quoted(min(torn))} has more than one {role}. "
-                f"Give each model one, or leave the column out with --column {role}= and no name."
-            )
-        table[role] = given
-    return pd.DataFrame(table)
+    roles = rows.columns.intersection(["base_model", "family"])
+    return model_table({role: rows[["model", role]].drop_duplicates().itertuples(index=False) for role in roles})
 
 
 def _with_kin(labels: Labels) -> Labels:

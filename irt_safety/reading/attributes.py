@@ -1,7 +1,7 @@
 """What the rows say about their models and prompts: base model, family, category and text."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from irt_safety.errors import InputError
 from irt_safety.reading.coded import Coded
 from irt_safety.reading.names import Names, category_labels
 from irt_safety.reading.values import folded
-from irt_safety.wording import listed, quoted
+from irt_safety.wording import quoted
 
 _LANGUAGE_BITS = 11
 
@@ -20,7 +20,7 @@ class Attributes:
 
     def __init__(self, names: Names) -> None:
         self._names = names
-        self._of_model: dict[str, defaultdict[int, set[str]]] = {}
+        self._of_model: defaultdict[str, set[tuple[int, str]]] = defaultdict(set)
         self._categories: set[tuple[int, str]] = set()
         self._texts: dict[int, str] = {}
         self._with_several_texts: set[int] = set()
@@ -29,9 +29,8 @@ class Attributes:
         """Take note of a batch."""
         for role in ("base_model", "family"):
             if role in columns:
-                for model, text in _pairs(numbers["model"], columns[role]):
-                    if name := self._names.of(role, text):
-                        self._of_model.setdefault(role, defaultdict(set))[model].add(name)
+                pairs = _pairs(numbers["model"], columns[role])
+                self._of_model[role].update((model, self._names.of(role, text)) for model, text in pairs)
         if not columns.keys() & {"category", "text"}:
             return
         translation = numbers["prompt"] << _LANGUAGE_BITS | numbers["language"]
@@ -45,15 +44,8 @@ class Attributes:
 
     def models(self, models: list[str]) -> pd.DataFrame:
         """`Counts.models`, for the models in the order of their numbers."""
-        table = {}
-        for role, values in sorted(self._of_model.items()):
-            if torn := sorted((models[model], sorted(texts)) for model, texts in values.items() if len(texts) > 1):
-                raise InputError(
-                    f"Model {quoted(torn[0][0])} has more than one {role}: {listed(map(quoted, torn[0][1]))}.\n"
-                    f"Give each model one, or leave the column out with --column {role}= and no name."
-                )
-            table[role] = {models[model]: min(texts) for model, texts in values.items()}
-        return pd.DataFrame(table)
+        given = {role: [(models[model], text) for model, text in pairs] for role, pairs in self._of_model.items()}
+        return model_table(given)
 
     def categories(self, prompts: list[str]) -> tuple[pd.DataFrame, list[str]]:
         """`Counts.categories`, and the prompts whose labels differ between languages."""
@@ -78,6 +70,19 @@ class Attributes:
         ]
         torn = sorted(prompts[prompt] for prompt in self._with_several_texts)
         return pd.DataFrame(rows, columns=["prompt_id", "language", "text"]), torn
+
+
+def model_table(given: Mapping[str, Iterable[tuple[str, str]]]) -> pd.DataFrame:
+    """`Counts.models`, from each role's pairs of a model and its value, which may be blank."""
+    table: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for role in sorted(given):
+        for model, name in sorted(given[role]):
+            if name and (first := table[role].setdefault(model, name)) != name:
+                raise InputError(
+                    f"Model {quoted(model)} has more than one {role}: {quoted(first)}, {quoted(name)}.\n"
+                    f"Give each model one, or leave the column out with --column {role}= and no name."
+                )
+    return pd.DataFrame(dict(table))
 
 
 def _pairs(keys: np.ndarray, column: Coded) -> Iterator[tuple[int, str]]:
