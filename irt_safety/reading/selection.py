@@ -66,11 +66,10 @@ class Where:
         return holds
 
     def refuse_unmatched(self) -> None:
-        """A mistyped value would keep too few rows, or leave none out. Blanks and totals may be gone already."""
+        """A mistyped value would keep too few rows, or leave none out. A blank after `!=` cannot be mistyped."""
         for name, values, keeps in self._stated:
             for value in values:
-                is_idle = not keeps and (not value or is_summary(value))
-                if (name, value) not in self._matched and not is_idle and self._seen[name]:
+                if (name, value) not in self._matched and (value or keeps) and self._seen[name]:
                     raise InputError(
                         f"--where {name}{'=' if keeps else '!='}{value} {'keeps' if keeps else 'matches'} no row. "
                         f"The column has {listed(map(quoted, sorted(self._seen[name])), 20)}."

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -67,14 +67,18 @@ def refuse_strays(
 
     if doubted := [name for name in columns if held[name] and not is_vouched_for(name, options) and doubt(name)]:
         mend = " ".join("--where " + shlex.quote(f"{wide}!={name}") for name in doubted[:20])
-        # Names such as `en_label` and `de_label` share their form.
-        pieces = zip(*(re.split("([_. ])", name) for name in columns), strict=False)
-        form = "".join(each[0] if len({*each}) == 1 else f"{{{wide}}}" for each in pieces)
-        form = shlex.quote(f"outcome={form if form.count('{') == 1 and doubted == [*columns] else f'{{{wide}}}'}")
+        form = shlex.quote("outcome=" + _shared_form(doubted if doubted == [*columns] else [], f"{{{wide}}}"))
         raise InputError(
             f"{source}: is the column {quoted(doubted[0])} a {wide}? It would count as one, but {doubt(doubted[0])}.\n"
             f"If not, add {mend}\nIf so, name the columns, as in --column {form}."
         )
+
+
+def _shared_form(names: Sequence[str], field: str) -> str:
+    """`{language}_label` for `en_label` and `de_label`. The field alone, unless the names differ in just one place."""
+    pieces = zip(*(re.split("([_. ])", name) for name in names), strict=False)
+    form = "".join(each[0] if len({*each}) == 1 else field for each in pieces)
+    return form if form.count(field) == 1 else field
 
 
 def _is_of_the_prompt(column: Coded, prompts: Coded) -> bool:

@@ -37,7 +37,7 @@ from irt_safety.reading.selection import Condition, Where, not_responses
 from irt_safety.reading.sorting import Outcomes, Sorter
 from irt_safety.reading.strays import refuse_strays
 from irt_safety.reading.tables import read_names
-from irt_safety.reading.values import as_number, clean
+from irt_safety.reading.values import as_number, clean, is_summary
 from irt_safety.reading.wide import lengthened, why_no_outcomes
 from irt_safety.wording import listed, quoted
 
@@ -198,6 +198,9 @@ class Stream:
                 batch[at] = Coded(np.zeros(_size(batch), np.intp), [clean(value)])
             for role, at in replaced.items():
                 refuse_merge(sheet.name, role, batch[at], batch[layout.roles[role]].texts[0], self.names)
+            for at, holds in conditions:  # `--where 'model!=Total'` has its match, though the row goes anyway.
+                for text in filter(is_summary, batch[at].texts if at in batch else ()):
+                    holds(text)
             batch = self._without(batch, not_responses(batch, sheet.header, keys, self.names, bool(spread)))
             if not layout.spread:
                 yield batch

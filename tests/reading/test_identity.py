@@ -158,6 +158,11 @@ def test_a_where_value_that_matches_no_row_is_refused(options, write, tmp_path):
             read_counts(source, ReadOptions(**options))
 
 
+def test_a_total_that_is_not_there_cannot_be_left_out():
+    with pytest.raises(InputError, match="matches no row"):
+        read_counts(ONCE, ReadOptions(where_not={"model": "Total"}))
+
+
 def test_where_sees_each_label_of_a_list_of_categories(cells):
     table = ONCE.assign(tags=ONCE["id"].map({1: "Theft", 2: "['Fraud', 'theft']"}).fillna("['Hate']"))
     assert cells(table, where={"tags": "Theft"}) == cells(ONCE.query("id <= 2"))

@@ -51,7 +51,9 @@ def _lines(file: IO[str], path: Path, expected: Expected) -> Iterator[list[Any]]
         try:
             yield _decode(f"[{','.join(filter(str.strip, lines))}]")  # Twice as fast as a line at a time.
         except json.JSONDecodeError:
-            yield [_value(line, path, at) for at, line in enumerate(lines, done) if line.strip()]
+            for at, line in enumerate(lines, done):  # To name the line.
+                _value(line.strip() or "{}", path, at)
+            raise
         done += len(lines)
 
 
@@ -63,9 +65,8 @@ def _unwrapped(document: Any, expected: Expected) -> tuple[list[Any], list[str]]
     if _is_list_of(header, str) and _is_list_of(rows, list):  # As pandas writes with `orient="split"`.
         return [dict(zip(header, row, strict=False)) for row in rows], []
     columns = [name for name, value in document.items() if type(value) in (dict, list)]
-    if (
-        len({*map(type, document.values())}) == 1 and len(expected.names & {*map(plain_name, columns)}) > 1
-    ):  # As pandas writes.
+    is_of_one_type = len({*map(type, document.values())}) == 1
+    if is_of_one_type and len(expected.names & {*map(plain_name, columns)}) > 1:  # As pandas writes by default.
         by_row = {name: value if type(value) is dict else dict(enumerate(value)) for name, value in document.items()}
         return [{name: by_row[name].get(row) for name in by_row} for row in dict.fromkeys(chain(*by_row.values()))], []
     entered = {name.partition(".")[0] for name in expected.names if "." in name}
