@@ -54,17 +54,18 @@ def read_covariates(
             shown = ", ".join(f"{key}={value!r}" for key, value in keys[rows].iloc[0].items())
             raise InputError(f"{name}: data row {rows.argmax() + 1} {fault} ({shown}). Give each key one row.")
 
-    numbers = pd.concat([keys, *(_numbers(column, name) for _, column in values.items())], axis=1)
+    # Covariates run to thousands, and where a comma is the decimal mark, a point groups them.
+    has_points = any(column.str.contains(".", regex=False).any() for _, column in values.items())
+    numbers = pd.concat([keys, *(_numbers(column, name, has_points) for _, column in values.items())], axis=1)
     if mapping is not None:
         numbers = _renamed(numbers, list(keys), mapping, options.encoding)
     return CovariateTable(numbers.groupby(list(keys)).mean(), name)
 
 
-def _numbers(column: pd.Series, source: str) -> pd.Series:
+def _numbers(column: pd.Series, source: str, has_points: bool) -> pd.Series:
     is_blank = column.str.lower().isin(BLANKS | {"none"})
     numbers = column.str.lower().replace({"true": "1", "false": "0"}).map(as_number).astype(float)
-    # Covariates run to thousands, and where a comma is the decimal mark, a point groups them.
-    if (is_wrong := ~is_blank & (numbers.isna() | column.str.contains(","))).any():
+    if (is_wrong := ~is_blank & (numbers.isna() | (column.str.contains(",") & has_points))).any():
         raise InputError(
             f"{source}: column {column.name!r} has {column[is_wrong].iloc[0]!r} in data row {is_wrong.argmax() + 1}. "
             "Every column but the keys must hold plain numbers with a decimal point, such as 1234.5, or blanks."

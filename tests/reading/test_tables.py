@@ -66,5 +66,7 @@ def test_covariates_with_remarks_and_a_total(write, caplog):
     values = read_covariates(write("lang;share;Remarks\nen;0.45;checked\nde;1e-2;\nTotal;0.46;\n")).values
     assert values.to_dict() == {"share": {"de": 0.01, "en": 0.45}}
     assert "left out Remarks" in caplog.text
+    values = read_covariates(write("lang;share;speakers\nen;0,45;1500\n")).values
+    assert values.to_dict() == {"share": {"en": 0.45}, "speakers": {"en": 1500}}
     with pytest.raises(InputError, match="decimal point"):
         read_covariates(write("lang;share;speakers\nen;0,45;1.500\n"))
