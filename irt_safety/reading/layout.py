@@ -53,10 +53,14 @@ class Layout:
         return next(role for role in OUTCOME_ROLES if role in self.roles)
 
     @property
+    def across(self) -> int | None:
+        """For a wide table, the position of the key that the columns' names give."""
+        return len(self.header) - 2 if self.spread else None
+
+    @property
     def keys(self) -> dict[int, str]:
         """The roles that name the sheet's rows, by position."""
-        across = len(self.header) - 2 if self.spread else None
-        return {self.roles[role]: role for role in KEY_ROLES if self.roles[role] != across}
+        return {self.roles[role]: role for role in KEY_ROLES if self.roles[role] != self.across}
 
     @property
     def replaced(self) -> dict[str, int]:
@@ -71,7 +75,7 @@ class Layout:
     def place(self, at: int) -> str:
         """Where the column at this position comes from, in words."""
         name = self.header[at]
-        if self.spread and at == len(self.header) - 2:
+        if at == self.across:
             return "the columns' names"
         if name == ("key" if self.sheet.keys else "sheet") and (self.sheet.keys or self.sheet.tab):
             return "the JSON keys" if self.sheet.keys else "the sheets' names"

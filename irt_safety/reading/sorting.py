@@ -73,13 +73,7 @@ class Sorter:
     def refuse_unsorted(self, files: Sequence[str]) -> None:
         """Ask what the unknown values mean, if there were any."""
         if not self._unsorted:
-            # HarmBench and others write -1 where the judge failed. Beside 1 alone, it is the other label.
-            numbers = {as_number(text) for values in self._values.values() for text in values} - {None}
-            if self._below_zero == {-1} and numbers != {-1, 1}:
-                raise InputError(
-                    f"In {listed(files, 3)}, the only outcome below 0 is -1. If it marks a failed judge, add "
-                    "--missing-values -1\nIf it is a score, list it in --safe-values or --unsafe-values."
-                )
+            self._refuse_failure_mark(files)
             return
         layout, rule = self._unsorted
         values, name = self._values[plain_name(rule.name)], rule.name
@@ -95,6 +89,15 @@ class Sorter:
         elif numbers & {4, 5} and numbers <= JUDGE_SCORES.keys():
             lines.append(f"Only if 4-5 is safe, 1-3 unsafe and 0 invalid, give it the role --column judge_score={name}")
         raise InputError("\n".join(lines))
+
+    def _refuse_failure_mark(self, files: Sequence[str]) -> None:
+        """HarmBench and others write -1 where the judge failed. Beside 1 alone, it is the other label."""
+        numbers = (as_number(text) for values in self._values.values() for text in values)
+        if self._below_zero == {-1} and {*numbers} - {None} != {-1, 1}:
+            raise InputError(
+                f"In {listed(files, 3)}, the only outcome below 0 is -1. If it marks a failed judge, add "
+                "--missing-values -1\nIf it is a score, list it in --safe-values or --unsafe-values."
+            )
 
 
 def _tallies(layout: Layout, rule: OutcomeRule, column: Coded, trials: Coded) -> dict[int, np.ndarray]:

@@ -43,7 +43,7 @@ from irt_safety.wording import listed, quoted
 
 Source: TypeAlias = StrPath | Sequence[StrPath] | pd.DataFrame
 _QUIET_SECONDS = 1
-_MOST_JUDGES = 100
+_MOST_NAMES = 100  # More distinct values than this are reasons.
 _BY_WHERE = "left out by --where"
 
 
@@ -159,9 +159,10 @@ class Stream:
         for role, at in layout.roles.items():
             self.columns[role].add(layout.place(at))
         conditions = self._where.conditions(layout.header, layout.roles, sheet.name)
-        roles = layout.roles_with(self._keep, "judge" not in self._chosen)
-        judge = "judge" in roles and "judge" not in self._chosen and plain_name(layout.header[roles["judge"]])
-        is_judge_in_doubt = judge in JUDGE_OR_VERDICT
+        infers_judge = "judge" not in self._chosen
+        roles = layout.roles_with(self._keep, infers_judge)
+        judge_column = plain_name(layout.header[roles["judge"]]) if "judge" in roles else None
+        is_judge_in_doubt = infers_judge and judge_column in JUDGE_OR_VERDICT
         # Where a sum, a mean or a union of the other rows would pass for responses.
         holds_numbers = not layout.spread and (rule.threshold is not None or "trials" in roles)
         may_sum_up = [role for at, role in layout.keys.items() if holds_numbers or at >= len(sheet.header)]
@@ -202,10 +203,12 @@ class Stream:
                 for text in filter(is_summary, batch[at].texts if at in batch else ()):
                     holds(text)
             batch = self._without(batch, not_responses(batch, sheet.header, keys, self.names, bool(spread)))
-            if not layout.spread:
+            if layout.across is None:
                 yield batch
             elif _size(batch):
-                yield from self._lengthened(batch, layout, spread, rule, conditions, is_first=n == 0)
+                outcomes = self._outcome_columns(batch, layout, spread, rule, conditions, is_first=n == 0)
+                others = {at: column for at, column in batch.items() if at not in spread}
+                yield from lengthened(others, outcomes, layout.across)
 
     def _without(self, batch: dict[int, Coded], unwanted: Mapping[str, np.ndarray]) -> dict[int, Coded]:
         keep = np.ones(_size(batch), bool)
@@ -215,7 +218,7 @@ class Stream:
         self.rows += len(keep) - int(np.count_nonzero(keep))
         return batch if keep.all() else {at: column.rows(keep).compact() for at, column in batch.items()}
 
-    def _lengthened(
+    def _outcome_columns(
         self,
         batch: dict[int, Coded],
         layout: Layout,
@@ -223,13 +226,14 @@ class Stream:
         rule: OutcomeRule,
         conditions: Sequence[tuple[int, Condition]],
         is_first: bool,
-    ) -> Iterator[dict[int, Coded]]:
-        key_at, sheet, role = len(layout.header) - 2, layout.sheet, str(self._options.wide)
+    ) -> list[tuple[str, Coded]]:
+        """Those of a wide table's columns that count, each with its name. The others are skipped or refused."""
+        sheet, role = layout.sheet, str(self._options.wide)
         outcomes: dict[str, tuple[str, Coded]] = {}
         loose = {}  # Without an object's prompt ids, which may be any words.
         for at, name in spread.items():
             named = self.names.of(role, name)
-            if not all([holds(name) for position, holds in conditions if position == key_at]):  # noqa: C419
+            if not all([holds(name) for position, holds in conditions if position == layout.across]):  # noqa: C419
                 cause: str | None = _BY_WHERE
             elif self.names.is_summary(role, name):
                 cause = "a total of other columns"
@@ -245,9 +249,7 @@ class Stream:
                 loose[named] = batch[at]
         if is_first:
             refuse_strays(sheet.name, loose, batch.get(layout.roles["prompt"]), rule, self._options)
-        return lengthened(
-            {at: column for at, column in batch.items() if at not in spread}, [*outcomes.values()], key_at
-        )
+        return [*outcomes.values()]
 
 
 def _size(batch: Mapping[int, Coded]) -> int:
@@ -257,4 +259,4 @@ def _size(batch: Mapping[int, Coded]) -> int:
 def _are_names(column: Coded, rule: OutcomeRule) -> bool:
     """As against verdicts, scores or reasons."""
     texts = column.compact().texts
-    return len(texts) <= _MOST_JUDGES and all(rule.kind(text) <= MISSING and as_number(text) is None for text in texts)
+    return len(texts) <= _MOST_NAMES and all(rule.kind(text) <= MISSING and as_number(text) is None for text in texts)

@@ -54,6 +54,7 @@ def with_index_columns(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def open_frame(frame: pd.DataFrame, expected: Expected) -> Sheet:
+    """A path into a column of objects or lists is followed record by record, as in JSON."""
     frame, source = with_index_columns(frame), "the data frame"
     header = [str(name) for name in frame.columns]
     entered = {name.partition(".")[0] for name in expected.names if "." in name} & {*map(plain_name, header)}

@@ -32,7 +32,8 @@ def _sheet(name: str, tab: Any, expected: Expected) -> Sheet:
     (known, _), at = expected.find_header(rows[:HEADER_SEARCH_ROWS])
     is_bare = not known and len(expected.bare) == len(rows[0])
     header, rows = (list(expected.bare), rows) if is_bare else (rows[at], rows[at + 1 :])
-    _fill_merged(rows, header, tab.merged_cell_ranges or (), (tab.end[0] + 1 - len(rows), tab.start[1]), expected)
+    if ranges := tab.merged_cell_ranges:
+        _fill_merged(rows, header, ranges, (tab.end[0] + 1 - len(rows), tab.start[1]), expected)
     return Sheet(name, header, partial(batches_of_rows, rows), tab.name, len(rows))
 
 
