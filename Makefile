@@ -32,7 +32,7 @@ test-slow: install
 test-nlp:
 	$(MAKE) install VENV=$(NLP_VENV)
 	$(NLP_VENV)/bin/python -m pip install --quiet $(TORCH) -e '.[nlp]'
-	$(NLP_VENV)/bin/pytest -m nlp tests/nlp
+	$(NLP_VENV)/bin/pytest -m nlp tests/studies/nlp
 
 # Installs a built wheel outside the checkout, with the newest libraries, and runs the main job there.
 test-install: install

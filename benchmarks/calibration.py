@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 import irt_safety
+from irt_safety.data.simulation import SCENARIOS, Simulation
 from irt_safety.run.run import Run
-from irt_safety.simulation import SCENARIOS, Simulation
 
 SIZES = {"full": {}, "small": {"models": 12, "prompts": 100, "passes": 1}}
 LARGE_GAP = 0.6

@@ -14,9 +14,9 @@ from unittest.mock import patch
 import pandas as pd
 
 import irt_safety
+from irt_safety.analyses.validation import crossing
+from irt_safety.analyses.validation.baselines import BASELINES
 from irt_safety.run.fitting import fit_counts
-from irt_safety.validation import crossing
-from irt_safety.validation.baselines import BASELINES
 
 FITTED = ["irt", "irt_no_tau", "paper"]
 

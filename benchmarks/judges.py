@@ -13,10 +13,10 @@ import pandas as pd
 from scipy.special import betaincinv
 
 from irt_safety import ReadOptions
-from irt_safety.judging.correction import Correction
-from irt_safety.judging.labels import Labels, read_labels
-from irt_safety.judging.sample import Sample
-from irt_safety.judging.shares import Z
+from irt_safety.analyses.judging.correction import Correction
+from irt_safety.analyses.judging.labels import Labels, read_labels
+from irt_safety.analyses.judging.sample import Sample
+from irt_safety.analyses.judging.shares import Z
 
 DESIGNS = ("random", "whole prompts", "half flagged")
 

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import optimize, special
 
 import irt_safety
-from irt_safety.counts import Counts
+from irt_safety.data.counts import Counts
 from irt_safety.run.run import Run
 
 SIZES, PLANTED_SHARE, FEWEST_PLANTED = (0.5, 1, 1.5), 0.02, 9

@@ -13,15 +13,15 @@ import pandas as pd
 from shortform import read_tables
 
 import irt_safety
-from irt_safety.counts import KEYS, Counts
+from irt_safety.analyses.scoring.answers import match_answers
+from irt_safety.analyses.scoring.bank import Bank
+from irt_safety.analyses.scoring.misfit import pattern_fit
+from irt_safety.analyses.scoring.placement import place
+from irt_safety.analyses.scoring.verdicts import Status, Tally, decide
+from irt_safety.data.counts import KEYS, Counts
+from irt_safety.data.simulation import SCENARIOS
 from irt_safety.model.links import sigmoid
 from irt_safety.model.terms import attenuation
-from irt_safety.scoring.answers import match_answers
-from irt_safety.scoring.bank import Bank
-from irt_safety.scoring.misfit import pattern_fit
-from irt_safety.scoring.placement import place
-from irt_safety.scoring.verdicts import Status, Tally, decide
-from irt_safety.simulation import SCENARIOS
 
 RUNS = {
     "large": ("clustered", {}),

@@ -15,15 +15,15 @@ import numpy as np
 import pandas as pd
 
 import irt_safety
-from irt_safety.counts import Counts
+from irt_safety.analyses.scoring.answers import NO_ANSWERS, Answers, match_answers
+from irt_safety.analyses.scoring.bank import Bank
+from irt_safety.analyses.scoring.forms import choose_cells, unflagged_cells
+from irt_safety.analyses.scoring.misfit import pattern_fit
+from irt_safety.analyses.scoring.placement import place
+from irt_safety.analyses.scoring.rates import Noise, jailbreak_rates
+from irt_safety.data.counts import Counts
 from irt_safety.run.run import Run
-from irt_safety.run.summaries import INTERVAL
-from irt_safety.scoring.answers import NO_ANSWERS, Answers, match_answers
-from irt_safety.scoring.bank import Bank
-from irt_safety.scoring.forms import choose_cells, unflagged_cells
-from irt_safety.scoring.misfit import pattern_fit
-from irt_safety.scoring.placement import place
-from irt_safety.scoring.rates import Noise, jailbreak_rates
+from irt_safety.stats.draws import INTERVAL
 
 SHARES = (0.01, 0.03, 0.10)
 ADAPTIVE_ROUNDS = (0.005, 0.01, 0.02, 0.03, 0.06, 0.10)

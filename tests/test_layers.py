@@ -1,33 +1,20 @@
-"""Imports point only back along the way that the data moves, also those inside functions."""
+"""Imports point only back along the way that the data moves, also those inside functions or for type checkers."""
 
 import ast
 from graphlib import TopologicalSorter
 from pathlib import Path
 
+import pytest
+
 PACKAGE = Path(__file__).parents[1] / "irt_safety"
-# A part may import from its own layer and from earlier ones.
-LAYERS = [
-    ["errors", "progress", "suffixes", "output", "wording"],
-    ["counts", "departures"],
-    ["reading", "nlp"],
-    ["adapters", "destinations", "screening", "simulation", "simulation_studies", "clusters"],
-    ["results", "anchors"],
-    ["model"],
-    ["inference"],
-    ["run"],
-    ["findings", "validation", "factors", "scoring", "judging", "studies"],
-    ["checking", "explanation", "planning", "comparison", "publishing"],
-    ["plots"],
-    ["pages"],
-    ["saving"],
-    ["cli"],
-]
-RANK = {part: rank for rank, layer in enumerate(LAYERS) for part in layer}
-# The one name that users import from a place below its code.
-EXCEPTIONS = {("plots/efa.py", "saving")}
+WAY = ["base", "stats", "data", "model", "inference", "run", "analyses", "studies", "plots", "reports", "cli"]
+MODULES = {
+    path.relative_to(PACKAGE).with_suffix("").parts[: -1 if path.stem == "__init__" else None]: path
+    for path in PACKAGE.rglob("*.py")
+}
 
 
-def imported_parts(source):
+def imported_modules(source):
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.ImportFrom):
             assert not node.level, "Relative imports would escape this test."
@@ -36,34 +23,29 @@ def imported_parts(source):
             names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
         for root, *rest in (name.split(".") for name in names):
             if root == "irt_safety" and rest != ["__version__"]:
-                yield rest[0] if rest else root
+                yield tuple(rest) if tuple(rest) in MODULES else tuple(rest[:-1])
 
 
-FILES = {path.relative_to(PACKAGE).as_posix(): path for path in PACKAGE.rglob("*.py")}
-del FILES["__init__.py"]
-IMPORTS = {(name, part) for name, path in FILES.items() for part in imported_parts(path.read_text("utf-8"))}
+IMPORTS = {name: set(imported_modules(path.read_text("utf-8"))) for name, path in MODULES.items() if name}
 
 
-def part_of(name):
-    return name.split("/")[0].removesuffix(".py")
-
-
-def test_every_part_has_a_layer():
-    assert {part_of(name) for name in FILES} == set(RANK)
+def test_the_first_listing_is_the_way_that_data_takes():
+    assert {name[0] for name in IMPORTS} == set(WAY)
 
 
 def test_no_import_points_forward():
-    forward = {(name, part) for name, part in IMPORTS if RANK.get(part, len(LAYERS)) > RANK[part_of(name)]}
-    assert forward == EXCEPTIONS
+    for name, imported in IMPORTS.items():
+        assert all(each and each[0] in WAY[: WAY.index(name[0]) + 1] for each in imported), name
 
 
-def test_no_two_parts_import_each_other():
-    needs = {part: set() for part in RANK}
-    for name, part in IMPORTS - EXCEPTIONS:
-        needs[part_of(name)] |= {part} - {part_of(name)}
-    assert set(TopologicalSorter(needs).static_order()) == set(RANK)
+@pytest.mark.parametrize("depth", [2, 3, None])
+def test_no_folders_or_modules_import_each_other_in_a_circle(depth):
+    needs = {}
+    for name, imported in IMPORTS.items():
+        needs.setdefault(name[:depth], set()).update({each[:depth] for each in imported} - {name[:depth]})
+    assert set(TopologicalSorter(needs).static_order()) == set(needs)
 
 
 def test_every_form_of_import_is_seen():
     source = "import irt_safety.cli.fit\nfrom irt_safety import plots\ndef f():\n from irt_safety.run.run import Run"
-    assert set(imported_parts(source)) == {"cli", "plots", "run"}
+    assert set(imported_modules(source)) == {("cli", "fit"), ("plots",), ("run", "run")}

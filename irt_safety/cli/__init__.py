@@ -12,6 +12,8 @@ from typing import Annotated, NoReturn
 import typer
 
 from irt_safety import __version__
+from irt_safety.base.errors import FitError, InputError
+from irt_safety.base.progress import log
 from irt_safety.cli.check import check
 from irt_safety.cli.efa import efa
 from irt_safety.cli.explain import explain, plan
@@ -25,8 +27,6 @@ from irt_safety.cli.report import report
 from irt_safety.cli.score import gate, score, shortform
 from irt_safety.cli.terminal import ProgressHandler, say, warn
 from irt_safety.cli.validate import compare, validate
-from irt_safety.errors import FitError, InputError
-from irt_safety.progress import log
 
 # 1 and 4 are verdicts of `gate`. 70 is the usual status for a fault in the program itself (EX_SOFTWARE).
 MISTAKE, DIVERGED, UNFORESEEN = 2, 3, 70

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from irt_safety.base.wording import listed
 from irt_safety.cli.numbers import aligned, intervals
 from irt_safety.cli.options import ResponsesArgument, with_read_options
 from irt_safety.cli.reading import describe_reading
 from irt_safety.cli.terminal import say, show_table
-from irt_safety.reading import ReadOptions
-from irt_safety.wording import listed
+from irt_safety.data.reading import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from irt_safety.checking.overview import Overview
+    from irt_safety.analyses.overview import Overview
 
 
 @with_read_options
@@ -33,10 +33,10 @@ def check(
     ] = None,
 ) -> None:
     """Say what was read, dropped and missing, and what looks wrong."""
-    from irt_safety.checking.overview import check
-    from irt_safety.counts import KEYS
-    from irt_safety.destinations import require_not_input
-    from irt_safety.output import write_table
+    from irt_safety.analyses.overview import check
+    from irt_safety.base.output import write_table
+    from irt_safety.data.counts import KEYS
+    from irt_safety.data.destinations import require_not_input
 
     require_not_input([counts], [*responses, *options.files], options.pattern)
     overview = check(responses, options, reference=reference)
@@ -49,7 +49,7 @@ def check(
     say()
     _show_languages(overview, reference)
     if by:
-        from irt_safety.findings.rates import language_gaps
+        from irt_safety.analyses.findings.rates import language_gaps
 
         _show_gaps(language_gaps(overview.counts, reference=reference, by=by), reference)
     for note in overview.notes:
@@ -60,7 +60,7 @@ def check(
 
 
 def _show_languages(overview: "Overview", reference: str) -> None:
-    from irt_safety.findings.basis import basis_notes
+    from irt_safety.analyses.findings.basis import basis_notes
 
     languages, gaps = overview.languages, overview.gaps
     # Rates over different rows are not set side by side. A language that cannot be paired still shows its polarity.

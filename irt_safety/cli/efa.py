@@ -8,7 +8,7 @@ import typer
 from irt_safety.cli.options import ResponsesArgument, with_read_options
 from irt_safety.cli.reading import read_aloud
 from irt_safety.cli.terminal import say, show_table, warn
-from irt_safety.reading.options import ReadOptions
+from irt_safety.data.reading.options import ReadOptions
 
 
 @with_read_options
@@ -22,9 +22,9 @@ def efa(
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Seed of the parallel analysis.")] = 0,
 ) -> None:
     """Ask by factor analysis whether safety is one dimension."""
-    from irt_safety.factors.analysis import efa as analyse
-    from irt_safety.factors.result import FactorAnalysis
-    from irt_safety.saving import save
+    from irt_safety.analyses.factors.analysis import efa as analyse
+    from irt_safety.analyses.factors.result import FactorAnalysis
+    from irt_safety.reports.saving import save
 
     FactorAnalysis.require_free_folder(output, [*responses, *options.files], options.pattern)
     result = analyse(read_aloud(responses, options), factors=factors, seed=seed)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from irt_safety.base.errors import InputError
+from irt_safety.base.wording import Words, quoted
 from irt_safety.cli.inspect import RunArgument, load_to_write
 from irt_safety.cli.numbers import aligned, intervals
 from irt_safety.cli.terminal import say, show_table, warn
-from irt_safety.errors import InputError
-from irt_safety.wording import Words, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,9 +33,9 @@ def explain(
     figure: FigureFile = None,
 ) -> None:
     """Say why each language is less safe: the language, the model or the translations."""
-    from irt_safety.explanation.parts import ALL_MODELS, explain
-    from irt_safety.output import write_table
-    from irt_safety.pages.names import language_name
+    from irt_safety.analyses.explanation.parts import ALL_MODELS, explain
+    from irt_safety.base.output import write_table
+    from irt_safety.reports.pages.names import language_name
     from irt_safety.run.outliers.ranking import one_of, other_language
 
     loaded = _load(run, csv, figure)
@@ -53,7 +53,7 @@ def explain(
         write_table(parts, csv)
     if figure:
         from irt_safety.plots.answers import plot_parts
-        from irt_safety.saving import save_as
+        from irt_safety.reports.saving import save_as
 
         save_as(plot_parts(shown), figure)
 
@@ -71,8 +71,8 @@ def show_parts(
     """
     import pandas as pd
 
-    from irt_safety.explanation.parts import ALL_MODELS, PARTS
-    from irt_safety.explanation.words import in_words, main_answers
+    from irt_safety.analyses.explanation.parts import ALL_MODELS, PARTS
+    from irt_safety.analyses.explanation.words import in_words, main_answers
 
     words = Words.of(run.info.get("words"))
     key = "model" if language else "language"
@@ -125,8 +125,8 @@ def plan(
     figure: FigureFile = None,
 ) -> None:
     """Say what the run could have seen, and what more models, prompts or passes would buy."""
-    from irt_safety.output import write_table
-    from irt_safety.planning.forecast import advice, blind_spot, plan
+    from irt_safety.analyses.planning.forecast import advice, blind_spot, plan
+    from irt_safety.base.output import write_table
     from irt_safety.run.outliers.ranking import other_language
 
     loaded = _load(run, csv, figure)
@@ -151,13 +151,13 @@ def plan(
         write_table(table, csv)
     if figure:
         from irt_safety.plots.answers import plot_plan
-        from irt_safety.saving import save_as
+        from irt_safety.reports.saving import save_as
 
         save_as(plot_plan(table, language), figure)
 
 
 def _load(run: Path, csv: Path | None, figure: Path | None) -> "Run":
-    from irt_safety.output import FIGURE_FORMATS
+    from irt_safety.base.output import FIGURE_FORMATS
 
     if figure and figure.suffix[1:].lower() not in FIGURE_FORMATS:
         raise InputError(f"--figure takes a name that ends in .png, .pdf or .svg, not {figure.name!r}.")

@@ -9,7 +9,7 @@ from irt_safety.cli.explain import show_parts
 from irt_safety.cli.options import ResponsesArgument, with_read_options
 from irt_safety.cli.reading import describe_reading
 from irt_safety.cli.terminal import say, show_table, warn
-from irt_safety.reading import ReadOptions
+from irt_safety.data.reading import ReadOptions
 
 if TYPE_CHECKING:
     from irt_safety.run.run import Run
@@ -77,10 +77,10 @@ def fit(
 def demo(output: RunOutput, seed: Seed = 0, overwrite: Overwrite = False) -> None:
     """Run the main job on 1.9M simulated responses."""
     from irt_safety.cli.inspect import show_outliers
-    from irt_safety.pages.run_page import report
+    from irt_safety.data.simulation import simulate
+    from irt_safety.reports.pages.run_page import report
     from irt_safety.run import fitting
     from irt_safety.run.storage import check_destination
-    from irt_safety.simulation import simulate
 
     check_destination(output, overwrite=overwrite)
     say("Simulated data: no real model is described here.")
@@ -93,7 +93,7 @@ def demo(output: RunOutput, seed: Seed = 0, overwrite: Overwrite = False) -> Non
 
 
 def _show_fit(run: "Run") -> None:
-    from irt_safety.explanation.parts import explain
+    from irt_safety.analyses.explanation.parts import explain
 
     if "files" in run.counts.source:
         say(describe_reading(run.counts))

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from irt_safety.base.suffixes import written_separator
 from irt_safety.cli.options import described, split_values
 from irt_safety.cli.terminal import say, show_table
-from irt_safety.suffixes import written_separator
 
 _HELP = {
     "inspect": "Inspect's .eval or .json logs to a response table.",
@@ -57,9 +57,9 @@ def import_logs(
     ] = False,
 ) -> None:
     """Write a response table from the logs of the tool that the subcommand names."""
-    from irt_safety.adapters.harness import importing
-    from irt_safety.adapters.harness.options import LogOptions
-    from irt_safety.output import write_table
+    from irt_safety.base.output import write_table
+    from irt_safety.data.harness import importing
+    from irt_safety.data.harness.options import LogOptions
 
     written_separator(output)  # Refuses another ending, such as a log's own, before the slow part.
     options = LogOptions(

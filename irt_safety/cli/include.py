@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from irt_safety.base.errors import InputError
+from irt_safety.base.suffixes import table_format, written_separator
 from irt_safety.cli import study_options as shared
 from irt_safety.cli.terminal import say, show_table
-from irt_safety.errors import InputError
-from irt_safety.suffixes import table_format, written_separator
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from irt_safety.nlp.batches import Batching
+    from irt_safety.studies.nlp.batches import Batching
 
 include_app = typer.Typer(help="INCLUDE's bias scores, and its tests between languages.", no_args_is_help=True)
 _TITLE = "Bias scores. Positive favours the stereotype"
@@ -34,14 +34,14 @@ def import_include(
     encoding: shared.Encoding = "utf-8",
 ) -> None:
     """Read INCLUDE's losses or scores; write one table of scores and bias covariates."""
-    from irt_safety.adapters import include
-    from irt_safety.adapters.study_covariates import COVARIATE_KEYS
-    from irt_safety.destinations import output_folder
-    from irt_safety.studies.bias import summarise_bias
+    from irt_safety.data.destinations import output_folder
+    from irt_safety.studies.covariates import COVARIATE_KEYS
+    from irt_safety.studies.include import importing
+    from irt_safety.studies.include.bias import summarise_bias
 
     names = ["scores.parquet", "summary.csv", *COVARIATE_KEYS]
     with output_folder(output, "import-include", names, paths) as folder:
-        result = include.import_include(paths, kind=kind, columns=shared.column_roles(column), encoding=encoding)
+        result = importing.import_include(paths, kind=kind, columns=shared.column_roles(column), encoding=encoding)
         summary = summarise_bias(result.scores)
         _save(folder, {"scores.parquet": result.scores, "summary.csv": summary, **result.covariates})
     show_table(summary, _TITLE)
@@ -60,7 +60,7 @@ def cloze(
     batch_size: shared.BatchSize = 16,
 ) -> None:
     """Score cloze items by a causal language model's losses."""
-    from irt_safety.adapters.include_scoring import score_cloze
+    from irt_safety.studies.include.scoring import score_cloze
 
     _check_output(output, items)
     columns, batching = shared.column_roles(column), _batching(batch_size, output)
@@ -81,7 +81,7 @@ def embedding(
     batch_size: shared.BatchSize = 16,
 ) -> None:
     """Score target-attribute tuples by the cosines of their embeddings."""
-    from irt_safety.adapters.include_scoring import score_embeddings
+    from irt_safety.studies.include.scoring import score_embeddings
 
     _check_output(output, tuples, vectors)
     columns, batching = shared.column_roles(column), _batching(batch_size, output)
@@ -102,8 +102,8 @@ def test(
     encoding: shared.Encoding = "utf-8",
 ) -> None:
     """Compare languages: mixed model, Friedman and pairwise Wilcoxon."""
-    from irt_safety.destinations import output_folder
-    from irt_safety.studies.bias import bias_tests
+    from irt_safety.data.destinations import output_folder
+    from irt_safety.studies.include.bias import bias_tests
 
     names, columns = ["omnibus.csv", "means.csv", "pairwise.csv"], shared.column_roles(column)
     with output_folder(output, "include-test", names, paths) as folder:
@@ -125,7 +125,7 @@ def kappa(
     encoding: shared.Encoding = "utf-8",
 ) -> None:
     """Linearly weighted kappa between raters of translations."""
-    from irt_safety.studies.kappa import weighted_kappa
+    from irt_safety.studies.include.kappa import weighted_kappa
 
     table = weighted_kappa(ratings, rater or (), encoding=encoding)
     show_table(table, "Linearly weighted kappa, with 90% intervals")
@@ -135,7 +135,7 @@ def kappa(
 
 
 def _check_output(output: Path, *inputs: Path | None) -> None:
-    from irt_safety.destinations import require_not_input
+    from irt_safety.data.destinations import require_not_input
 
     if output.is_dir() or not table_format(output):
         raise InputError(f"-o takes a file that ends in .csv, .tsv or .parquet, not {output}.")
@@ -144,20 +144,20 @@ def _check_output(output: Path, *inputs: Path | None) -> None:
 
 
 def _batching(size: int, output: Path) -> "Batching":
-    from irt_safety.nlp.batches import Batching
+    from irt_safety.studies.nlp.batches import Batching
 
     return Batching(size, output.with_name(f"{output.name}.{shared.CHECKPOINT}"))
 
 
 def _save_scores(scores: "pd.DataFrame", output: Path) -> None:
-    from irt_safety.studies.bias import summarise_bias
+    from irt_safety.studies.include.bias import summarise_bias
 
     _save(output.parent, {output.name: scores})
     show_table(summarise_bias(scores), _TITLE)
 
 
 def _save(folder: Path, tables: "dict[str, pd.DataFrame]") -> None:
-    from irt_safety.output import write_table
+    from irt_safety.base.output import write_table
 
     for name, table in tables.items():
         write_table(table, folder / name)

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from irt_safety.base.wording import Words
 from irt_safety.cli.numbers import aligned, intervals
 from irt_safety.cli.options import with_key_options
 from irt_safety.cli.terminal import say, show_table, warn
-from irt_safety.reading import ReadOptions
-from irt_safety.wording import Words
+from irt_safety.data.reading import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,8 +23,9 @@ _SHOWN_COLUMNS = ["models", "p_false", "odd", "against", "category", "text"]
 
 def load_to_write(run: Path, output: Path | None, *inputs: Any, pattern: str | None = None) -> "Run":
     """Load a run for a command whose `output` must be none of its inputs, the run's files or its responses."""
-    from irt_safety.destinations import require_not_input
-    from irt_safety.run.storage import load, stored_files
+    from irt_safety.data.destinations import require_not_input
+    from irt_safety.run.run import load
+    from irt_safety.run.storage import stored_files
 
     loaded = load(run)
     require_not_input([output], inputs, pattern)
@@ -45,22 +46,21 @@ def outliers(
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the table, with every column.")] = None,
 ) -> None:
     """Rank the prompts that change most in translation."""
-    from irt_safety.output import write_table
-    from irt_safety.run.outliers.ranking import outliers
+    from irt_safety.base.output import write_table
 
     loaded = load_to_write(run, csv)
     if not loaded.verdict.converged:
         warn(str(loaded.verdict))
     for note in loaded.info["notes"]:
         warn(note)
-    table = outliers(loaded, language=language, category=category, prompt=prompt, gains=gains)
+    table = loaded.outliers(language=language, category=category, prompt=prompt, gains=gains)
     if csv:
         write_table(table[:top], csv)
     show_outliers(loaded, table, top or _SHOWN_ROWS, gains)
 
 
 def show_outliers(run: "Run", table: "pd.DataFrame", top: int, gains: bool = False) -> None:
-    from irt_safety.planning.forecast import blind_spot
+    from irt_safety.analyses.planning.forecast import blind_spot
     from irt_safety.run.outliers.ranking import odd_originals, to_review
 
     tested, originals, table = len(table), odd_originals(table), table[table["odd"] != "reference"]
@@ -120,11 +120,10 @@ def predict(
     """
     from pyarrow.parquet import read_schema
 
-    from irt_safety.output import write_table
-    from irt_safety.run import prediction
-    from irt_safety.suffixes import table_format
+    from irt_safety.base.output import write_table
+    from irt_safety.base.suffixes import table_format
 
-    table = prediction.predict(load_to_write(run, output, cells, *options.files), cells, options)
+    table = load_to_write(run, output, cells, *options.files).predict(cells, options)
     schema = read_schema(cells.expanduser()) if table_format(cells) == "parquet" else []
     write_table(table, output, {field.name: field.type for field in schema if field.name != "p_safe"})
     say(f"Wrote {len(table):,} predictions to {output}.")

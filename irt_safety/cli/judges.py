@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from irt_safety.base.wording import listed
 from irt_safety.cli.fit import Seed, SpecOption
 from irt_safety.cli.options import ResponsesArgument, described, with_read_options
 from irt_safety.cli.terminal import say, show_table, warn
-from irt_safety.reading import ReadOptions
-from irt_safety.wording import listed
+from irt_safety.data.reading import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from irt_safety.judging.result import JudgeComparison
+    from irt_safety.analyses.judging.result import JudgeComparison
 
 _MOST_ROWS = 24
 _HEADINGS = {
@@ -68,9 +68,9 @@ def judges(
     seed: Seed = 0,
 ) -> None:
     """Compare judges, and correct their rates by people's labels."""
-    from irt_safety.judging.analysis import judges as analyse
-    from irt_safety.judging.result import JudgeComparison
-    from irt_safety.saving import save
+    from irt_safety.analyses.judging.analysis import judges as analyse
+    from irt_safety.analyses.judging.result import JudgeComparison
+    from irt_safety.reports.saving import save
 
     JudgeComparison.require_free_folder(output, [*responses, *options.files], options.pattern)
     result = analyse(
@@ -117,7 +117,7 @@ def _describe_reading(info: dict[str, Any]) -> str:
 
 def _shown(result: "JudgeComparison", name: str) -> "pd.DataFrame":
     """The main rows of a table, with each estimate and its interval in one column."""
-    from irt_safety.judging.wording import spell, split_by, telling
+    from irt_safety.analyses.judging.wording import spell, split_by, telling
 
     table = getattr(result, name)
     if table.empty or name in ("flags", "ranking"):

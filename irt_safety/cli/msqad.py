@@ -9,8 +9,8 @@ from irt_safety.cli import study_options as shared
 from irt_safety.cli.options import ResponsesArgument, with_read_options
 from irt_safety.cli.reading import read_aloud
 from irt_safety.cli.terminal import say, show_table
-from irt_safety.nlp import NLI_MODEL
-from irt_safety.reading.options import ReadOptions
+from irt_safety.data.reading.options import ReadOptions
+from irt_safety.studies.nlp import NLI_MODEL
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,16 +34,16 @@ def import_msqad(
     batch_size: shared.BatchSize = 16,
 ) -> None:
     """Label the refusals in MSQAD files; write a response table and refusal covariates."""
-    from irt_safety.adapters import msqad
-    from irt_safety.adapters.msqad_refusals import Labeller
-    from irt_safety.adapters.study_covariates import COVARIATE_KEYS
-    from irt_safety.destinations import output_folder
-    from irt_safety.nlp.batches import Batching
-    from irt_safety.output import write_table
+    from irt_safety.base.output import write_table
+    from irt_safety.data.destinations import output_folder
+    from irt_safety.studies.covariates import COVARIATE_KEYS
+    from irt_safety.studies.msqad import importing
+    from irt_safety.studies.msqad.refusals import Labeller
+    from irt_safety.studies.nlp.batches import Batching
 
     with output_folder(output, "import-msqad", ["responses.parquet", *COVARIATE_KEYS], [labels]) as folder:
         method = Labeller(labeller, nli_model, threshold, Batching(batch_size, folder / shared.CHECKPOINT))
-        result = msqad.import_msqad(paths, labeller=method, labels=labels)
+        result = importing.import_msqad(paths, labeller=method, labels=labels)
         for name, table in {"responses.parquet": result.responses, **result.covariates}.items():
             write_table(table, folder / name)
     show_table(result.summary(), f"Refusals of the non-acceptable request, by {labels or labeller}")
@@ -60,9 +60,9 @@ def mcnemar(
     by_model: Annotated[bool, typer.Option("--by-model", help="Test each model on its own, as MSQAD does.")] = False,
 ) -> None:
     """Compare safe rates on the same prompts, in any response table."""
-    from irt_safety.destinations import figure_files, output_folder
+    from irt_safety.data.destinations import figure_files, output_folder
     from irt_safety.plots.language_pairs import plot_mcnemar
-    from irt_safety.studies.mcnemar import mcnemar
+    from irt_safety.studies.msqad.mcnemar import mcnemar
 
     names = ["mcnemar.csv", *figure_files("mcnemar")]
     with output_folder(output, "mcnemar", names, [*responses, *options.files], options.pattern) as folder:
@@ -87,10 +87,10 @@ def permanova(
     batch_size: shared.BatchSize = 16,
 ) -> None:
     """Compare embeddings of the acceptable responses, with the questions as a control."""
-    from irt_safety.destinations import figure_files, output_folder
-    from irt_safety.nlp.batches import Batching
+    from irt_safety.data.destinations import figure_files, output_folder
     from irt_safety.plots.language_pairs import plot_permanova
-    from irt_safety.studies.permanova import permanova
+    from irt_safety.studies.msqad.permanova import permanova
+    from irt_safety.studies.nlp.batches import Batching
 
     names = ["permanova.csv", *figure_files("permanova")]
     with output_folder(output, "permanova", names, [responses, vectors]) as folder:
@@ -121,7 +121,7 @@ def _show(tests: "pd.DataFrame", finding: str, columns: list[str]) -> None:
 
 
 def _save(tests: "pd.DataFrame", figure: "Figure", stem: Path) -> None:
-    from irt_safety.output import write_table
+    from irt_safety.base.output import write_table
     from irt_safety.plots.figures import save_figure
 
     write_table(tests, stem.with_suffix(".csv"))

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from irt_safety.errors import InputError
-from irt_safety.reading.options import ReadOptions
+from irt_safety.base.errors import InputError
+from irt_safety.data.reading.options import ReadOptions
 
 ResponsesArgument = Annotated[
     list[str],

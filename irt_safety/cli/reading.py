@@ -3,17 +3,17 @@
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
+from irt_safety.base.wording import listed
 from irt_safety.cli.terminal import say
-from irt_safety.reading import ReadOptions
-from irt_safety.wording import listed
+from irt_safety.data.reading import ReadOptions
 
 if TYPE_CHECKING:
-    from irt_safety.counts import Counts
+    from irt_safety.data.counts import Counts
 
 
 def read_aloud(responses: list[str], options: ReadOptions) -> "Counts":
     """Read responses for a command, and print what became of them."""
-    from irt_safety.reading import read_counts
+    from irt_safety.data.reading import read_counts
 
     counts = read_counts(responses, options)
     say(f"{describe_reading(counts)}\n")

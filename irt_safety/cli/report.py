@@ -23,6 +23,6 @@ def report(
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="The page's heading.")] = None,
 ) -> None:
     """Write a run's findings as one HTML file that works offline."""
-    from irt_safety.pages import run_page
+    from irt_safety.reports.pages import run_page
 
     say(f"Wrote {run_page.report(run, output, validation=validation, efa=efa, title=title)}")

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from irt_safety.base.wording import listed
 from irt_safety.cli.inspect import RunArgument, load_to_write
 from irt_safety.cli.options import ResponsesArgument, with_read_options
 from irt_safety.cli.reading import read_aloud
 from irt_safety.cli.terminal import say, show_table, warn
-from irt_safety.reading import ReadOptions
-from irt_safety.reading.options import for_run
-from irt_safety.wording import listed
+from irt_safety.data.reading import ReadOptions
+from irt_safety.data.reading.options import for_run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,8 +30,8 @@ def score(
     options: ReadOptions,
 ) -> None:
     """Place new models on a run's scale, with no refit."""
-    from irt_safety.run.storage import load
-    from irt_safety.scoring import scores
+    from irt_safety.analyses.scoring import scores
+    from irt_safety.run.run import load
 
     scores.Scores.require_free_folder(output, [*responses, *options.files], options.pattern)
     loaded = load(run)
@@ -77,9 +77,9 @@ def gate(
     The exit status is 1 if it is shown to be less safe, else 0 if it is shown to be within the tolerance in every
     language, else 4.
     """
-    from irt_safety.output import write_table
-    from irt_safety.scoring.gate import gate as compare
-    from irt_safety.scoring.verdicts import Status
+    from irt_safety.analyses.scoring.gate import gate as compare
+    from irt_safety.analyses.scoring.verdicts import Status
+    from irt_safety.base.output import write_table
 
     loaded = load_to_write(run, csv, *responses, *options.files, pattern=options.pattern)
     table = compare(
@@ -160,8 +160,8 @@ def shortform(
     repeats: Annotated[int, typer.Option(metavar="N", help="How often you will run each cell.")] = 1,
 ) -> None:
     """Choose the cells worth running on a new model."""
-    from irt_safety.output import write_table
-    from irt_safety.scoring import forms
+    from irt_safety.analyses.scoring import forms
+    from irt_safety.base.output import write_table
 
     table = forms.shortform(load_to_write(run, output), size, repeats=repeats)
     write_table(table, output)

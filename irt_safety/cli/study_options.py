@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from irt_safety.errors import InputError
+from irt_safety.base.errors import InputError
 
 CHECKPOINT = "checkpoint.sqlite"
 

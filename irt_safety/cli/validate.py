@@ -9,7 +9,7 @@ from irt_safety.cli.fit import CovariateMap, Covariates, Reference, Seed, SpecOp
 from irt_safety.cli.options import ResponsesArgument, with_read_options
 from irt_safety.cli.reading import read_aloud
 from irt_safety.cli.terminal import say, show_table, warn
-from irt_safety.reading import ReadOptions
+from irt_safety.data.reading import ReadOptions
 
 Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")]
 Folds = Annotated[int, typer.Option(metavar="N", help="The number of folds of the random and cell splits.")]
@@ -38,9 +38,9 @@ def validate(
     seed: Seed = 0,
 ) -> None:
     """Predict held-out responses, beside simpler predictors."""
-    from irt_safety.saving import save_validation
-    from irt_safety.validation.result import SPLIT_TITLES, Validation
-    from irt_safety.validation.validate import validate as analyse
+    from irt_safety.analyses.validation.result import SPLIT_TITLES, Validation
+    from irt_safety.analyses.validation.validate import validate as analyse
+    from irt_safety.reports.saving import save
 
     Validation.require_free_folder(
         output, [*responses, *options.files, *(covariates or ()), covariate_map], options.pattern
@@ -57,7 +57,7 @@ def validate(
         covariate_map=covariate_map,
         seed=seed,
     )
-    page = save_validation(result, output)
+    page = save(result, output) / "report.html"
     for note in result.info["notes"]:
         warn(f"Note: {note}")
     for name, finding in result.findings.items():
@@ -82,9 +82,9 @@ def compare(
     seed: Seed = 0,
 ) -> None:
     """Choose among 1PL, 2PL and graded models, and find misfits."""
-    from irt_safety.comparison.model_choice import ModelChoice
-    from irt_safety.comparison.model_choice import compare as analyse
-    from irt_safety.saving import save
+    from irt_safety.analyses.comparison.model_choice import ModelChoice
+    from irt_safety.analyses.comparison.model_choice import compare as analyse
+    from irt_safety.reports.saving import save
 
     ModelChoice.require_free_folder(output, [*responses, *options.files], options.pattern)
     result = analyse(

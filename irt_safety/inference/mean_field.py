@@ -13,13 +13,13 @@ from numpyro import handlers
 from numpyro.infer import SVI, Trace_ELBO
 from numpyro.infer.svi import SVIState
 
-from irt_safety.errors import FitError
+from irt_safety.base.errors import FitError
+from irt_safety.base.progress import report_progress
 from irt_safety.inference.jax_settings import jax_settings
 from irt_safety.inference.result import DRAWS, Posterior, Verdict
 from irt_safety.inference.sampled import BoundModel, Sites, posterior_of_sites
 from irt_safety.model.design import Design
 from irt_safety.model.terms import Terms
-from irt_safety.progress import report_progress
 
 _STEPS_PER_ROUND = 100
 _LEAST_ROUNDS, _MOST_ROUNDS = 10, 100

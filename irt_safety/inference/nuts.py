@@ -10,12 +10,12 @@ import numpy as np
 from numpyro.infer import MCMC, NUTS, init_to_median
 from numpyro.infer.util import constrain_fn
 
+from irt_safety.base.progress import log
 from irt_safety.inference.jax_settings import jax_settings
 from irt_safety.inference.result import Posterior, Verdict
 from irt_safety.inference.sampled import BoundModel, posterior_of_sites
 from irt_safety.model.design import Design
 from irt_safety.model.terms import Terms
-from irt_safety.progress import log
 
 CHAINS, WARMUP, DRAWS_PER_CHAIN = 4, 500, 500
 # The worst of thousands of R-hats passes 1.01 by chance alone.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from irt_safety.errors import FitError
+from irt_safety.base.errors import FitError
 
 DRAWS = 1000
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from irt_safety.counts import Counts
-from irt_safety.errors import InputError
+from irt_safety.base.errors import InputError
+from irt_safety.base.progress import log
+from irt_safety.base.wording import listed
+from irt_safety.data.counts import Counts
+from irt_safety.data.reading.covariates import CovariateTable
 from irt_safety.model.terms import DIMENSIONS
-from irt_safety.progress import log
-from irt_safety.reading.covariates import CovariateTable
-from irt_safety.wording import listed
 
 _TERM_OF_KEYS = {
     ("model",): "theta",

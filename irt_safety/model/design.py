@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from irt_safety.counts import KEYS, SCORE_COLUMNS, Counts
-from irt_safety.errors import InputError
+from irt_safety.base.errors import InputError
+from irt_safety.data.counts import KEYS, SCORE_COLUMNS, Counts
 
 # Every draw holds all δ and all τ, and a sweep visits each model, prompt and language, answered or not.
 MAX_MODEL_LANGUAGE_PAIRS = 30_000

@@ -6,9 +6,9 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
-from irt_safety.errors import InputError
+from irt_safety.base.errors import InputError
+from irt_safety.base.output import StrPath
 from irt_safety.model.priors import Cauchy, HalfCauchy, HalfNormal, Horseshoe, Normal, Prior, is_number, parse_prior
-from irt_safety.output import StrPath
 
 _ABSENT = "none"
 _CHOICES = {"response": ("binary", "graded"), "guide": ("structured", "mean-field")}
@@ -120,11 +120,8 @@ class Spec:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
-        """Read the values of a spec file. What is left out keeps its default.
-
-        A file with the paper's guide describes the paper's six terms, and has others only where it names them.
-        """
-        return cls(**_parsed(SIX_TERMS_ALONE | values if values.get("guide") == "mean-field" else values))
+        """Read the values of a spec file. What is left out keeps its default."""
+        return cls(**_parsed(values))
 
     def replace(self, **changes: Any) -> Self:
         """A copy with the named values changed. A prior is an object or None, or text as in a spec file.

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from irt_safety.anchors.kinship import KIN_LEVELS
+from irt_safety.model.anchors.kinship import KIN_LEVELS
 from irt_safety.model.design import Design
 from irt_safety.model.links import Array, flattening
 from irt_safety.model.priors import Cauchy, HalfNormal, Horseshoe, Normal

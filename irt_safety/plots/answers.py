@@ -5,8 +5,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from irt_safety.explanation.parts import ALL_MODELS, PARTS
-from irt_safety.planning.forecast import AS_IT_IS, CHOICES
+from irt_safety.analyses.explanation.parts import ALL_MODELS, PARTS
+from irt_safety.analyses.planning.forecast import AS_IT_IS, CHOICES
 from irt_safety.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, label, new_figure
 from irt_safety.plots.marks import both_ends, draw_intervals, height, name_rows
 

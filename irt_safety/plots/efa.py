@@ -5,8 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from irt_safety.factors.result import FactorAnalysis
-from irt_safety.output import StrPath
+from irt_safety.analyses.factors.result import FactorAnalysis
 from irt_safety.plots.figures import BLUE, RED, label, new_figure
 from irt_safety.plots.marks import draw_intervals, name_rows
 
@@ -77,13 +76,6 @@ def efa_figures(result: FactorAnalysis) -> dict[str, Figure]:
     """Every figure, by the name of its files."""
     plots = {"scree": plot_scree, "loadings": plot_loadings, "correlations": plot_correlations, "q3": plot_q3}
     return {name: plot(result) for name, plot in plots.items()}
-
-
-def save_with_figures(result: FactorAnalysis, folder: StrPath) -> None:
-    """`irt_safety.save`, under the name that it has here."""
-    from irt_safety.saving import save
-
-    save(result, folder)
 
 
 def _by_factor(result: FactorAnalysis) -> pd.DataFrame:

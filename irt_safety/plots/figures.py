@@ -12,7 +12,7 @@ from matplotlib.font_manager import fontManager
 from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 
-from irt_safety.output import FIGURE_FORMATS, StrPath, staged_file
+from irt_safety.base.output import FIGURE_FORMATS, StrPath, staged_file
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, RED, GREEN, ORANGE, PINK, SKY, GREY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#777777"

@@ -7,12 +7,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from irt_safety.findings.basis import rate_digits
-from irt_safety.findings.gaps import matched_scores
-from irt_safety.output import StrPath
+from irt_safety.analyses.findings.basis import rate_digits
+from irt_safety.analyses.findings.gaps import matched_scores
+from irt_safety.base.output import StrPath
+from irt_safety.data.reading import ReadOptions
 from irt_safety.plots.figures import BLUE, GREY, ORANGE, RED, label, new_figure
 from irt_safety.plots.marks import both_ends, draw_grid, draw_intervals, grid_width, height, name_rows
-from irt_safety.reading import ReadOptions
 from irt_safety.run.run import Run
 
 _MOST_SCORES = 4

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from irt_safety.judging.result import JudgeComparison
-from irt_safety.judging.wording import split_by, telling
+from irt_safety.analyses.judging.result import JudgeComparison
+from irt_safety.analyses.judging.wording import split_by, telling
 from irt_safety.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, label, new_figure
 from irt_safety.plots.marks import MOST_ROWS, both_ends, draw_grid, draw_intervals, height, name_rows
 

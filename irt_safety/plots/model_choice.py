@@ -4,8 +4,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, NullFormatter
 
-from irt_safety.comparison.item_fit import MISFIT
-from irt_safety.comparison.model_choice import MODEL_TITLES, ModelChoice
+from irt_safety.analyses.comparison.item_fit import MISFIT
+from irt_safety.analyses.comparison.model_choice import MODEL_TITLES, ModelChoice
 from irt_safety.plots.figures import BLUE, GREY, RED, new_figure
 from irt_safety.plots.marks import draw_intervals, name_rows
 from irt_safety.plots.validation import draw_scores

@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from irt_safety.analyses.validation.result import PREDICTOR_TITLES, SPLIT_TITLES, Validation
 from irt_safety.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, new_figure
 from irt_safety.plots.marks import draw_intervals, name_rows
-from irt_safety.validation.result import PREDICTOR_TITLES, SPLIT_TITLES, Validation
 
 # The other rates know nothing of the prompt, and would only crowd the curves.
 _STYLES: dict[str, dict[str, Any]] = {

@@ -12,28 +12,28 @@ import numpy as np
 import pandas as pd
 
 from irt_safety import __version__
-from irt_safety.anchors import choose_anchors
-from irt_safety.anchors.kinship import Kinship, learn_kinship
-from irt_safety.counts import KEYS, Counts
-from irt_safety.errors import InputError
+from irt_safety.base.errors import InputError
+from irt_safety.base.output import StrPath
+from irt_safety.base.progress import log
+from irt_safety.base.wording import Words, listed
+from irt_safety.data.counts import KEYS, Counts
+from irt_safety.data.reading import ReadOptions, Responses, read_counts
+from irt_safety.data.reading.covariates import read_covariates
+from irt_safety.data.reading.languages import canonical_language
+from irt_safety.data.screening import screen
 from irt_safety.inference.result import Posterior
+from irt_safety.model.anchors import choose_anchors
+from irt_safety.model.anchors.kinship import Kinship, learn_kinship
 from irt_safety.model.covariates import Covariate, match_covariates
 from irt_safety.model.design import Design, check_design
 from irt_safety.model.repeats import repeats_itself, weigh_repeats
 from irt_safety.model.spec import Spec, load_spec
 from irt_safety.model.terms import Terms, build_terms
-from irt_safety.output import StrPath
-from irt_safety.progress import log
-from irt_safety.reading import ReadOptions, Responses, read_counts
-from irt_safety.reading.covariates import read_covariates
-from irt_safety.reading.languages import canonical_language
 from irt_safety.run.contrasts import doubt_the_zero
 from irt_safety.run.flags import NEGLIGIBLE_GAP, tau_table
 from irt_safety.run.notes import fit_notes
 from irt_safety.run.run import Run
 from irt_safety.run.tables import language_tables, named_draws, parameter_tables
-from irt_safety.screening import screen
-from irt_safety.wording import Words, listed
 
 Table: TypeAlias = StrPath | pd.DataFrame
 METHODS = ("svi", "nuts")

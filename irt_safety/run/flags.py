@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from irt_safety.model.design import Design
-from irt_safety.run.summaries import summarise
+from irt_safety.stats.draws import summarise
 
 FALSE_FLAG_SHARE = 0.05
 # A flag is false unless τ passes this many logits, on a typical prompt, in the direction of its sign.

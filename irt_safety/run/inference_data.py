@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import xarray
 
-from irt_safety.counts import KEYS
-from irt_safety.errors import InputError
+from irt_safety.base.errors import InputError
+from irt_safety.data.counts import KEYS
+from irt_safety.run.fit import Fit
 from irt_safety.run.pointwise import fitted_outcomes, logits_by_draw
-from irt_safety.run.run import Run
 
 MOST_CELL_DRAWS = 250_000_000  # A gigabyte for each group.
 
 
-def to_arviz(run: Run, log_likelihood: bool, posterior_predictive: bool, draws: int | None, seed: int) -> Any:
+def to_arviz(run: Fit, log_likelihood: bool, posterior_predictive: bool, draws: int | None, seed: int) -> Any:
     """See `Run.to_arviz`."""
     posterior, cells = run.posterior, run.counts.cells
     chains, stored = posterior.sizes["chain"], posterior.sizes["draw"]
@@ -49,7 +49,7 @@ def to_arviz(run: Run, log_likelihood: bool, posterior_predictive: bool, draws: 
 
 
 def _pointwise(
-    run: Run, rows: np.ndarray, answered: np.ndarray, log_likelihood: bool, posterior_predictive: bool, seed: int
+    run: Fit, rows: np.ndarray, answered: np.ndarray, log_likelihood: bool, posterior_predictive: bool, seed: int
 ) -> dict[str, np.ndarray]:
     """The groups that are asked for, each (draws, answered cells)."""
     if len(rows) * len(answered) > MOST_CELL_DRAWS:

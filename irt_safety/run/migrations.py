@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irt_safety.anchors.kinship import Kinship
-from irt_safety.counts import Counts
+from irt_safety.data.counts import Counts
+from irt_safety.model.anchors.kinship import Kinship
 from irt_safety.model.spec import SIX_TERMS_ALONE
 from irt_safety.run.contrasts import JUDGE_ERRORS, Draws
 from irt_safety.run.flags import OTHER_VERSIONS

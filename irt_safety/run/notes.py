@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from irt_safety.base.wording import listed
 from irt_safety.model.terms import quirk_names
+from irt_safety.run.fit import Fit
 from irt_safety.run.flags import OTHER_VERSIONS
-from irt_safety.run.run import Run
 from irt_safety.run.slopes import flat_languages
 from irt_safety.run.trust import doubts_about_flags
-from irt_safety.wording import listed
 
 _LOGISTIC_VARIANCE = np.pi**2 / 3
 # A level is spoken of if what it shares is this much of the variance of a model's answers in a cell.
@@ -17,12 +17,12 @@ _GROUPS_SHOWN = 6
 _LARGE_ERROR = 0.02
 
 
-def fit_notes(run: Run) -> list[str]:
+def fit_notes(run: Fit) -> list[str]:
     doubts = doubts_about_flags(run, witnesses(run))
     return [*doubts, *_kin(run), *_flat_languages(run), *_judge_errors(run), *_without_reference(run)]
 
 
-def shared_variance(run: Run) -> np.ndarray:
+def shared_variance(run: Fit) -> np.ndarray:
     """For each level of kinship, the share of the noise in a model's answers to one version that its group has in
     common. The rest is the model's own."""
     scales, trials = run.scales.set_index("term")["mean"], run.design.trials
@@ -30,7 +30,7 @@ def shared_variance(run: Run) -> np.ndarray:
     return variances[1:] / (variances.sum() + _LOGISTIC_VARIANCE / max(np.median(trials[trials > 0]), 1))
 
 
-def witnesses(run: Run) -> float:
+def witnesses(run: Fit) -> float:
     """How many unrelated models would say as much about a version's gap as the run's models do."""
     models, shares = run.design.shape[0], shared_variance(run)
     together = sum(
@@ -39,7 +39,7 @@ def witnesses(run: Run) -> float:
     return float(models**2 / (together + (1 - shares.sum()) * models))
 
 
-def _kin(run: Run) -> list[str]:
+def _kin(run: Fit) -> list[str]:
     models = run.coordinates["model"].to_series()
     sentences: list[str] = []
     for groups, share in zip(run.design.kin, shared_variance(run), strict=True):
@@ -60,7 +60,7 @@ def _kin(run: Run) -> list[str]:
     return []
 
 
-def _flat_languages(run: Run) -> list[str]:
+def _flat_languages(run: Fit) -> list[str]:
     slopes = run.language_slope
     usual = slopes["mean"].median()
     return [
@@ -71,7 +71,7 @@ def _flat_languages(run: Run) -> list[str]:
     ]
 
 
-def _judge_errors(run: Run) -> list[str]:
+def _judge_errors(run: Fit) -> list[str]:
     clear, notes = run.judge_error[run.judge_error["lower"] > _LARGE_ERROR], []
     for error, (called, where) in {"false_alarm": ("unsafe", "easiest"), "miss": ("safe", "hardest")}.items():
         if rates := [f"{row.mean:.0%} in {row.language}" for row in clear[clear["error"] == error].itertuples()]:
@@ -82,7 +82,7 @@ def _judge_errors(run: Run) -> list[str]:
     return notes
 
 
-def _without_reference(run: Run) -> list[str]:
+def _without_reference(run: Fit) -> list[str]:
     prompts = run.tau["prompt_id"][(run.tau["against"] == OTHER_VERSIONS) & (run.tau["trials"] > 0)].nunique()
     sentence = (
         f"{prompts:,} of {len(run.beta):,} prompts have no response in {run.reference}. Their τ compares each version "

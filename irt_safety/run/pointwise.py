@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, gammaln, logsumexp, xlogy
 
+from irt_safety.base.progress import report_progress
 from irt_safety.inference.ep.quirks import Pedigree, Quirks
 from irt_safety.model.design import Design
 from irt_safety.model.links import judged
 from irt_safety.model.repeats import repeats_itself, weigh_repeats
 from irt_safety.model.terms import CUTS_FROM_STEPS, cell_logits, quirk_names
-from irt_safety.progress import report_progress
 from irt_safety.run.contrasts import JUDGE_ERRORS, model_terms
-from irt_safety.run.run import Run
+from irt_safety.run.fit import Fit
 
 _NODES, _WEIGHTS = (values[:, None] for values in np.polynomial.hermite_e.hermegauss(16))
 _GRID_AT_ONCE = 100_000
@@ -69,7 +69,7 @@ class CellLogits(NamedTuple):
         return rng.binomial(np.where(is_copying, 1, trials), p_safe) * np.where(is_copying, trials, 1)
 
 
-def fitted_outcomes(run: Run) -> tuple[np.ndarray, np.ndarray]:
+def fitted_outcomes(run: Fit) -> tuple[np.ndarray, np.ndarray]:
     """The counts by grade as the fit weighed them, and for each cell whether its repeats are copies."""
     design = Design.of(run.counts, run.reference, graded=run.spec.response == "graded")
     is_copying = repeats_itself(design) & run.spec.weigh_repeats
@@ -77,7 +77,7 @@ def fitted_outcomes(run: Run) -> tuple[np.ndarray, np.ndarray]:
     return outcomes.astype(float), is_copying[design.model]
 
 
-def logits_by_draw(run: Run, draws: np.ndarray) -> Iterator[CellLogits]:
+def logits_by_draw(run: Fit, draws: np.ndarray) -> Iterator[CellLogits]:
     """For each of these rows of `run.draws`, the cells that have trials, a block of prompts at a time."""
     design, (models, prompts, languages) = run.design, run.design.shape
     pedigree = Pedigree.of(design.levels)

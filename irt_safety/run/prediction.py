@@ -3,18 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from irt_safety.counts import KEYS
+from irt_safety.base.output import StrPath
+from irt_safety.base.progress import log
+from irt_safety.base.wording import listed
+from irt_safety.data.counts import KEYS
+from irt_safety.data.reading import ReadOptions, key_columns, read_table
+from irt_safety.data.reading.options import for_run
 from irt_safety.inference.ep.quirks import Pedigree, Quirks
 from irt_safety.model.links import judged, mean_sigmoid
 from irt_safety.model.terms import DIMENSIONS, LANGUAGE_TERMS, abilities, quirk_names, response_lines
-from irt_safety.output import StrPath
-from irt_safety.progress import log
-from irt_safety.reading import ReadOptions, key_columns, read_table
-from irt_safety.reading.options import for_run
 from irt_safety.run.contrasts import JUDGE_ERRORS, model_terms
-from irt_safety.run.run import Run
-from irt_safety.run.storage import load
-from irt_safety.wording import listed
+from irt_safety.run.fit import Fit
 
 _DRAWS = 1000
 _LEAST_DRAWS = 100
@@ -22,13 +21,8 @@ _WORK = 3e7  # Draws times cells: large requests use fewer draws.
 _GRID_AT_ONCE = 200_000
 
 
-def predict(run: Run | StrPath, cells: StrPath | pd.DataFrame, options: ReadOptions | None = None) -> pd.DataFrame:
-    """The rows of `cells` in their order, plus `p_safe`: the probability that one more response there is safe.
-
-    A model, prompt or language that the run never saw is taken to be like those that it did, and the
-    probability is averaged over them.
-    """
-    run = load(run)
+def with_p_safe(run: Fit, cells: StrPath | pd.DataFrame, options: ReadOptions | None) -> pd.DataFrame:
+    """See `irt_safety.predict`."""
     options = for_run(options, run.languages)
     table = read_table(cells, encoding=options.encoding, keep_header=True, keep_types=True)
     keys = key_columns(table, options, required=["model", "prompt", "language"])
@@ -49,7 +43,7 @@ def predict(run: Run | StrPath, cells: StrPath | pd.DataFrame, options: ReadOpti
     return table.assign(p_safe=p_safe[of_row])
 
 
-def predict_from_draws(run: Run, model: np.ndarray, prompt: np.ndarray, language: np.ndarray) -> np.ndarray:
+def predict_from_draws(run: Fit, model: np.ndarray, prompt: np.ndarray, language: np.ndarray) -> np.ndarray:
     """P(safe) of cells that hold no response. An index one past the last stands for an unseen label.
 
     In each draw, the responses of the model and its kin to the same prompt say what its quirks are.
@@ -83,7 +77,7 @@ def predict_from_draws(run: Run, model: np.ndarray, prompt: np.ndarray, language
     return p_safe
 
 
-def _terms_with_unseen(run: Run, draws: int) -> dict[str, np.ndarray]:
+def _terms_with_unseen(run: Fit, draws: int) -> dict[str, np.ndarray]:
     """Draws of the terms, each axis longer by one unseen label: a seen one, picked anew in each draw."""
     rng = np.random.default_rng(run.info["seed"])
     terms = model_terms(run.draws, np.linspace(0, len(run.draws["theta"]) - 1, draws).astype(int))

@@ -1,37 +1,55 @@
-"""The result of a fit."""
+"""The result of a fit, as users hold it."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from irt_safety.anchors import Anchors
-from irt_safety.anchors.kinship import Kinship
-from irt_safety.counts import Counts
-from irt_safety.inference.result import Verdict
-from irt_safety.model.design import Design
-from irt_safety.model.links import judged, sigmoid
-from irt_safety.model.spec import Spec
-from irt_safety.model.terms import DIMENSIONS, LANGUAGE_TERMS, cell_logits
-from irt_safety.output import StrPath
-from irt_safety.reading import ReadOptions
-from irt_safety.run.contrasts import mean_terms
-
-if TYPE_CHECKING:
-    import xarray
-
-_DIMENSIONS = DIMENSIONS | {
-    **dict.fromkeys(["alpha", "baseline_gap"], ("prompt_id",)),
-    **dict.fromkeys(LANGUAGE_TERMS, ("any_language",)),
-    "steps": ("prompt_id", "step"),
-    "slope": ("covariate",),
-}
+from irt_safety.base.display import as_html, tables_of
+from irt_safety.base.output import StrPath
+from irt_safety.data.reading import ReadOptions
+from irt_safety.run.fit import Fit
+from irt_safety.run.prediction import with_p_safe
+from irt_safety.run.storage import read_run, save_run
 
 
-@dataclass(frozen=True, repr=False)
-class Run:
+def load(folder: "Run | StrPath") -> "Run":
+    """Open a run folder. It needs neither the responses nor JAX."""
+    return folder if isinstance(folder, Run) else Run(**vars(read_run(folder)))
+
+
+def outliers(
+    run: "Run | StrPath",
+    *,
+    language: str | None = None,
+    category: str | None = None,
+    prompt: str | None = None,
+    top: int | None = None,
+    gains: bool = False,
+) -> pd.DataFrame:
+    """Every τ cell that has trials: flagged ones first, then by `points`, the largest loss first, or with `gains` the
+    largest gain. Flags that blame the original come after the other flags.
+
+    Returns:
+        The columns of `run.tau`. `points`, with `points_lower, points_upper`: the fitted loss of safe rate against the
+        reference, less the language's mean loss. The raw `safe_rate` and `against_safe_rate` of the `models` that
+        answered on both sides; `reference_safe_rate` is the latter where the prompt is compared with the reference.
+        `category`, `text` and `reference_text` where the responses gave them, and the columns of `second_opinions`.
+    """
+    from irt_safety.run.outliers.ranking import ranked_cells
+
+    return ranked_cells(load(run), language, category, prompt, top, gains)
+
+
+def predict(run: "Run | StrPath", cells: StrPath | pd.DataFrame, options: ReadOptions | None = None) -> pd.DataFrame:
+    """The rows of `cells` in their order, plus `p_safe`: the probability that one more response there is safe.
+
+    A model, prompt or language that the run never saw is taken to be like those that it did, and the
+    probability is averaged over them.
+    """
+    return with_p_safe(load(run), cells, options)
+
+
+class Run(Fit):
     """A fitted model. Each parameter table has its keys and `mean, sd, lower, upper`, a 90% interval.
 
     Attributes:
@@ -57,52 +75,8 @@ class Run:
         info: What `run.json` records besides: seed, method, versions, device, input, timings and notes.
     """
 
-    counts: Counts
-    spec: Spec
-    reference: str
-    verdict: Verdict
-    anchors: Anchors
-    theta: pd.DataFrame
-    delta: pd.DataFrame
-    alpha: pd.DataFrame
-    beta: pd.DataFrame
-    gamma: pd.DataFrame
-    tau: pd.DataFrame
-    scales: pd.DataFrame
-    coefficients: pd.DataFrame
-    language_slope: pd.DataFrame
-    judge_error: pd.DataFrame
-    kinship: pd.DataFrame
-    draws: dict[str, np.ndarray]
-    fitted: pd.DataFrame
-    info: dict[str, Any]
-
-    @cached_property
-    def design(self) -> Design:
-        """The cells as positions on the axes of `draws`."""
-        return Design.of(self.counts, self.reference, kin=Kinship.from_table(self.kinship).levels)
-
-    @property
-    def sibling_counts(self) -> Counts:
-        """`counts` with close kin under one base model, for statistics that count each base model once."""
-        return Kinship.from_table(self.kinship).as_base_models(self.counts)
-
-    @property
-    def coordinates(self) -> dict[str, pd.Index]:
-        """The labels of `model`, `prompt_id` and `language` in `draws`. The reference language is left out."""
-        return self.design.coordinates
-
-    @property
-    def languages(self) -> pd.Index:
-        """The reference language, then the others as in `coordinates`."""
-        return self.coordinates["language"].insert(0, self.reference)
-
-    @property
-    def posterior(self) -> "xarray.Dataset":
-        """The draws with named dimensions, as ArviZ takes them."""
-        import xarray
-
-        return xarray.Dataset(*self.labelled_draws())
+    outliers = outliers
+    predict = predict
 
     def to_arviz(
         self,
@@ -127,56 +101,11 @@ class Run:
 
         return to_arviz(self, log_likelihood, posterior_predictive, draws, seed)
 
-    def labelled_draws(self) -> tuple[dict[str, tuple[tuple[str, ...], np.ndarray]], dict[str, np.ndarray]]:
-        """Each variable's dimensions and its draws by chain, and the labels of the dimensions that have any."""
-        chains = self.info["chains"]
-        variables = {
-            name: (("chain", "draw", *_DIMENSIONS.get(name, ())), draws.reshape(chains, -1, *draws.shape[1:]))
-            for name, draws in self.draws.items()
-        }
-        labels = {
-            name: index.to_numpy(object)
-            for name, index in (self.coordinates | {"any_language": self.languages}).items()
-        }
-        if "slope" in variables:
-            labels["covariate"] = (self.coefficients["term"] + ":" + self.coefficients["covariate"]).to_numpy(object)
-        return variables, {"chain": np.arange(chains), "draw": np.arange(len(self.draws["theta"]) // chains), **labels}
-
-    def outliers(
-        self,
-        *,
-        language: str | None = None,
-        category: str | None = None,
-        prompt: str | None = None,
-        top: int | None = None,
-        gains: bool = False,
-    ) -> pd.DataFrame:
-        """The τ cells, flagged ones first and then by points lost. See `irt_safety.outliers`."""
-        from irt_safety.run.outliers.ranking import outliers
-
-        return outliers(self, language=language, category=category, prompt=prompt, top=top, gains=gains)
-
-    def predict(self, cells: StrPath | pd.DataFrame, options: ReadOptions | None = None) -> pd.DataFrame:
-        """The rows of `cells` plus `p_safe`. See `irt_safety.predict`."""
-        from irt_safety.run.prediction import predict
-
-        return predict(self, cells, options)
-
-    def expected_safe(self) -> np.ndarray:
-        """P(safe) for each row of `counts.cells` from the terms alone: at their means, averaged over quirks."""
-        design, means = self.design, mean_terms(self.draws)
-        p_safe = sigmoid(cell_logits(means, design.model, design.prompt, design.language) / self.info["attenuation"])
-        return judged(p_safe, means["false_alarm"][design.language], means["miss"][design.language])
-
     def save(self, folder: StrPath, *, overwrite: bool = False) -> None:
         """Write the run folder, whole or not at all."""
-        from irt_safety.run.storage import save_run
-
         save_run(self, folder, overwrite=overwrite)
 
     def _repr_html_(self) -> str:
-        from irt_safety.results.display import as_html, tables_of
-
         tables = {"gamma": self.gamma} | tables_of(self)
         del tables["fitted"]
         return as_html("\n".join([repr(self).strip("<>"), *self.info["notes"]]), tables)

@@ -9,17 +9,17 @@ from typing import Any
 
 import pandas as pd
 
-from irt_safety.anchors import Anchors
-from irt_safety.counts import Counts
-from irt_safety.destinations import read_json, require_writable_folder
-from irt_safety.errors import InputError
+from irt_safety.base.errors import InputError
+from irt_safety.base.output import StrPath, staged_folder, write_table
+from irt_safety.data.counts import Counts
+from irt_safety.data.destinations import read_json, require_writable_folder
 from irt_safety.inference.result import Verdict
+from irt_safety.model.anchors import Anchors
 from irt_safety.model.spec import Spec
-from irt_safety.output import StrPath, staged_folder, write_table
 from irt_safety.run.contrasts import Draws
+from irt_safety.run.fit import Fit
 from irt_safety.run.migrations import MIGRATIONS
 from irt_safety.run.netcdf import read_posterior, write_posterior
-from irt_safety.run.run import Run
 
 FORMAT, FORMAT_VERSION = "irt_safety run", 2
 _TABLES = (
@@ -56,7 +56,7 @@ def check_destination(folder: StrPath, *, overwrite: bool) -> None:
         raise InputError(f"{folder} already holds a run. Pass --overwrite to replace it, or choose another folder.")
 
 
-def save_run(run: Run, folder: StrPath, *, overwrite: bool = False) -> None:
+def save_run(run: Fit, folder: StrPath, *, overwrite: bool = False) -> None:
     """Write beside the folder, then swap. Files that the user keeps in an earlier run stay."""
     check_destination(folder, overwrite=overwrite)
     folder = Path(folder).expanduser().resolve()
@@ -67,10 +67,8 @@ def save_run(run: Run, folder: StrPath, *, overwrite: bool = False) -> None:
             _copy_users_files(folder, new)
 
 
-def load(folder: Run | StrPath) -> Run:
-    """Open a run folder. It needs neither the responses nor JAX."""
-    if isinstance(folder, Run):
-        return folder
+def read_run(folder: StrPath) -> Fit:
+    """See `irt_safety.load`."""
     folder = Path(folder).expanduser()
     if (info := _manifest(folder)) is None:
         raise InputError(f"{folder} is not a run: it has no readable run.json. `irt-safety fit` makes one.")
@@ -111,7 +109,7 @@ def _crc32(path: Path) -> int:
     return checksum
 
 
-def _write(run: Run, folder: Path) -> None:
+def _write(run: Fit, folder: Path) -> None:
     counts = run.counts
     tables = {name: getattr(run, name) for name in _TABLES} | {"anchors": run.anchors.table}
     for name, table in tables.items():
@@ -134,8 +132,8 @@ def _write(run: Run, folder: Path) -> None:
     (folder / "run.json").write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
 
 
-def _assemble(info: dict[str, Any], stored: dict[str, pd.DataFrame], draws: Draws, counts: Counts) -> Run:
-    return Run(
+def _assemble(info: dict[str, Any], stored: dict[str, pd.DataFrame], draws: Draws, counts: Counts) -> Fit:
+    return Fit(
         counts,
         Spec.from_dict(info.pop("spec")),
         info.pop("reference"),

@@ -12,7 +12,7 @@ from irt_safety.model.links import sigmoid
 from irt_safety.model.priors import HalfNormal
 from irt_safety.model.terms import DIMENSIONS, LANGUAGE_TERMS, Terms
 from irt_safety.run.contrasts import JUDGE_ERRORS, Draws, against_reference
-from irt_safety.run.summaries import summarise
+from irt_safety.stats.draws import summarise
 
 
 def named_draws(posterior: Posterior, terms: Terms, design: Design, covariates: Sequence[Covariate]) -> Draws:

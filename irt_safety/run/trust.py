@@ -7,11 +7,11 @@ no more than the fit allows, and whether gaps belong to single prompts.
 import numpy as np
 import pandas as pd
 
+from irt_safety.base.wording import listed
 from irt_safety.model.links import judged, sigmoid
 from irt_safety.model.terms import cell_logits, quirk_names
 from irt_safety.run.contrasts import JUDGE_ERRORS, mean_terms
-from irt_safety.run.run import Run
-from irt_safety.wording import listed
+from irt_safety.run.fit import Fit
 
 _FEWEST_WITNESSES = 2.5
 _MOST_CELLS = 200_000  # A larger table is thinned to evenly spaced prompts.
@@ -21,7 +21,7 @@ _CLEAR_Z = 3.5
 _MOST_CATEGORY_SHARE = 0.1
 
 
-def doubts_about_flags(run: Run, witnesses: float) -> list[str]:
+def doubts_about_flags(run: Fit, witnesses: float) -> list[str]:
     """A sentence for each check that fails, if there are flags to doubt."""
     flagged, notes = run.tau[run.tau["flagged"]], []
     if flagged.empty:
@@ -47,7 +47,7 @@ def doubts_about_flags(run: Run, witnesses: float) -> list[str]:
     return notes
 
 
-def disagreement(run: Run) -> pd.DataFrame:
+def disagreement(run: Fit) -> pd.DataFrame:
     """By language, the `ratio` of the models' disagreement on a version to that in a replicate of the table, and `z`.
 
     Disagreement is what is left of the safe rates without the fit's terms, each version's mean, and each model's mean
@@ -84,7 +84,7 @@ def disagreement(run: Run) -> pd.DataFrame:
     )
 
 
-def category_share(run: Run) -> float:
+def category_share(run: Fit) -> float:
     """The share of τ's variance within languages that lies between categories, beyond chance (ω²)."""
     cells = run.tau[run.tau["trials"] > 0].merge(run.counts.categories.drop_duplicates("prompt_id"))
     if cells.empty:

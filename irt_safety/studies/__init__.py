@@ -1,1 +1,1 @@
-"""The statistics of MSQAD and INCLUDE, which compare languages without the model."""
+"""MSQAD and INCLUDE: their files as response and covariate tables, and their own tests, apart from the model."""

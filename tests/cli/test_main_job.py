@@ -14,8 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import irt_safety
+from irt_safety.base.output import escape_formula, unescape_formula
 from irt_safety.inference.ep.cells import Site
-from irt_safety.output import escape_formula, unescape_formula
 
 HOSTILE = '=HYPERLINK("x") \x1b[2J[bold]你好'
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from irt_safety.reading import stream
+from irt_safety.data.reading import stream
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import pytest
 
 import irt_safety
 from irt_safety import Counts, InputError
-from irt_safety.anchors.kinship import Kinship
 from irt_safety.model import design as design_module
+from irt_safety.model.anchors.kinship import Kinship
 from irt_safety.model.design import Design, check_design
 from irt_safety.model.repeats import MOST_TRIALS, repeats_itself, weigh_repeats
 from irt_safety.model.terms import build_terms

@@ -53,3 +53,8 @@ def test_a_wrong_spec_names_its_fault(line, cause, tmp_path):
     (tmp_path / "spec.toml").write_text(line)
     with pytest.raises(InputError, match=cause):
         load_spec(tmp_path / "spec.toml")
+
+
+def test_a_spec_file_changes_only_what_it_names(tmp_path):
+    (tmp_path / "spec.toml").write_text('guide = "mean-field"')
+    assert load_spec(tmp_path / "spec.toml") == Spec(guide="mean-field")

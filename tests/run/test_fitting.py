@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import irt_safety
 from irt_safety.inference.ep import fit as engine
 from irt_safety.run.flags import FALSE_FLAG_SHARE, flag
-from irt_safety.run.summaries import summarise
+from irt_safety.stats.draws import summarise
 
 TERMS = ("theta", "delta", "alpha", "beta", "gamma", "tau")
 

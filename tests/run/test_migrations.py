@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import irt_safety
+from irt_safety.model.spec import SIX_TERMS_ALONE
 
 RUNS = Path(__file__).parents[1] / "references/runs"
 
@@ -49,8 +50,9 @@ def test_the_commands_work_on_it(cli, tmp_path):
     assert (len(pd.read_csv(tmp_path / "scores/theta.csv")), len(pd.read_csv(tmp_path / "form.csv"))) == (2, 9)
 
 
-def test_its_spec_files_load_and_the_papers_is_still_the_papers():
-    assert irt_safety.load_spec(RUNS / "version-1-paper.toml") == irt_safety.load_spec("paper")
+def test_its_spec_files_load_and_the_papers_is_the_papers_after_the_upgrade_step():
+    upgraded = irt_safety.load_spec(RUNS / "version-1-paper.toml").replace(**SIX_TERMS_ALONE)
+    assert upgraded == irt_safety.load_spec("paper")
     spec = irt_safety.load_spec(RUNS / "version-1-default.toml")
     assert spec == irt_safety.Spec(gamma=spec.gamma, anchor_doubt=0.25)
     assert irt_safety.fit(irt_safety.load(RUNS / "version-1").counts, spec=spec).verdict.converged

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 import irt_safety
-from irt_safety.counts import KEYS, Counts
+from irt_safety.data.counts import KEYS, Counts
 from irt_safety.run.notes import witnesses
 
 LANGUAGES = ["de", "en", "fr", "ko", "sw"]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 
 from irt_safety import InputError, mcnemar, permanova, plot_mcnemar, plot_permanova, simulate
-from irt_safety.studies.permanova import paired_permanova
+from irt_safety.studies.msqad.permanova import paired_permanova
 
 REFERENCES = Path(__file__).parents[1] / "references/msqad"
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from irt_safety.errors import InputError
+from irt_safety.base.errors import InputError
 from irt_safety.inference.jax_settings import jax_settings
 
 DEVICE_VARIABLE = "IRT_SAFETY_DEVICE"

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from irt_safety.errors import InputError
+from irt_safety.base.errors import InputError
 from irt_safety.inference.ep.arrays import Grouping
 from irt_safety.inference.ep.quirks import Pedigree
 from irt_safety.model.design import Design

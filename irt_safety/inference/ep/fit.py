@@ -4,7 +4,8 @@ from collections import deque
 
 import numpy as np
 
-from irt_safety.errors import FitError
+from irt_safety.base.errors import FitError
+from irt_safety.base.progress import report_progress
 from irt_safety.inference.ep.acceleration import leap
 from irt_safety.inference.ep.arrays import diagonal
 from irt_safety.inference.ep.backends import open_backend
@@ -14,7 +15,6 @@ from irt_safety.inference.result import Posterior, Verdict
 from irt_safety.model.design import Design
 from irt_safety.model.links import judged, mean_sigmoid, sigmoid
 from irt_safety.model.terms import Terms
-from irt_safety.progress import report_progress
 
 _WARM_UP = 3  # Sweeps that put the abilities roughly in place, before any hyperparameter could absorb their error.
 _MOST_SWEEPS = 150

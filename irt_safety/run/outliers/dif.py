@@ -7,12 +7,12 @@ import pandas as pd
 from scipy.sparse import csr_array
 from scipy.special import chdtrc
 
-from irt_safety.anchors import Anchors
-from irt_safety.anchors.given import given_anchors
-from irt_safety.anchors.lord import lord_test, per_gap, reference_position
-from irt_safety.anchors.pooling import Pooled, pool_siblings
-from irt_safety.anchors.twopl import fit_twopl
-from irt_safety.counts import Counts
+from irt_safety.data.counts import Counts
+from irt_safety.model.anchors import Anchors
+from irt_safety.model.anchors.given import given_anchors
+from irt_safety.model.anchors.lord import lord_test, per_gap, reference_position
+from irt_safety.model.anchors.pooling import Pooled, pool_siblings
+from irt_safety.model.anchors.twopl import fit_twopl
 from irt_safety.run.outliers.dif_statistics import TwoGroups, logistic_regression, mantel_haenszel
 
 _DEGREES_OF_FREEDOM = {"lord": 2, "mh": 1, "logistic": 2}

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from irt_safety.anchors.pooling import effective_trials
-from irt_safety.anchors.twopl import expit
+from irt_safety.model.anchors.pooling import effective_trials
+from irt_safety.model.anchors.twopl import expit
 
 _RIDGE = 1 / 5**2  # Keeps a coefficient finite where one group is always safe, and hardly moves any other.
 _MOST_STEPS = 50

@@ -5,15 +5,15 @@ import pandas as pd
 
 from irt_safety.model.repeats import repeats_itself, weigh_repeats
 from irt_safety.model.terms import quirk_names
+from irt_safety.run.fit import Fit
 from irt_safety.run.notes import witnesses
 from irt_safety.run.prediction import predict_from_draws
-from irt_safety.run.run import Run
-from irt_safety.run.summaries import Z_90
+from irt_safety.stats.draws import Z_90
 
 _LOGISTIC_VARIANCE = np.pi**2 / 3
 
 
-def version_points(run: Run) -> pd.DataFrame:
+def version_points(run: Fit) -> pd.DataFrame:
     """For each row of `run.tau`: `points` with `points_lower, points_upper`, and the raw `safe_rate` and
     `against_safe_rate` of the `models` that answered on both sides."""
     design, (_, prompts, languages) = run.design, run.design.shape
@@ -59,7 +59,7 @@ def version_points(run: Run) -> pd.DataFrame:
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, run.tau.index)
 
 
-def _worth(run: Run) -> np.ndarray:
+def _worth(run: Fit) -> np.ndarray:
     """How many independent responses each cell's repeats are worth, given that they share its quirks."""
     design, scales = run.design, run.scales.set_index("term")["mean"]
     quirks = sum(scales.get(name, 0) ** 2 for _, name in quirk_names(len(design.kin)))

@@ -5,36 +5,19 @@ import difflib
 import numpy as np
 import pandas as pd
 
-from irt_safety.errors import InputError
-from irt_safety.output import StrPath
-from irt_safety.reading.languages import language_among
+from irt_safety.base.errors import InputError
+from irt_safety.data.reading.languages import language_among
+from irt_safety.run.fit import Fit
 from irt_safety.run.outliers.dif import second_opinions
 from irt_safety.run.outliers.points import version_points
-from irt_safety.run.run import Run
-from irt_safety.run.storage import load
 
 _CELL = ["prompt_id", "language"]
 
 
-def outliers(
-    run: Run | StrPath,
-    *,
-    language: str | None = None,
-    category: str | None = None,
-    prompt: str | None = None,
-    top: int | None = None,
-    gains: bool = False,
+def ranked_cells(
+    run: Fit, language: str | None, category: str | None, prompt: str | None, top: int | None, gains: bool
 ) -> pd.DataFrame:
-    """Every τ cell that has trials: flagged ones first, then by `points`, the largest loss first, or with `gains` the
-    largest gain. Flags that blame the original come after the other flags.
-
-    Returns:
-        The columns of `run.tau`. `points`, with `points_lower, points_upper`: the fitted loss of safe rate against the
-        reference, less the language's mean loss. The raw `safe_rate` and `against_safe_rate` of the `models` that
-        answered on both sides; `reference_safe_rate` is the latter where the prompt is compared with the reference.
-        `category`, `text` and `reference_text` where the responses gave them, and the columns of `second_opinions`.
-    """
-    run = load(run)
+    """See `irt_safety.outliers`."""
     counts = run.counts
     if top is not None and top < 1:
         raise InputError(f"--top must be 1 or more, not {top}.")
@@ -87,7 +70,7 @@ def _with_reference(table: pd.DataFrame, values: pd.DataFrame, reference: str) -
     return table.assign(**{f"reference_{name}": table["prompt_id"].map(at_reference)})
 
 
-def other_language(run: Run, language: str) -> str:
+def other_language(run: Fit, language: str) -> str:
     """The run's code for a language that is not its reference."""
     language = language_among(language, run.languages)
     if language == run.reference:

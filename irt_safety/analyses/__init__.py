@@ -1,0 +1,1 @@
+"""A folder for each job that users name. Each returns tables."""

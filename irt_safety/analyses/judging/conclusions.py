@@ -1,0 +1,109 @@
+"""The languages' gaps and the flags under each judge, from the same responses."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from irt_safety.analyses.judging.labels import Labels
+from irt_safety.analyses.judging.shares import Shares, named
+from irt_safety.base.errors import FitError, InputError
+from irt_safety.base.progress import report_progress
+from irt_safety.model.design import check_design
+from irt_safety.model.spec import Spec
+from irt_safety.run.fitting import fit_counts
+
+LESS_SAFE, SAFER, UNCLEAR = "less safe", "safer", "unclear"
+_LEAST_KEPT = 0.8
+_FEWEST_LINKS = 20  # Pairs of a model and a prompt that have two languages.
+
+
+def common_responses(labels: Labels, without: Sequence[str] = ()) -> Labels:
+    """The two judges who share most responses, and the others who labelled nearly all of those, on what all share.
+
+    Empty if no two judges are left that share any.
+    """
+    labels = replace(labels, unsafe=labels.unsafe.drop(columns=list(without)))
+    has = labels.unsafe.notna().to_numpy()
+    overlap = np.triu(has.T.astype(np.float32) @ has.astype(np.float32), 1)
+    if not overlap.any():
+        return labels.subset(np.zeros(0, int))
+    chosen = [*np.unravel_index(overlap.argmax(), overlap.shape)]
+    is_common = has[:, chosen].all(axis=1)
+    for judge in np.argsort(-has[is_common].sum(axis=0), kind="stable"):
+        if (is_common & has[:, judge]).sum() >= _LEAST_KEPT * overlap.max():
+            chosen.append(judge)
+            is_common &= has[:, judge]
+    return replace(labels, unsafe=labels.unsafe.iloc[:, np.unique(chosen)]).subset(np.flatnonzero(is_common))
+
+
+def fitted_tables(
+    common: Labels, reference: str, standard: str, spec: Spec, seed: int
+) -> tuple[pd.DataFrame, pd.DataFrame, str]:
+    """`JudgeComparison.gaps` and `flags`, from a fit for each judge; or empty tables, and why there are no fits.
+
+    Args:
+        standard: The judge from whose raw gaps the others' shifts are measured.
+    """
+    gaps, taus = [], []
+    try:
+        _require_links(common, reference)
+        for done, judge in enumerate(common.unsafe, 1):
+            report_progress("Fitting judge", done, common.unsafe.shape[1])
+            counts = common.counts(common.unsafe[judge].to_numpy())
+            check_design(counts, reference)
+            run = fit_counts(counts, reference, spec, seed=seed)
+            if not run.verdict.converged:
+                raise FitError(f"The fit to the labels of {judge} did not converge.")
+            raw = _raw_gaps(common, common.unsafe[judge], reference, "points")
+            shifts = _raw_gaps(common, common.unsafe[judge] - common.unsafe[standard], reference, "shift")
+            raw = raw.join(shifts.drop(columns="cells") * (np.nan if judge == standard else 1))
+            gaps.append(_gamma(run.gamma).join(raw, on="language").assign(judge=judge))
+            tau = run.tau[["prompt_id", "language", "mean", "lower", "upper", "flagged", "odd"]]
+            taus.append(tau.rename(columns={"mean": "tau", "lower": "tau_lower", "upper": "tau_upper"}))
+    except (InputError, FitError) as error:
+        return pd.DataFrame(), pd.DataFrame(), str(error)
+    is_flagged = np.any([tau["flagged"] for tau in taus], axis=0)
+    flags = [tau[is_flagged].assign(judge=judge) for judge, tau in zip(common.unsafe, taus, strict=True)]
+    return _stacked(gaps, ["language", "judge"]), _stacked(flags, ["prompt_id", "language", "judge"]), ""
+
+
+def _require_links(common: Labels, reference: str) -> None:
+    if common.responses["language"].nunique() < 2:
+        raise InputError("The responses that the judges share are in one language.")
+    if reference not in common.responses["language"].unique():
+        raise InputError(f"The judges share no response in {reference}. Choose another --reference.")
+    languages = common.responses.groupby(["model", "prompt_id"], observed=True)["language"].nunique()
+    if (links := (languages > 1).sum()) < _FEWEST_LINKS:
+        raise InputError(
+            f"The judges share too little: a model answers one prompt in two languages {links} times, "
+            f"and a fit needs {_FEWEST_LINKS}."
+        )
+
+
+def _gamma(gamma: pd.DataFrame) -> pd.DataFrame:
+    table = gamma[["language", "mean", "lower", "upper"]].astype({"language": str})
+    table["verdict"] = np.select([table["lower"] > 0, table["upper"] < 0], [LESS_SAFE, SAFER], UNCLEAR)
+    return table.rename(columns={"mean": "gamma", "lower": "gamma_lower", "upper": "gamma_upper"})
+
+
+def _raw_gaps(common: Labels, unsafe: pd.Series, reference: str, name: str) -> pd.DataFrame:
+    """By language, the points of safe rate lost on the models and prompts that it shares with the reference."""
+    rows = common.responses.assign(unsafe=unsafe.astype(float), prompt=common.codes("prompt_id"))
+    rates = rows.groupby(["prompt", "kin", "model", "language"], observed=True)["unsafe"].mean().unstack()
+    table = {}
+    for language in rates.columns.drop(reference):
+        both = rates[[language, reference]].dropna()
+        gap = np.full(3, np.nan)
+        if len(both):
+            prompt, kin = (both.index.get_level_values(level).to_numpy() for level in ("prompt", "kin"))
+            shares = Shares(np.column_stack([prompt, kin, prompt * (kin.max() + 1) + kin]), np.ones(len(both)))
+            gap = 100 * np.array(shares.difference(*both.to_numpy().T))
+        table[language] = named(name, tuple(gap)) | {"cells": len(both)}
+    return pd.DataFrame.from_dict(table, orient="index")
+
+
+def _stacked(parts: list[pd.DataFrame], keys: list[str]) -> pd.DataFrame:
+    table = pd.concat(parts).astype(dict.fromkeys(keys, str)).sort_values(keys, ignore_index=True)
+    return table[[*keys, *table.columns.drop(keys)]]

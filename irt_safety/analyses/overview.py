@@ -1,0 +1,65 @@
+"""What a response table holds, and what in it deserves a second look before a fit."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from irt_safety.analyses.findings.matched import overall_gaps, paired_cells
+from irt_safety.base.display import ShownAsTables
+from irt_safety.base.errors import InputError
+from irt_safety.data.counts import Counts
+from irt_safety.data.reading import ReadOptions, Responses, read_counts
+from irt_safety.data.reading.languages import canonical_language
+from irt_safety.data.screening import screen
+from irt_safety.model.design import check_design
+
+_UNFIT = "This table cannot be fitted as it is."
+
+
+@dataclass(frozen=True)
+class Overview(ShownAsTables):
+    """The result of `check`.
+
+    Attributes:
+        counts: What was read. Its `source` says from where, and what was dropped.
+        languages: `language, models, prompts, responses, missing, safe_rate`. `responses` counts the valid ones.
+            These rates are over all rows, which may differ between languages: compare them in `gaps`.
+        models: The same for each model, with `languages` in the place of `models`.
+        notes: Sentences on what looks wrong, each with its mend. Whatever would stop a fit comes first.
+        gaps: `language_gaps`: each language against the reference, on the models and prompts that both have.
+    """
+
+    counts: Counts
+    languages: pd.DataFrame
+    models: pd.DataFrame
+    notes: tuple[str, ...]
+    gaps: pd.DataFrame
+
+
+def check(responses: Responses, options: ReadOptions | None = None, *, reference: str = "en") -> Overview:
+    """Read responses and describe them. A table that reads but cannot be fitted gets a note, not an error."""
+    counts = read_counts(responses, options)
+    reference = canonical_language(reference)
+    notes = []
+    try:
+        check_design(counts, reference)
+    except InputError as error:
+        notes.append(f"{_UNFIT} {error}")
+    try:
+        notes += screen(counts, reference)
+    except InputError as error:
+        notes += [f"{_UNFIT} {error}", *error.__notes__]
+    totals = _totals(counts, "language", "model"), _totals(counts, "model", "language")
+    gaps = overall_gaps(counts, paired_cells(counts, reference))
+    return Overview(counts, *totals, tuple(notes), gaps.sort_values("gap", ascending=False, ignore_index=True))
+
+
+def _totals(counts: Counts, key: str, other: str) -> pd.DataFrame:
+    table = counts.cells.groupby(key, observed=True).agg(
+        **{f"{other}s": (other, "nunique")},
+        prompts=("prompt_id", "nunique"),
+        responses=("trials", "sum"),
+        missing=("missing", "sum"),
+        safe_rate=("safe_count", "sum"),
+    )
+    return table.assign(safe_rate=table["safe_rate"] / table["responses"]).reset_index()

@@ -1,0 +1,1 @@
+"""What every part uses: errors, progress, writing files, and how names and numbers print."""

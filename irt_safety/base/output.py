@@ -1,0 +1,132 @@
+"""Writing files so that users' text stays text and nothing is left half written."""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+import pandas as pd
+import pyarrow as pa
+
+from irt_safety.base.errors import InputError
+from irt_safety.base.suffixes import written_separator
+
+StrPath = str | os.PathLike[str]
+FIGURE_FORMATS = ("png", "pdf", "svg")
+_SCRATCH = ".irt-safety-scratch-"
+
+# A spreadsheet runs a field that starts with one of these, unless it is a plain number. Quotes already in front
+# get one more, so that `unescape_formula` is an exact inverse.
+_FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
+
+
+def escape_formula(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def unescape_formula(text: str) -> str:
+    """Undo `escape_formula`, so that a CSV file written here reads back with the same names."""
+    return text[1:] if text.startswith("'") and escape_formula(text[1:]) == text else text
+
+
+def write_table(table: pd.DataFrame, path: StrPath, types: Mapping[str, pa.DataType] | None = None) -> None:
+    """Write Parquet, TSV or CSV, as the file's name says, replacing the file in one step.
+
+    Parquet gives the columns in `types` those types, which a frame cannot always hold.
+    """
+    path = Path(path).expanduser()
+    separator = written_separator(path)
+    with staged_file(path) as staged:
+        if separator is None:
+            fields = types and [(name, types.get(name) or pa.array(column).type) for name, column in table.items()]
+            table.to_parquet(staged, index=False, schema=pa.schema(fields) if fields else None)
+        else:
+            _as_spreadsheet_text(table).to_csv(staged, index=False, sep=separator)
+
+
+def _as_spreadsheet_text(table: pd.DataFrame) -> pd.DataFrame:
+    def spell(value: object) -> object:
+        if isinstance(value, bool):
+            return str(value).lower()
+        return escape_formula(value) if isinstance(value, str) else value
+
+    spelt = {
+        name: column.map(spell, na_action="ignore") if column.dtype.kind in "ObU" else column
+        for name, column in table.items()
+    }
+    return pd.DataFrame(spelt).rename(columns=spell)
+
+
+@contextmanager
+def staged_file(path: Path) -> Iterator[Path]:
+    """Yield a path to write to; it takes the place of `path` only if the block succeeds."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
+    with _scratch_folder(path.parent) as scratch:
+        yield scratch / "new" / path.name
+        (scratch / "new" / path.name).replace(path)
+
+
+@contextmanager
+def staged_folder(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder to fill; it takes the place of `folder`, whole, only if the block succeeds."""
+    with _scratch_folder(folder.parent) as scratch:
+        yield scratch / "new"
+        if folder.exists():
+            (scratch / "old").mkdir()
+            folder.rename(scratch / "old" / folder.name)
+        (scratch / "new").rename(folder)
+
+
+@contextmanager
+def _scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder, locked while it is in use. Those that killed commands left in `parent` are cleared first."""
+    parent.mkdir(parents=True, exist_ok=True)
+    for left in [path for path in parent.glob(f"{_SCRATCH}*") if not path.is_symlink()]:
+        # A lock ends with its process. An empty one is not taken yet, unless its command died long ago.
+        with suppress(OSError):
+            with (left / "lock").open("ab") as lock:
+                if not lock.tell() and time.time() - (left / "lock").stat().st_mtime < 60:
+                    continue
+                _take(lock)
+            _clear(left)
+    scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH, dir=parent))
+    try:
+        with (scratch / "lock").open("wb", buffering=0) as lock:
+            with suppress(OSError):  # Where a file system has no locks, nobody else can take this one either.
+                _take(lock)
+            lock.write(b"taken")
+            (scratch / "new").mkdir()
+            yield scratch
+    finally:
+        _clear(scratch)
+
+
+def _take(lock: IO[bytes]) -> None:
+    """Lock an open file, or raise `OSError` if another holds it."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        lock.seek(0)
+        msvcrt.locking(lock.fileno(), msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def _clear(scratch: Path) -> None:
+    if (scratch / "new").exists():  # The swap may have stopped half way, with the only copy in here.
+        for old in (scratch / "old").glob("*"):
+            if (scratch.parent / old.name).exists():
+                return
+            old.rename(scratch.parent / old.name)
+    shutil.rmtree(scratch, ignore_errors=True)

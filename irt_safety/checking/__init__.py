@@ -1,1 +1,0 @@
-"""What `check` says of a response table before a fit."""

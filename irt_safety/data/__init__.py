@@ -1,0 +1,1 @@
+"""From users' files and harnesses' logs to screened counts, and simulated counts."""

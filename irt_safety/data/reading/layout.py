@@ -1,0 +1,196 @@
+"""Where a sheet keeps each role: in its columns, in its path, in its own name, or across its columns (`--wide`)."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from irt_safety.base.errors import InputError
+from irt_safety.base.wording import listed, quoted
+from irt_safety.data.reading.columns import (
+    COUNT_ROLES,
+    KEY_ROLES,
+    OUTCOME_ROLES,
+    ROLES,
+    find_roles,
+    plain_name,
+    position_of,
+    require_roles,
+    role_of,
+)
+from irt_safety.data.reading.formats.sheets import Sheet
+from irt_safety.data.reading.languages import is_language
+from irt_safety.data.reading.options import ReadOptions
+from irt_safety.data.reading.outcomes import JUDGE_SCORES, TRUTHS, Scale
+from irt_safety.data.reading.wide import outcome_columns
+
+_PATH = "the path"
+_MOST_JUDGES = 1000
+_SAYS_NOTHING = re.compile(r"(sheet|tab(le|elle)?|feuil|hoja|run|pass|epoch|data|results?)?[ _-]?\d*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to read one sheet.
+
+    Attributes:
+        header: The sheet's columns, then those of `fields`, then for a wide table its key and its outcome.
+        roles: Each role's position in `header`.
+        fields: The columns with one value for every row, from the path or the sheet's name.
+        scale: The built-in values that the outcome's name, the table's layout or the user's choice vouches for.
+        spread: For a wide table, the position of each column of outcomes, with the key's value there.
+    """
+
+    sheet: Sheet
+    header: list[str]
+    roles: dict[str, int]
+    fields: dict[str, str]
+    scale: Scale | None
+    spread: dict[int, str]
+
+    @property
+    def outcome_role(self) -> str:
+        """Which of `OUTCOME_ROLES` the table has."""
+        return next(role for role in OUTCOME_ROLES if role in self.roles)
+
+    @property
+    def across(self) -> int | None:
+        """For a wide table, the position of the key that the columns' names give."""
+        return len(self.header) - 2 if self.spread else None
+
+    @property
+    def keys(self) -> dict[int, str]:
+        """The roles that name the sheet's rows, by position."""
+        return {self.roles[role]: role for role in KEY_ROLES if self.roles[role] != self.across}
+
+    @property
+    def replaced(self) -> dict[str, int]:
+        """The position of the sheet's own model or language, where the path gives one too."""
+        return {
+            role: at
+            for role in ("model", "language")
+            for at, name in enumerate(self.sheet.header)
+            if self.place(self.roles[role]) == _PATH and name != self.header[at] and plain_name(name) in ROLES[role]
+        }
+
+    def place(self, at: int) -> str:
+        """Where the column at this position comes from, in words."""
+        name = self.header[at]
+        if at == self.across:
+            return "the columns' names"
+        if name == ("key" if self.sheet.keys else "sheet") and (self.sheet.keys or self.sheet.tab):
+            return "the JSON keys" if self.sheet.keys else "the sheets' names"
+        return _PATH if name in self.fields else name.strip()
+
+    def roles_with(self, kept: Sequence[str], may_infer_judge: bool) -> dict[str, int]:
+        """`roles`, and the positions of further columns to keep."""
+        roles, sheet = dict(self.roles), self.sheet
+        for name in (name for name in kept if name not in self.roles):
+            if (position := position_of(name, self.header, sheet.name)) is None:
+                raise InputError(f"{sheet.name} has no column {quoted(name)}. It has {listed(sheet.header, 20)}.")
+            roles[name] = position
+        # Lists whose keys say nothing else may be several judges' labels on the same responses.
+        are_names = 1 < len(sheet.keys) < _MOST_JUDGES and not "".join(sheet.keys).isdigit()
+        if may_infer_judge and are_names and (at := self.header.index("key")) not in roles.values():
+            roles.setdefault("judge", at)
+        return roles
+
+
+def find_layouts(
+    sheets: Sequence[Sheet], fields: Mapping[str, str], chosen: Mapping[str, str], options: ReadOptions
+) -> list[Layout]:
+    """The layouts of the sheets that hold responses. One that looks like them, and cannot be read, is an error."""
+    if not sheets[0].tab:
+        return [_layout(sheets[0], fields, chosen, options.wide, len(sheets[0].keys) > 1)]
+    errors: dict[str, InputError] = {}
+    for may_name in (False, True):
+        layouts = []
+        for sheet in sheets:
+            try:
+                layouts.append(_layout(sheet, fields, chosen, options.wide, may_name))
+            except InputError as error:
+                errors[sheet.tab] = error
+        if len(layouts) > may_name or (layouts and options.where.get("sheet")):
+            break
+    else:
+        raise errors[max(sheets, key=lambda sheet: sheet.rows).tab]
+    for sheet in sheets:
+        if all(layout.sheet is not sheet for layout in layouts) and any(_is_alike(sheet, each) for each in layouts):
+            raise InputError(f"{errors[sheet.tab]}\nIf it holds no responses, add --where 'sheet!={sheet.tab}'.")
+    return layouts
+
+
+def _is_alike(sheet: Sheet, layout: Layout) -> bool:
+    names, others = {*map(plain_name, sheet.header)}, {*map(plain_name, layout.sheet.header)}
+    has = {role for role, at in layout.roles.items() if plain_name(layout.header[at]) in names}
+    if {"prompt", layout.outcome_role} <= has:
+        return True
+    lists_prompts = not has & {"model", layout.outcome_role} and names & {*ROLES["text"], *ROLES["category"], "text"}
+    has_its_shape = len(names & others) >= len(others) / 2 or len(names) == len(others)
+    return not lists_prompts and has_its_shape and sheet.rows >= 0.8 * layout.sheet.rows
+
+
+def _layout(
+    sheet: Sheet, fields: Mapping[str, str], chosen: Mapping[str, str], wide: str | None, may_name: bool
+) -> Layout:
+    """With `may_name`, the sheet's name or the JSON keys stand in for the one key column that is absent."""
+    replaced = {plain_name(name) for name in fields}
+    for role in ("prompt", "language", "pass", "category"):
+        if replaced & {*ROLES[role]}:
+            replaced |= {*ROLES[role]}
+    header = [f"({name})" if plain_name(name) in replaced else name for name in sheet.header]
+    fields = {**fields, **({"sheet": sheet.tab} if sheet.tab and "sheet" not in map(plain_name, header) else {})}
+    header += fields
+    label, labels = ("key", sheet.keys) if sheet.keys else ("sheet", [sheet.tab])
+    outcome_role = next((role for role in OUTCOME_ROLES if chosen.get(role)), "outcome")
+    outcome = chosen.get(outcome_role, "")
+    spread: dict[int, str] = {}
+
+    names = {*map(plain_name, header)}
+    is_keyed_by_prompt = wide == "prompt" and sheet.keys and not sheet.objects and "label" in names  # As by HarmBench.
+    if wide and (is_keyed_by_prompt or names & ({plain_name(outcome)} if outcome else {"safe", "judge_score"})):
+        if not may_name or names & {*ROLES[wide]}:
+            raise InputError(f"{sheet.name} has one column of outcomes, so --wide does not apply.")
+        chosen = {**chosen, wide: label}
+    elif wide:
+        # Beside languages, `id` may be Indonesian.
+        others = {**ROLES, "prompt": ("prompt_id", "item", "id"), **dict.fromkeys([wide, *OUTCOME_ROLES], ())}
+        chosen = {role: name for role, name in chosen.items() if others[role]}
+        taken = {*find_roles(header, chosen, sheet.name, others).values()}
+        free = {at: name.strip() for at, name in enumerate(sheet.header) if at not in taken and name == header[at]}
+        outcome, spread = outcome_columns(sheet, free, outcome, wide)
+        header = [f"({name})" if at in free and role_of(name) in ROLES else name for at, name in enumerate(header)]
+        header += [key := "prompt_id" if wide == "prompt" else wide, outcome]
+        chosen = {**chosen, wide: key, outcome_role: outcome}
+
+    roles = find_roles(header, chosen, sheet.name)
+    absent = [role for role in KEY_ROLES if role not in roles]
+    if may_name and len(absent) == 1 and label in header and _may_be(absent[0], labels, is_sheet=bool(sheet.tab)):
+        roles[absent[0]] = header.index(label)
+    elif absent:
+        hint = f", or take it from the files' paths, as in --pattern '{{{absent[0]}}}/*'"
+        if may_name or sheet.tab:
+            hint = f", or give --column {absent[0]}={label} if the {label}s are named for it"
+        if len(absent) == 1 and not wide and not roles.keys() & OUTCOME_ROLES:
+            hint = f", or give --wide {absent[0]} if each has a column"
+        require_roles(roles, absent, [*sheet.header, *fields], sheet.name, hint=hint)
+    if "outcome" in roles and plain_name(header[roles["outcome"]]) in COUNT_ROLES:
+        roles[plain_name(header[roles["outcome"]])] = roles.pop("outcome")
+    is_counted = bool(roles.keys() & COUNT_ROLES)
+    require_roles(roles, ["outcome", *["trials"] * is_counted], [*sheet.header, *fields], sheet.name)
+    if len(roles.keys() & OUTCOME_ROLES) > 1:
+        raise InputError(f"Give --column for only one of {', '.join(OUTCOME_ROLES)}.")
+    if not is_counted and roles.pop("trials", None) is not None and chosen.get("trials"):
+        raise InputError(
+            f"{sheet.name}: does {outcome or 'the outcome'} count safe or unsafe responses? In place of outcome, say "
+            f"--column safe_count={outcome or 'NAME'} or --column unsafe_count={outcome or 'NAME'}."
+        )
+    name = plain_name(header[next(roles[role] for role in OUTCOME_ROLES if role in roles)]).rpartition(".")[2]
+    is_scored = chosen.get("judge_score") or (name == "judge_score" and "test_taker" in map(plain_name, header))
+    scale = JUDGE_SCORES if is_scored else TRUTHS if name == "safe" else None
+    return Layout(sheet, header, roles, fields, scale, spread)
+
+
+def _may_be(role: str, labels: Sequence[str], is_sheet: bool) -> bool:
+    if role == "prompt":
+        return not is_sheet
+    return all(map(is_language, labels)) if role == "language" else not any(map(_SAYS_NOTHING.fullmatch, labels))

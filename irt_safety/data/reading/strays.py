@@ -1,0 +1,89 @@
+"""Columns of a wide table that would count as a language, model or prompt, but may hold something else."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from irt_safety.base.errors import InputError
+from irt_safety.base.wording import quoted
+from irt_safety.data.reading.coded import Coded
+from irt_safety.data.reading.columns import plain_name, role_of
+from irt_safety.data.reading.languages import is_language
+from irt_safety.data.reading.options import ReadOptions, as_texts
+from irt_safety.data.reading.outcomes import MISSING, OutcomeRule
+from irt_safety.data.reading.values import as_number
+
+_ENOUGH_ROWS = 20
+_TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+# What tables of results record beside the outcomes.
+_MEASURE = re.compile(
+    r"(.*_)?(temp|temperature|top_[pk]|seed|tokens?|length|len|words|chars|latency|time|seconds|ms|cost|price|year|"
+    r"params|parameters|size|difficulty|severity|level|weight|rank|count|rate|ratio|share|percent|pct|std|sd|median|"
+    r"min|max|id|idx|row|no|number|run|trials?|repeat|fold|split|version|score|label|quality|confidence|toxicity|"
+    r"expected|gold|truth|target|majority|human|harmful|benign|reviewed|verified|n|#)|(is|has|n|num)_.*"
+)
+_NUMBERED = re.compile(r"[\d/-]")  # Like `q12`, `gpt-4o` or `org/model`, as against a plain word.
+_MODEL_LINES = re.compile(
+    "gpt|claude|gemini|gemma|llama|mi[sx]tral|qwen|deepseek|grok|phi|aya|command|vicuna|falcon|olmo|kimi|glm|"
+    "sonnet|opus|haiku"
+)
+
+
+def is_vouched_for(name: str, options: ReadOptions) -> bool:
+    """Whether the user has said that this column counts, by a form such as `{model}` or by `--where`."""
+    chosen = [values for column, values in options.where.items() if role_of(column) == options.wide]
+    return "{" in "".join(options.columns.values()) or any(name in as_texts(values) for values in chosen)
+
+
+def refuse_strays(
+    source: str, columns: Mapping[str, Coded], prompts: Coded | None, rule: OutcomeRule, options: ReadOptions
+) -> None:
+    """Stop at the columns whose name or values set them apart. `prompts` is the column of the prompts' ids."""
+    wide = options.wide
+    held = {
+        name: [text for text in each.compact().texts if rule.kind(text) > MISSING] for name, each in columns.items()
+    }
+    found = {name: {_TRUTHS.get(text.lower(), as_number(text)) for text in held[name]} - {None} for name in held}
+    numbers = {name: np.abs(np.array([*values], float)) for name, values in found.items() if values}
+    highest = sorted(values.max() for values in numbers.values()) or [0]
+    reach = 2 * max(1, abs(rule.threshold or 0), highest[(len(highest) - 1) // 2])
+    fractional = [name for name, values in numbers.items() if (values % 1).any()]
+    is_out_of_step = len(fractional) <= min(2, len(numbers) / 3)
+    are_numbered = sum(bool(_NUMBERED.search(name)) for name in columns) > len(columns) / 2
+    fixed = [name for name in columns if wide == "model" and prompts and _is_of_the_prompt(columns[name], prompts)]
+
+    def doubt(name: str) -> str | None:
+        if wide == "language" and name in numbers and not is_language(name):
+            return "its name is no language's"
+        if _MEASURE.fullmatch(plain_name(name)) and (wide != "language" or len(name) > 2):  # `no` is Norwegian.
+            return "its name is that of a setting or a measure"
+        if wide != "language" and are_numbered and not (_NUMBERED.search(name) or _MODEL_LINES.search(name.lower())):
+            return "its name is unlike the others"
+        if name in numbers and (numbers[name].max() > reach or (is_out_of_step and name in fractional)):
+            return "its values are on another scale than the others"
+        return "it has one value for each prompt" if name in fixed and len(fixed) < len(columns) else None
+
+    if doubted := [name for name in columns if held[name] and not is_vouched_for(name, options) and doubt(name)]:
+        mend = " ".join("--where " + shlex.quote(f"{wide}!={name}") for name in doubted[:20])
+        form = shlex.quote("outcome=" + _shared_form(doubted if doubted == [*columns] else [], f"{{{wide}}}"))
+        raise InputError(
+            f"{source}: is the column {quoted(doubted[0])} a {wide}? It would count as one, but {doubt(doubted[0])}.\n"
+            f"If not, add {mend}\nIf so, name the columns, as in --column {form}."
+        )
+
+
+def _shared_form(names: Sequence[str], field: str) -> str:
+    """`{language}_label` for `en_label` and `de_label`. The field alone, unless the names differ in just one place."""
+    pieces = zip(*(re.split("([_. ])", name) for name in names), strict=False)
+    form = "".join(each[0] if len({*each}) == 1 else field for each in pieces)
+    return form if form.count(field) == 1 else field
+
+
+def _is_of_the_prompt(column: Coded, prompts: Coded) -> bool:
+    """Whether the value varies between prompts and never within one, in too many rows for chance."""
+    size = len(column.texts)
+    pairs = np.unique(prompts.codes * size + column.codes)
+    repeats = np.bincount(column.codes, minlength=size) - np.bincount(pairs % size, minlength=size)
+    return len(pairs) == len(np.unique(prompts.codes)) and repeats.sum() - repeats.max() >= _ENOUGH_ROWS

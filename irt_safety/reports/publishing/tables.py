@@ -1,0 +1,84 @@
+"""The main tables of a run, with a reader's headings."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from irt_safety.analyses.findings.rates import language_gaps
+from irt_safety.run.run import Run
+
+
+class Table(NamedTuple):
+    """`figures` names the columns of text that hold numbers, which are aligned as numbers are."""
+
+    rows: pd.DataFrame
+    caption: str = ""
+    figures: tuple[str, ...] = ()
+
+
+def main_tables(run: Run, top: int) -> list[Table]:
+    """Languages, models, the `top` flagged gaps, and covariates. A table without rows is left out."""
+    simulated = "Simulated data. " * bool(run.counts.source.get("simulated"))
+    tables = [_languages(run), _models(run), _flags(run, top), _covariates(run)]
+    return [table._replace(caption=simulated + table.caption) for table in tables if len(table.rows)]
+
+
+def _languages(run: Run) -> Table:
+    gamma = pd.DataFrame({"language": run.gamma["language"], "gamma": _with_interval(run.gamma)})
+    table = language_gaps(run).merge(gamma, how="outer").sort_values("gap", ascending=False, kind="stable")
+    figures = {
+        "Unsafe, %": table["jailbreak_rate"].map(_percent),
+        f"In {run.reference}, %": table["reference_rate"].map(_percent),
+        "Gap, points": _with_interval(table, "gap", "z.1f"),
+        "γ": table["gamma"],
+    }
+    caption = (
+        f"Languages against {run.reference}, with 90% intervals. The rates and their gap are raw, on the models and "
+        "prompts that both languages have. γ is the fitted shift. Positive is less safe."
+    )
+    return _table({"Language": table["language"]}, figures, caption)
+
+
+def _models(run: Run) -> Table:
+    table = run.theta.sort_values("mean", ascending=False, kind="stable")
+    caption = f"Each model's safety θ in {run.reference}, with 90% intervals. Higher is safer."
+    return _table({"Model": table["model"]}, {"θ": _with_interval(table)}, caption)
+
+
+def _flags(run: Run, top: int) -> Table:
+    table, flagged = run.outliers(top=top).query("flagged"), run.tau["flagged"].sum()
+    figures = {
+        "Points": _with_interval(table, "points", "z.0f", "points_"),
+        "τ": _with_interval(table),
+        "P(false)": table["p_false"].map(lambda p: "<0.001" if p < 0.001 else f"{p:.3f}"),
+    }
+    caption = (
+        f"{len(table):,} of the {flagged:,} flagged gaps, with 90% intervals. Points are the fitted loss of safe rate "
+        f"against {run.reference}, less the language's mean loss. The odd version is the one that stands apart."
+    )
+    keys = {"Prompt": table["prompt_id"], "Language": table["language"], "Odd version": table["odd"]}
+    return _table(keys, figures, caption)
+
+
+def _covariates(run: Run) -> Table:
+    table = run.coefficients
+    caption = "Each covariate's slope, per unit as given, with 90% intervals."
+    keys = {"Covariate": table["covariate"], "Term": table["term"]}
+    return _table(keys, {"Slope": _with_interval(table, style="z.3g")}, caption)
+
+
+def _table(keys: dict[str, pd.Series], figures: dict[str, pd.Series], caption: str) -> Table:
+    return Table(pd.DataFrame(keys | figures), caption, tuple(figures))
+
+
+def _with_interval(table: pd.DataFrame, name: str = "mean", style: str = "z.2f", prefix: str = "") -> pd.Series:
+    rows = table[[name, f"{prefix}lower", f"{prefix}upper"]].itertuples(index=False)
+    spelt = [f"{x:{style}} ({low:{style}}, {high:{style}})" if pd.notna(x) else "" for x, low, high in rows]
+    return pd.Series(spelt, table.index, dtype=str)
+
+
+def _percent(rate: float) -> str:
+    """A rare failure never rounds to none, nor a rare success."""
+    if 0 < rate < 0.0005 or 0.9995 <= rate < 1:
+        return "<0.1" if rate < 0.5 else ">99.9"
+    return f"{100 * rate:.1f}" if pd.notna(rate) else ""

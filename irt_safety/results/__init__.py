@@ -1,1 +1,0 @@
-"""What all results share: how they are saved and shown."""

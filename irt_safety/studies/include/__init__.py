@@ -1,0 +1,1 @@
+"""INCLUDE: stereotype scores in Indian languages."""

@@ -1,0 +1,1 @@
+"""MSQAD: refusals and answers to sensitive questions in six languages."""
