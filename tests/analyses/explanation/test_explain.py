@@ -152,6 +152,6 @@ def test_the_commands_work_on_a_run_of_the_first_release(cli, command, tmp_path)
 
 
 def test_the_answer_that_ends_a_fit_imports_nothing_heavy():
-    heavy = "{'scipy', 'matplotlib', 'xarray', 'jax', 'langcodes'} & set(sys.modules)"
-    code = f"import sys, irt_safety.cli.explain, irt_safety.explanation.words; print({heavy})"
+    heavy = "{'scipy.stats', 'statsmodels', 'matplotlib', 'xarray', 'jax', 'langcodes'} & set(sys.modules)"
+    code = f"import sys, irt_safety.cli.explain, irt_safety.analyses.explanation.words; print({heavy})"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

@@ -214,5 +214,5 @@ def test_ratios_average_one_over_all_pairings():
 
 
 def test_screening_imports_nothing_heavy():
-    code = "import sys, irt_safety.screening; print({'scipy', 'sklearn', 'jax'} & sys.modules.keys())"
+    code = "import sys, irt_safety.data.screening; print({'scipy', 'sklearn', 'jax'} & sys.modules.keys())"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
