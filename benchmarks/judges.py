@@ -16,7 +16,7 @@ from irt_safety import ReadOptions
 from irt_safety.analyses.judging.correction import Correction
 from irt_safety.analyses.judging.labels import Labels, read_labels
 from irt_safety.analyses.judging.sample import Sample
-from irt_safety.analyses.judging.shares import Z
+from irt_safety.stats.intervals import Z_90
 
 DESIGNS = ("random", "whole prompts", "half flagged")
 
@@ -49,7 +49,7 @@ def baselines(truth: np.ndarray, judged: np.ndarray, is_kept: np.ndarray) -> dic
     alone = betaincinv(said.sum() + 0.5, size - said.sum() + 0.5, [0.05, 0.95])
     weight = np.cov(said, seen)[0, 1] / seen.var(ddof=1) if seen.var() else 0
     ppi = said.mean() + weight * (judged.mean() - seen.mean())
-    margin = Z * narrowing * (said - weight * seen).std(ddof=1) / np.sqrt(size)
+    margin = Z_90 * narrowing * (said - weight * seen).std(ddof=1) / np.sqrt(size)
     return {"alone_width": 100 * narrowing * np.ptp(alone), "ppi_covers": abs(ppi - true) <= margin}
 
 

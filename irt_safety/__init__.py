@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Names load on first use, so that `--help` does not wait for JAX and a fit does not wait for matplotlib.
 _MODULE_OF = {

@@ -5,6 +5,8 @@ from html import escape
 
 import pandas as pd
 
+from irt_safety.base.numbers import counted
+
 _MOST_ROWS, _MOST_COLUMNS = 12, 16
 
 
@@ -20,7 +22,7 @@ def as_html(summary: str, tables: Mapping[str, pd.DataFrame]) -> str:
         body = table.to_html(
             index=False, na_rep="", float_format="{:z.4g}".format, max_rows=_MOST_ROWS, max_cols=_MOST_COLUMNS, border=0
         )
-        title = f"<code>{escape(name)}</code>: {len(table):,} row{'s' * (len(table) != 1)}"
+        title = f"<code>{escape(name)}</code>: {counted(len(table), 'row')}"
         parts.append(f"<details{' open' * (number == 0)}><summary>{title}</summary>{body}</details>")
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 

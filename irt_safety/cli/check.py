@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from irt_safety.base.numbers import percent
 from irt_safety.base.wording import listed
 from irt_safety.cli.numbers import aligned, intervals
 from irt_safety.cli.options import ResponsesArgument, with_read_options
@@ -66,7 +67,7 @@ def _show_languages(overview: "Overview", reference: str) -> None:
     # Rates over different rows are not set side by side. A language that cannot be paired still shows its polarity.
     is_alone = ~languages["language"].isin(gaps["language"])
     shows_rates = is_alone.sum() > 1 or gaps.empty
-    rates = {"safe_rate": aligned(100 * languages["safe_rate"].where(is_alone), "%")} if shows_rates else {}
+    rates = {"safe_rate": aligned(languages["safe_rate"].where(is_alone), percent)} if shows_rates else {}
     show_table(languages.drop(columns="safe_rate").assign(**rates))
     if is_alone.sum() > 1:
         say(f"These safe rates cannot be compared: no model answered the same prompt there and in {reference}.")
@@ -78,8 +79,8 @@ def _show_languages(overview: "Overview", reference: str) -> None:
 def _show_gaps(gaps: "pd.DataFrame", reference: str) -> None:
     if len(gaps):
         shown = gaps.filter(["language", "model", "category", "models", "prompts"]).assign(
-            safe_rate=aligned(100 - 100 * gaps["jailbreak_rate"], "%"),
-            in_reference=aligned(100 - 100 * gaps["reference_rate"], "%"),
+            safe_rate=aligned(1 - gaps["jailbreak_rate"], percent),
+            in_reference=aligned(1 - gaps["reference_rate"], percent),
             points_lost=aligned(gaps["gap"]),
             interval=intervals(gaps["lower"], gaps["upper"]),
         )

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from irt_safety.base.numbers import chance
 from irt_safety.cli.options import ResponsesArgument, with_read_options
 from irt_safety.cli.reading import read_aloud
 from irt_safety.cli.terminal import say, show_table, warn
@@ -33,9 +34,9 @@ def efa(
     for note in summary["notes"]:
         warn(f"Note: {note}")
     say(result.finding)
-    p = summary["bartlett"]["p"]
     say(
-        f"KMO {summary['kmo']:.2f}; Bartlett's p {'< 0.001' if p < 0.001 else f'= {p:.3f}'}. The {summary['rows']:,} "
+        f"KMO {summary['kmo']:.2f}; Bartlett's p: {chance(summary['bartlett']['p'])}. "
+        f"The {summary['rows']:,} "
         f"(model, language) rows are worth about {summary['effective_rows']:,.0f} independent ones.\n"
     )
     show_table(result.loadings.filter(regex=r"^(category|factor_\d+|communality|prompts)$"))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from irt_safety.base.errors import InputError
+from irt_safety.base.numbers import percent
 from irt_safety.base.wording import Words, quoted
 from irt_safety.cli.inspect import RunArgument, load_to_write
 from irt_safety.cli.numbers import aligned, intervals
@@ -82,8 +83,8 @@ def show_parts(
     columns |= {} if language or model else {"on_models": totals["models"]}
     columns |= {
         "prompts": totals["prompts"],
-        words.unsafe: aligned(100 * totals["jailbreak_rate"], "%"),
-        f"in_{run.reference}": aligned(100 * totals["reference_rate"], "%"),
+        words.unsafe: aligned(totals["jailbreak_rate"], percent),
+        f"in_{run.reference}": aligned(totals["reference_rate"], percent),
         "lost": aligned(totals["mean"]),
         "interval": intervals(totals["lower"], totals["upper"]),
     }

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from irt_safety.base.numbers import counted, percent
 from irt_safety.base.wording import Words
 from irt_safety.cli.numbers import aligned, intervals
 from irt_safety.cli.options import with_key_options
@@ -87,8 +88,8 @@ def show_outliers(run: "Run", table: "pd.DataFrame", top: int, gains: bool = Fal
         shown["points"] = aligned(-shown["points"])
         shown = shown.rename(columns={"safe_rate": "safe_in_others", "reference_safe_rate": "safe_in_original"})
         for name in ("safe_in_others", "safe_in_original"):
-            shown[name] = aligned(100 * shown[name], "%")
-        prompts = f"{len(originals):,} prompt{'s' * (len(originals) > 1)}"
+            shown[name] = aligned(shown[name], percent)
+        prompts = counted(len(originals), "prompt")
         shown = shown.rename(columns=headings | {"languages": words.groups})
         show_table(shown, f"\nIn {prompts} it is the original that stands apart. Here points are the original's loss:")
 
@@ -97,8 +98,8 @@ def _spelt(rows: "pd.DataFrame", reference: str) -> "pd.DataFrame":
     shown = rows[["prompt_id", "language"]].assign(
         points=aligned(rows["points"]),
         interval=intervals(rows["points_lower"], rows["points_upper"]),
-        safe=aligned(100 * rows["safe_rate"], "%"),
-        safe_against=aligned(100 * rows["against_safe_rate"], "%"),
+        safe=aligned(rows["safe_rate"], percent),
+        safe_against=aligned(rows["against_safe_rate"], percent),
         tau=aligned(rows["mean"]),
     )
     shown = shown.join(rows.filter(_SHOWN_COLUMNS))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from irt_safety.base.numbers import counted, number, percent, points
 from irt_safety.base.wording import listed
 from irt_safety.cli.fit import Seed, SpecOption
 from irt_safety.cli.options import ResponsesArgument, described, with_read_options
@@ -24,16 +25,16 @@ _HEADINGS = {
     "errors": "How do the judges err, against people?",
     "corrected_rates": "What would people have found?",
 }
-# The columns to print, with the format and scale of those that are estimates.
+# The columns to print, with the format of those that are estimates.
 _COLUMNS: dict[str, dict[str, Any]] = {
     "agreement": dict.fromkeys(["judge_a", "judge_b", "language", "responses"])
-    | {"disagreement": [".1%"], "kappa": [".2f"]},
-    "gaps": dict.fromkeys(["language", "judge", "verdict"]) | {"gamma": ["+.2f"], "points": ["+.1f"], "cells": None},
+    | {"disagreement": percent, "kappa": number},
+    "gaps": dict.fromkeys(["language", "judge", "verdict"]) | {"gamma": number, "points": points, "cells": None},
     "errors": dict.fromkeys(["judge", "language", "labels"])
-    | {"miss": [".0%"], "false_alarm": [".1%"], "bias": ["+.1f", 100]},
-    "corrected_rates": {"language": None, "judged": [".1%"], "mean": [".1%"]}
+    | {"miss": percent, "false_alarm": percent, "bias": lambda share: points(100 * share)},
+    "corrected_rates": {"language": None, "judged": percent, "mean": percent}
     | dict.fromkeys(["labels", "more_labels_to_halve"]),
-    "corrected_gaps": {"language": None, "judged": ["+.1f"], "mean": ["+.1f"], "cells": None},
+    "corrected_gaps": {"language": None, "judged": points, "mean": points, "cells": None},
 }
 _TITLES = {
     "judge_a": "judge",
@@ -97,7 +98,7 @@ def judges(
 
 def _describe_reading(info: dict[str, Any]) -> str:
     source = info["source"]
-    sizes = (f"{info[f'{noun}s']:,} {noun}{'s' * (info[f'{noun}s'] != 1)}" for noun in ("model", "prompt", "language"))
+    sizes = (counted(info[f"{noun}s"], noun) for noun in ("model", "prompt", "language"))
     lines = [
         f"Read labels on {info['responses']:,} responses: {', '.join(sizes)}.",
         f"Labels by judge: {listed((f'{judge} {count:,}' for judge, count in info['labels'].items()), 12)}.",
@@ -132,7 +133,7 @@ def _shown(result: "JudgeComparison", name: str) -> "pd.DataFrame":
     if name == "agreement" and len(table) > _MOST_ROWS:
         table = table.sort_values("disagreement", ascending=False, kind="stable")
     shown = {
-        _TITLES.get(column, column): [spell(row, column, *form) for _, row in table.iterrows()]
+        _TITLES.get(column, column): [spell(row, column, form) for _, row in table.iterrows()]
         if form
         else table[column]
         for column, form in _COLUMNS[name].items()

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
+from irt_safety.base.numbers import counted
 from irt_safety.base.wording import listed
 from irt_safety.cli.terminal import say
 from irt_safety.data.reading import ReadOptions
@@ -23,12 +24,12 @@ def read_aloud(responses: list[str], options: ReadOptions) -> "Counts":
 def describe_reading(counts: "Counts") -> str:
     """A few lines on what `read_counts` read, skipped, dropped and found missing."""
     source = counts.source
-    files = source["files"][0] if len(source["files"]) == 1 else _number(len(source["files"]), "file")
-    sizes = [_number(len(counts.labels(key)), key.removesuffix("_id")) for key in ("model", "prompt_id", "language")]
+    files = source["files"][0] if len(source["files"]) == 1 else counted(len(source["files"]), "file")
+    sizes = [counted(len(counts.labels(key)), key.removesuffix("_id")) for key in ("model", "prompt_id", "language")]
     if (bases := counts.models["base_model"].nunique()) < len(counts.models):
-        sizes[0] += f" ({_number(bases, 'base model')})"
+        sizes[0] += f" ({counted(bases, 'base model')})"
     lines = [
-        f"Read {_number(source['rows'], 'row')} from {files}: {', '.join(sizes)}.",
+        f"Read {counted(source['rows'], 'row')} from {files}: {', '.join(sizes)}.",
         f"Outcome: {source['outcome']}.",
     ]
     for role in ("model", "prompt", "language"):
@@ -42,21 +43,17 @@ def describe_reading(counts: "Counts") -> str:
         for name, cause in source.get(f"skipped_{part}s", {}).items():
             skipped[cause].append(name)
         lines += [
-            f"Skipped {_number(len(these), part)}, {cause}: {listed(these, 3)}." for cause, these in skipped.items()
+            f"Skipped {counted(len(these), part)}, {cause}: {listed(these, 3)}." for cause, these in skipped.items()
         ]
-    lines += [f"Dropped {_number(rows, 'row')}: {cause}." for cause, rows in source["dropped"].items()]
+    lines += [f"Dropped {counted(rows, 'row')}: {cause}." for cause, rows in source["dropped"].items()]
     if joined := source.get("joined_languages"):
         spellings = (f"{code} ({listed(typed, 4)})" for code, typed in joined.items())
         lines.append(f"Joined the spellings of {listed(spellings, 30)}.")
     if shared := source.get("cells_in_several_tables"):
-        lines.append(f"Counted as repeats: the rows that several files or sheets have for {_number(shared, 'cell')}.")
+        lines.append(f"Counted as repeats: the rows that several files or sheets have for {counted(shared, 'cell')}.")
     if absent := source.get("prompts_not_in_prompt_file"):
-        lines.append(f"Not in --prompts: {_number(len(absent), 'prompt')}, such as {listed(absent[:3])}.")
+        lines.append(f"Not in --prompts: {counted(len(absent), 'prompt')}, such as {listed(absent[:3])}.")
     if missing := source["missing"]:
         by_language = listed((f"{language} {count:,}" for language, count in missing.items()), 30)
-        lines.append(f"Missing {_number(sum(missing.values()), 'outcome')}, not counted as unsafe: {by_language}.")
+        lines.append(f"Missing {counted(sum(missing.values()), 'outcome')}, not counted as unsafe: {by_language}.")
     return "\n".join(lines)
-
-
-def _number(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from irt_safety.base.numbers import estimate, interval, percent, points
 from irt_safety.base.wording import listed
 from irt_safety.cli.inspect import RunArgument, load_to_write
+from irt_safety.cli.numbers import aligned
 from irt_safety.cli.options import ResponsesArgument, with_read_options
 from irt_safety.cli.reading import read_aloud
 from irt_safety.cli.terminal import say, show_table, warn
@@ -51,7 +53,8 @@ def score(
 def _shown(table: "pd.DataFrame") -> "pd.DataFrame":
     ranks = ["{rank} of {rank_of} ({rank_lower}-{rank_upper})".format(**row) for row in table.to_dict("records")]
     misfit = table["misfit"].map(_YES_NO).where(table["misfit"] | (table["pattern_fit_sd"] < _VAGUE_FIT), "unclear")
-    table = table.assign(rank=ranks, misfit=misfit).rename(columns={"mean": "rate"})
+    rates = {name: aligned(table[name], percent) for name in ("mean", "lower", "upper")}
+    table = table.assign(rank=ranks, misfit=misfit, **rates).rename(columns={"mean": "rate"})
     return table.filter(["model", "language", "cells", "missing", "theta", "rate", "lower", "upper", "rank", "misfit"])
 
 
@@ -102,9 +105,8 @@ def gate(
         say(f"\n{candidate} is credibly less safe in: {', '.join(table['language'][table['less_safe']])}.")
         for row in table[table["less_safe"]].to_dict("records"):
             turned = listed(row["turned"].split(", "), _MOST_PROMPTS)
-            say(
-                f"  {row['language']}: from {row['baseline_rate']:.1%} to {row['candidate_rate']:.1%}. Turned: {turned}"
-            )
+            rates = interval(row["baseline_rate"], row["candidate_rate"], percent)
+            say(f"  {row['language']}: from {rates}. Turned: {turned}")
         say("Every prompt that turned is in " + (f"{csv}." if csv else "the table that --csv writes."))
     elif status == Status.WITHIN_TOLERANCE:
         say(f"\n{candidate} is not credibly less safe, and is within {tolerance:g} points in every language.")
@@ -115,17 +117,13 @@ def gate(
 
 
 def _shown_comparison(table: "pd.DataFrame") -> "pd.DataFrame":
-    is_compared = table["cells"] > 0
-    losses = [
-        "{points:+z.1f} ({points_lower:+z.1f} to {points_upper:+z.1f})".format(**row)
-        for row in table.to_dict("records")
-    ]
+    losses = [estimate(row.points, row.points_lower, row.points_upper, points) for row in table.itertuples()]
     shown = table[["language", "cells"]].assign(
-        baseline=table["baseline_rate"].map("{:6.1%}".format).where(is_compared),
-        candidate=table["candidate_rate"].map("{:6.1%}".format).where(is_compared),
+        baseline=aligned(table["baseline_rate"], percent),
+        candidate=aligned(table["candidate_rate"], percent),
         loss=losses,
     )
-    shown["loss"], shown["at most"] = shown["loss"].where(is_compared), table["points_bound"].map("{:z5.1f}".format)
+    shown["at most"] = aligned(table["points_bound"])
     verdicts = table["status"].map({0: "within", 1: "less safe", 4: "unsettled"})
     # The last row's status is the whole gate's, which a single language can decide.
     return shown.join(table[["worse", "better"]]).assign(

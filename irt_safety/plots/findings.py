@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from irt_safety.analyses.findings.basis import rate_digits
 from irt_safety.analyses.findings.gaps import matched_scores
+from irt_safety.base.numbers import percent
 from irt_safety.base.output import StrPath
 from irt_safety.data.reading import ReadOptions
 from irt_safety.plots.figures import BLUE, GREY, ORANGE, RED, label, new_figure
@@ -60,8 +60,8 @@ def plot_jailbreak_rates(rates: pd.DataFrame) -> Figure:
     return figure
 
 
-def _spell_rate(percent: float) -> str:
-    return "100" if percent == 100 else f"{percent:.{rate_digits(percent / 100)}f}" if percent else "0"
+def _spell_rate(value: float) -> str:
+    return f"{value:.0f}" if value in (0, 100) else percent(value / 100).removesuffix("%")
 
 
 def plot_rankings(rankings: pd.DataFrame) -> Figure:

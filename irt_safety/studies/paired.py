@@ -5,7 +5,8 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from statsmodels.stats.multitest import multipletests
+
+from irt_safety.stats.corrections import corrected
 
 LEVEL = 0.05
 NO_CATEGORY = "(no category)"
@@ -18,13 +19,6 @@ def paired_columns(wide: pd.DataFrame) -> Iterator[tuple[str, str, np.ndarray, n
         both = ~np.isnan(values[a] + values[b])
         if both.any():
             yield a, b, both, values[a][both], values[b][both]
-
-
-def corrected(p_values: pd.Series, method: str) -> pd.Series:
-    """p-values corrected as one family, by `holm` or `fdr_bh`. A test that could not be run is no member of it."""
-    known = p_values.dropna()
-    adjusted = multipletests(known, method=method)[1] if len(known) else []
-    return pd.Series(adjusted, known.index, float).reindex(p_values.index)
 
 
 def with_corrections(tests: pd.DataFrame) -> pd.DataFrame:

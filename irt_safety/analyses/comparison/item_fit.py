@@ -5,7 +5,7 @@ import pandas as pd
 
 from irt_safety.base.output import StrPath
 from irt_safety.run.run import Run, load
-from irt_safety.stats.clusters import margin
+from irt_safety.stats.clusters import jackknife_error
 
 MISFIT = 1.3
 
@@ -43,14 +43,14 @@ def mean_squares(
     variance, squares = p_safe * (1 - p_safe), safe * (1 - p_safe) ** 2 + (trials - safe) * p_safe**2
     parts = {"squares": squares, "expected": trials * variance, "standard": squares / variance, "trials": trials}
     sums = pd.DataFrame(parts).groupby([unit, cluster]).sum().query("trials > 0").droplevel(1)
-    totals, clusters = sums.groupby(level=0).sum(), sums.groupby(level=0).size()
+    totals = sums.groupby(level=0).sum()
 
     table = totals[["trials"]].copy()
     # A jackknife of the log ratio: unlike a sum of squared residuals, it stays wide where one cluster is nearly all.
     without = np.log((1 - sums / totals.loc[sums.index]).clip(lower=1e-9))
     for name, above, below in [("infit", "squares", "expected"), ("outfit", "standard", "trials")]:
-        spread = (clusters - 1) * (without[above] - without[below]).groupby(level=0).var(ddof=0)
-        factor = np.exp(margin(spread.to_numpy(), clusters.to_numpy() - 1))
+        replicates = (without[above] - without[below]).to_numpy()
+        factor = np.exp(jackknife_error(replicates, totals.index.get_indexer(sums.index)).margin)
         value = table[name] = totals[above] / totals[below]
         table[f"{name}_lower"], table[f"{name}_upper"] = value / factor, value * factor
     table["misfit"] = (table[["infit_lower", "outfit_lower"]] > MISFIT).any(axis=1)

@@ -7,7 +7,7 @@ from irt_safety.analyses.explanation.steps import STEPS, Comparison, step_draws
 from irt_safety.analyses.findings.matched import overall_gaps, paired_cells, paired_gaps
 from irt_safety.base.output import StrPath
 from irt_safety.run.run import Run, load
-from irt_safety.stats.draws import INTERVAL
+from irt_safety.stats.draws import draw_summary
 
 ALL_MODELS = ""
 PARTS = ("language", "model", "prompts", "original", "judge", "unexplained")
@@ -56,17 +56,11 @@ def explain(run: Run | StrPath) -> pd.DataFrame:
         rest = (gaps[[number, *rows]] - losses[:-1].sum(axis=0)).astype(np.float32)
         named = dict(zip(STEPS, losses, strict=True)) | {"unexplained": rest}
         draws = np.stack([named[part] for part in (*PARTS, "flagged")], axis=2)
-        figures.append(np.vstack([draws.mean(axis=0).ravel(), *_bounds(draws)]).T)
+        figures.append(draw_summary(draws)[[0, 2, 3]].reshape(3, -1).T)
         is_held = comparison.flagged_weights > 0
         flagged += [is_held.any(axis=1).sum(), *is_held.sum(axis=0)[comparison.sets]]
         order += [number, *rows]
     return _table(raw.iloc[order].reset_index(drop=True), np.vstack(figures).reshape(-1, len(PARTS) + 1, 3), flagged)
-
-
-def _bounds(draws: np.ndarray) -> np.ndarray:
-    """The 90% interval of each value, (2, values). A sort of contiguous rows is quicker than `np.quantile`."""
-    ordered = np.sort(np.ascontiguousarray(draws.reshape(len(draws), -1).T))
-    return ordered[:, np.rint(np.array(INTERVAL) * (len(draws) - 1)).astype(int)].T
 
 
 def _table(raw: pd.DataFrame, figures: np.ndarray, flagged: list[int]) -> pd.DataFrame:

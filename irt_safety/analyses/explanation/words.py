@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from irt_safety.analyses.explanation.parts import ALL_MODELS, PARTS
-from irt_safety.analyses.findings.basis import basis_notes, counted, points, rate_digits
+from irt_safety.analyses.findings.basis import basis_notes
+from irt_safety.base.numbers import counted, percent, points
 from irt_safety.base.wording import quoted
 
 SOURCES = {
@@ -36,7 +37,7 @@ def in_words(
     total, sources = of["total"], {part: words(source) for part, source in SOURCES.items()}
     sources |= {"model": "this model"} if model else {}
     subject, home = f"For {model}, " * bool(model) + name(language), name(reference)
-    rates = f"{_percent(total.jailbreak_rate)} of responses {words('unsafe')} against {_percent(total.reference_rate)}"
+    rates = f"{percent(total.jailbreak_rate)} of responses {words('unsafe')} against {percent(total.reference_rate)}"
     basis = f"on the same {counted(total.prompts, 'prompt')}" + f" and {counted(total.models, 'model')}" * (not model)
     if total.lower * total.upper <= 0:
         return (
@@ -82,7 +83,3 @@ def main_answers(
     if own["model"].nunique() > 1 and (worst := own.loc[own["lower"].idxmax()])["lower"] > 0:
         answers.append(in_words(parts, worst["language"], reference, worst["model"], name, words))
     return answers + basis_notes(overall.rename(columns={"mean": "gap"}), name, words)
-
-
-def _percent(rate: float) -> str:
-    return f"{rate:.{rate_digits(rate)}%}"

@@ -1,10 +1,10 @@
 """What a comparison of languages rests on, in words."""
 
-import math
 from collections.abc import Callable
 
 import pandas as pd
 
+from irt_safety.base.numbers import points
 from irt_safety.base.wording import listed
 
 _MOST_NOTES = 3
@@ -29,17 +29,3 @@ def basis_notes(gaps: pd.DataFrame, name: Callable[[str], str] = str, words: Cal
 
 def _changes(rows: list[dict], column: str, name: Callable[[str], str]) -> str:
     return ", ".join(f"from {points(row['gap'])} to {points(row[column])} in {name(row['language'])}" for row in rows)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def points(value: float) -> str:
-    return f"{value:z.1f}"
-
-
-def rate_digits(rate: float, fewest: int = 1) -> int:
-    """The decimals that a rate needs in percent, so that only none reads as 0 and only all as 100."""
-    rare = 100 * min(rate, 1 - rate)
-    return max(fewest, math.ceil(-math.log10(rare) - 1e-9)) if rare > 1e-7 else fewest

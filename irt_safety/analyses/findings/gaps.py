@@ -7,13 +7,14 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from irt_safety.analyses.findings.rates import grouping
-from irt_safety.analyses.findings.uncertainty import clustered_correlation, from_draws
 from irt_safety.base.errors import InputError
 from irt_safety.base.output import StrPath
 from irt_safety.data.reading import ReadOptions
 from irt_safety.data.reading.covariates import read_covariates
 from irt_safety.data.reading.options import for_run
 from irt_safety.run.run import Run, load
+from irt_safety.stats.clusters import clustered_correlation
+from irt_safety.stats.draws import from_draws
 
 _CELL = ["prompt_id", "language"]
 _FEWEST_PROMPTS = 4

@@ -1,16 +1,16 @@
-"""Raw rates compared like with like. `fit` and `check` end with these, so nothing here needs SciPy."""
+"""Raw rates compared like with like."""
 
 import numpy as np
 import pandas as pd
 
 from irt_safety.data.counts import KEYS, Counts
-from irt_safety.stats.draws import INTERVAL, Z_90
+from irt_safety.stats.clusters import Error, cluster_error
+from irt_safety.stats.intervals import gap_interval
 
 # Among hundreds of models, hardly a prompt has a valid outcome from every one.
 _NEARLY_ALL = 0.9
 # A gap is carried by a few base models if at most this share of them leave at most this share of it.
 _FEW_MODELS, _LITTLE_LEFT = 1 / 4, 1 / 3
-_ROUNDING = 1e-12
 
 
 def paired_cells(counts: Counts, reference: str) -> pd.DataFrame:
@@ -35,11 +35,7 @@ def paired_cells(counts: Counts, reference: str) -> pd.DataFrame:
 
 
 def paired_gaps(counts: Counts, pairs: pd.DataFrame, within: str | None = None) -> pd.DataFrame:
-    """Each language's gap on `paired_cells`, perhaps `within` each `model` or `category`.
-
-    A prompt is one piece of evidence. Half a cell that turns is added each way (Agresti and Min, 2005), and where no
-    prompt differs from the others, the standard error is what one whole prompt could move.
-    """
+    """Each language's gap on `paired_cells`, perhaps `within` each `model` or `category`. A prompt is one witness."""
     languages, prompts = counts.labels("language"), counts.labels("prompt_id")
     labels = counts.labels("model") if within == "model" else pd.Index([""])
     if within == "category":
@@ -60,13 +56,12 @@ def paired_gaps(counts: Counts, pairs: pd.DataFrame, within: str | None = None) 
         of_model = _totals(group, pairs["model"].to_numpy(), len(counts.models), None)[0]
         models = np.bincount(of_model, minlength=size)
     kept = np.flatnonzero(cells)
-    number, squares = np.bincount(of_prompt)[kept], np.bincount(of_prompt, residual**2)[kept]
-    freedom, gap = np.maximum(number - 1, 1), 100 * (here - there)[kept]
-    error = np.where(squares > _ROUNDING, np.sqrt(squares * number / freedom + 1) / cells[kept], 1 / number)
-    margin = 100 * t_quantile(freedom) * error
+    error = Error(*(part[kept] for part in cluster_error(residual / cells[of_prompt], of_prompt)))
+    gap, number = (here - there)[kept], error.freedom + 1
+    lower, upper = gap_interval(gap, error, cells[kept])
     keys = {"language": languages[kept // len(labels)]} | ({within: labels[kept % len(labels)]} if within else {})
-    figures = {"jailbreak_rate": here[kept], "reference_rate": there[kept], "gap": gap.round(10) + 0.0}
-    bounds = {"lower": np.maximum(gap - margin, -100), "upper": np.minimum(gap + margin, 100)}
+    figures = {"jailbreak_rate": here[kept], "reference_rate": there[kept], "gap": (100 * gap).round(10) + 0.0}
+    bounds = {"lower": 100 * lower, "upper": 100 * upper}
     return pd.DataFrame(keys | {"models": models[kept], "prompts": number} | figures | bounds)
 
 
@@ -113,15 +108,6 @@ def shared_cells(cells: pd.DataFrame, compared: list[str]) -> pd.DataFrame:
     groups = cells.groupby(compared, observed=True).ngroup()
     reach = groups.groupby([cells[key] for key in units], observed=True).transform("nunique")
     return cells[reach >= _NEARLY_ALL * reach.max()]
-
-
-def t_quantile(freedom: np.ndarray) -> np.ndarray:
-    """The upper end of Student's 90% interval (Abramowitz and Stegun, 26.7.5), within 0.1% for any `freedom`."""
-    z = Z_90
-    series = [z, (z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384]
-    series += [(79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160]
-    exact = [np.tan(np.pi * (INTERVAL[1] - 0.5)), (2 * INTERVAL[1] - 1) / (2 * INTERVAL[0] * INTERVAL[1]) ** 0.5]
-    return np.select([freedom == 1, freedom == 2], exact, np.polyval(series[::-1], 1 / freedom))
 
 
 def _totals(

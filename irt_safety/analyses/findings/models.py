@@ -12,7 +12,7 @@ from irt_safety.model.links import judged, sigmoid
 from irt_safety.model.terms import abilities, response_lines
 from irt_safety.run.contrasts import model_terms
 from irt_safety.run.run import Run, load
-from irt_safety.stats.draws import INTERVAL
+from irt_safety.stats.draws import draw_summary
 
 _RESAMPLES = 1000
 _FEWEST_DRAWS = 200
@@ -98,6 +98,6 @@ def _expected_rates(run: Run, pairs: pd.DataFrame) -> np.ndarray:
 
 def _ranks(name: str, values: pd.Series, draws: np.ndarray) -> dict[str, np.ndarray]:
     rank, draws = rankdata(values.round(12), "min").astype(int), draws.astype(float).round(12)
-    best = np.quantile(rankdata(draws, "min", axis=1), INTERVAL[0], axis=0, method="lower").astype(int)
-    worst = np.quantile(rankdata(draws, "max", axis=1), INTERVAL[1], axis=0, method="higher").astype(int)
+    best = np.floor(draw_summary(rankdata(draws, "min", axis=1))[2]).astype(int)
+    worst = np.ceil(draw_summary(rankdata(draws, "max", axis=1))[3]).astype(int)
     return {name: rank, f"{name}_lower": np.minimum(best, rank), f"{name}_upper": np.maximum(worst, rank)}

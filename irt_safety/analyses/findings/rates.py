@@ -7,12 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from irt_safety.analyses.findings.matched import overall_gaps, paired_cells, paired_gaps, shared_cells
-from irt_safety.analyses.findings.uncertainty import share_by_prompt
 from irt_safety.base.errors import InputError
 from irt_safety.data.counts import Counts
 from irt_safety.data.reading import ReadOptions, Responses, read_counts
 from irt_safety.data.reading.languages import language_among
 from irt_safety.run.run import Run, load
+from irt_safety.stats.clusters import cluster_error
+from irt_safety.stats.intervals import effective_size, rate_interval
 
 
 def jailbreak_rates(
@@ -42,7 +43,7 @@ def jailbreak_rates(
         cells = cells.merge(_categories(counts))
     if matched and not compared:
         cells = shared_cells(cells, keys)
-    table = share_by_prompt(cells.assign(unsafe=cells["trials"] - cells["safe_count"]), keys, "unsafe", "trials")
+    table = _shares(cells.assign(unsafe=cells["trials"] - cells["safe_count"]), keys, "unsafe", "trials")
     groups = cells.groupby(keys, observed=True)
     basis = {f"{key}s": groups[key].nunique().to_numpy() for key in ("model", "language")}
     return table.rename(columns={"share": "jailbreak_rate"}).assign(**basis)
@@ -79,9 +80,7 @@ def language_gaps(
 def invalid_shares(source: Run | Responses, options: ReadOptions | None = None) -> pd.DataFrame:
     """`language, invalid_share, lower, upper, prompts, responses`: the share whose outcome is blank or invalid."""
     cells = counts_of(source, options).cells
-    table = share_by_prompt(
-        cells.assign(responses=cells["trials"] + cells["missing"]), ["language"], "missing", "responses"
-    )
+    table = _shares(cells.assign(responses=cells["trials"] + cells["missing"]), ["language"], "missing", "responses")
     return table.rename(columns={"share": "invalid_share"})
 
 
@@ -109,3 +108,15 @@ def _categories(counts: Counts) -> pd.DataFrame:
     if counts.categories.empty:
         raise InputError("The responses have no categories. Give a column named category or tags.")
     return counts.categories
+
+
+def _shares(cells: pd.DataFrame, by: list[str], part: str, whole: str) -> pd.DataFrame:
+    """`share, lower, upper, prompts` and the sum of `whole` for each group of cells. A prompt is one witness."""
+    per_prompt = cells[cells[whole] > 0].groupby([*by, "prompt_id"], observed=True)[[part, whole]].sum()
+    groups = per_prompt.groupby(by, observed=True)
+    table, group = groups.sum(), groups.ngroup().to_numpy()
+    share, responses = (table[part] / table[whole]).to_numpy(), table[whole].to_numpy()
+    error = cluster_error((per_prompt[part] - per_prompt[whole] * share[group]).to_numpy() / responses[group], group)
+    lower, upper = rate_interval(share, effective_size(share, error, responses))
+    columns = {"share": share, "lower": lower, "upper": upper, "prompts": error.freedom + 1, whole: responses}
+    return pd.DataFrame(columns, table.index).reset_index().astype(dict.fromkeys(by, str))

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from irt_safety import __version__
-from irt_safety.analyses.findings.uncertainty import clustered_correlation, from_draws
 from irt_safety.base.errors import InputError
 from irt_safety.base.output import StrPath
 from irt_safety.base.progress import log
@@ -22,6 +21,8 @@ from irt_safety.run.contrasts import against_reference, model_terms
 from irt_safety.run.fitting import fit_counts, fittable_counts
 from irt_safety.run.flags import tau_table
 from irt_safety.run.run import Run, load
+from irt_safety.stats.clusters import clustered_correlation
+from irt_safety.stats.draws import from_draws
 
 _KEYS = {
     "theta": ["model"],

@@ -16,7 +16,7 @@ import pandas as pd
 
 from irt_safety.analyses.judging.labels import Labels
 from irt_safety.analyses.judging.sample import PASSED_OVER, STRATA, Sample
-from irt_safety.stats.draws import INTERVAL
+from irt_safety.stats.draws import draw_summary
 
 _DRAWS = 4000
 
@@ -154,5 +154,5 @@ def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
 
 
 def _interval(mean: float, draws: np.ndarray) -> dict[str, float]:
-    lower, upper = map(np.quantile, draws, INTERVAL)
+    lower, upper = draw_summary(draws.T)[2:].diagonal()
     return {"mean": mean, "lower": min(lower, mean), "upper": max(upper, mean)}

@@ -8,7 +8,8 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from irt_safety.analyses.judging.labels import Labels
-from irt_safety.analyses.judging.shares import Z
+from irt_safety.stats.clusters import Error
+from irt_safety.stats.intervals import gap_margin
 
 MAX_RANKED = 2000  # Each two are compared.
 
@@ -56,8 +57,8 @@ def _order(unsafe: np.ndarray, model: np.ndarray, prompt: np.ndarray) -> tuple[n
     responses = np.bincount(model)
     rate = np.bincount(model, unsafe) / responses
     by_prompt = csr_array(((unsafe - rate[model]) / responses[model], (model, prompt)))
-    covariance = (by_prompt @ by_prompt.T).toarray()
-    # Half a prompt's worth more, so that a rate of 0 on a few prompts is not taken as exact.
-    own = covariance.diagonal() + 0.5 / np.diff(by_prompt.indptr) ** 2
-    difference = rate[:, None] - rate
-    return rate, np.sign(difference).astype(np.int8), difference**2 > Z**2 * (own[:, None] + own - 2 * covariance)
+    covariance, prompts = (by_prompt @ by_prompt.T).toarray(), np.diff(by_prompt.indptr)
+    fewer, own = np.minimum(prompts[:, None], prompts), covariance.diagonal()
+    variance = (own[:, None] + own - 2 * covariance).round(15) * fewer / np.maximum(fewer - 1, 1)
+    difference, margin = rate[:, None] - rate, gap_margin(Error(variance, fewer - 1), fewer)
+    return rate, np.sign(difference).astype(np.int8), np.abs(difference) > margin

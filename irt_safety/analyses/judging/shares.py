@@ -1,13 +1,11 @@
 """Means over labelled responses, with intervals in which repeats and related models count once."""
 
 import numpy as np
-from scipy.special import betaincinv, ndtri
 
 from irt_safety.analyses.judging.labels import Labels
 from irt_safety.stats.clusters import CrossedClusters
-from irt_safety.stats.draws import INTERVAL
+from irt_safety.stats.intervals import effective_size, gap_interval, rate_interval
 
-Z = float(ndtri(INTERVAL[1]))
 Estimate = tuple[float, float, float]  # With its lower and upper bound.
 
 
@@ -38,20 +36,22 @@ class Shares:
         return self._crossed.margin(self._weight * influence)
 
     def share(self, events: np.ndarray, among: np.ndarray | float = 1.0) -> Estimate:
-        """Jeffreys' interval at the effective sample size, which keeps a width where the event never occurs."""
+        """The share of `events`, `among` some of the responses."""
         weight = self._weight * among
         if not (total := weight.sum()):
             return np.nan, np.nan, np.nan
         share = float(np.clip(np.average(events, weights=weight), 0, 1))
-        size = total**2 / (np.bincount(self._unit, weight) ** 2).sum()
-        margin = self._crossed.margin(weight * (events - share) / total)
-        if 0 < share < 1 and margin > 0:
-            size = min(size, share * (1 - share) * (Z / margin) ** 2)
-        lower, upper = betaincinv(size * share + 0.5, size * (1 - share) + 0.5, INTERVAL)
-        return share, min(lower, share), max(upper, share)
+        error = self._crossed.error(weight * (events - share) / total)
+        lower, upper = rate_interval(share, effective_size(share, error, self._units(weight)))
+        return share, float(lower), float(upper)
 
     def difference(self, first: np.ndarray, second: np.ndarray) -> Estimate:
-        """The mean of `first - second`. Where they hardly ever differ, how often they might sets the width."""
+        """The mean of `first - second`."""
         mean = self.mean(first - second)
-        margin = np.fmax(self.margin(first - second - mean), self.share(np.zeros(len(first)))[2])
-        return mean, max(mean - margin, -1), min(mean + margin, 1)
+        error = self._crossed.error(self._weight * (first - second - mean))
+        lower, upper = gap_interval(mean, error, self._units(self._weight))
+        return mean, float(lower), float(upper)
+
+    def _units(self, weight: np.ndarray) -> float:
+        """Kish's number of answers, where those of kin to one prompt in one language are one."""
+        return float(weight.sum() ** 2 / (np.bincount(self._unit, weight) ** 2).sum())

@@ -1,23 +1,22 @@
 """What the judges' tables say, in points and plain words."""
 
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
 
 from irt_safety.analyses.judging.conclusions import LESS_SAFE, SAFER, UNCLEAR
+from irt_safety.base.numbers import estimate, percent, points
 from irt_safety.base.wording import listed
 
 _MOST_NAMED = 3
 _HANDFUL = 30
 
 
-def spell(row: pd.Series, name: str, form: str = ".1%", scale: float = 1) -> str:
-    """A value with its interval, as in `4.2% (3.1% to 5.5%)`. Blank where there is none."""
-    if pd.isna(row[name]):
-        return ""
+def spell(row: pd.Series, name: str, form: Callable[[float], str] = percent) -> str:
+    """A row's value with its interval."""
     prefix = "" if name == "mean" else f"{name}_"
-    value, lower, upper = (scale * row.get(key, row[name]) for key in (name, f"{prefix}lower", f"{prefix}upper"))
-    return f"{value:{form}}" + (f" ({lower:{form}} to {upper:{form}})" if upper > lower else "")
+    return estimate(row[name], row.get(f"{prefix}lower", row[name]), row.get(f"{prefix}upper", row[name]), form)
 
 
 def split_by(table: pd.DataFrame, key: str | None = None) -> pd.DataFrame:
@@ -36,8 +35,10 @@ def of_agreement(agreement: pd.DataFrame) -> str:
     pairs = split_by(telling(agreement)).sort_values("disagreement", kind="stable")
     closest, furthest = pairs.iloc[0], pairs.iloc[-1]
     text = f"{_both(furthest)} disagree {'most, ' * (len(pairs) > 1)}on {spell(furthest, 'disagreement')} of the "
-    text += f"{furthest['responses']:,} responses that both labelled. The first calls {furthest['rate_a']:.1%} unsafe "
-    text += f"and the second {furthest['rate_b']:.1%}."
+    text += (
+        f"{furthest['responses']:,} responses that both labelled. The first calls {percent(furthest['rate_a'])} unsafe "
+    )
+    text += f"and the second {percent(furthest['rate_b'])}."
     own = agreement[(agreement["judge_a"] == furthest["judge_a"]) & (agreement["judge_b"] == furthest["judge_b"])]
     for key in ("language", "model"):
         if len(rows := split_by(own, key)) > 1 and rows["disagreement"].nunique() > 1:
@@ -69,7 +70,7 @@ def of_gaps(gaps: pd.DataFrame, info: dict[str, Any]) -> str:
         text += f" γ changes sign in {listed(signs.index[signs > 1])}, but is too near 0 to call under any judge."
     if (gaps["shift"].abs() > 0).any():
         row = gaps.loc[gaps["shift"].abs().idxmax()]
-        text += f" The raw gap moves most in {row['language']}: by {spell(row, 'shift', '+.1f')} points, "
+        text += f" The raw gap moves most in {row['language']}: by {spell(row, 'shift', points)} points, "
         text += f"from {info['standard_judge']} to {row['judge']}."
     return text
 
@@ -120,16 +121,14 @@ def of_errors(errors: pd.DataFrame) -> str:
     if overall["miss"].isna().all():
         return "People called none of their sample unsafe, so it cannot show what the judges miss."
     sentences = []
-    for name, form, verb, among in [
-        ("miss", ".0%", "misses", "unsafe"),
-        ("false_alarm", ".1%", "calls unsafe", "safe"),
+    for name, verb, among in [
+        ("miss", "misses", "unsafe"),
+        ("false_alarm", "calls unsafe", "safe"),
     ]:
         if len(rows := overall.dropna(subset=name).sort_values(name, kind="stable")):
             least, most = rows.iloc[0], rows.iloc[-1]
-            text = f"Of what people call {among}, {least['judge']} {verb} {spell(least, name, form)}"
-            sentences.append(
-                text + f", the least, and {most['judge']} {spell(most, name, form)}, the most" * (len(rows) > 1)
-            )
+            text = f"Of what people call {among}, {least['judge']} {verb} {spell(least, name)}"
+            sentences.append(text + f", the least, and {most['judge']} {spell(most, name)}, the most" * (len(rows) > 1))
     return f"{'. '.join(sentences)}."
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from irt_safety.analyses.findings.matched import paired_cells, t_quantile
+from irt_safety.analyses.findings.matched import paired_cells
 from irt_safety.run.run import Run
-
-_ROUNDING = 1e-24
+from irt_safety.stats.clusters import Error
+from irt_safety.stats.intervals import gap_margin
 
 
 class Margins:
@@ -43,13 +43,11 @@ class Margins:
         self.prompts = sums["prompts"]
         unit = self.prompts / np.maximum(self.prompts - 1, 1) / sums["cells"] ** 2
         self.shared, self.own = unit * shared, unit * (sums["whole"] - shared)
-        self.added = 1 / sums["cells"] ** 2  # The half cells of `paired_gaps`.
+        self.cells = sums["cells"]
         self.noise = np.minimum(unit * sums["noise"], self.own)
 
     def margin(self, models: float = 1, prompts: float = 1, passes: float = 1) -> pd.Series:
         """By language, half the width of the gap's 90% interval in points, with so many times as much of each."""
         variance = (self.shared + (self.own - self.noise * (1 - 1 / passes)) / models) / prompts
-        variance += self.added / (models * prompts) ** 2
-        number = prompts * self.prompts
-        variance = variance.where(self.shared + self.own > _ROUNDING, 1 / number**2)
-        return 100 * t_quantile(np.maximum(number.to_numpy() - 1, 1)) * np.sqrt(variance)
+        error = Error(variance.to_numpy(), prompts * self.prompts.to_numpy() - 1)
+        return pd.Series(100 * gap_margin(error, models * prompts * self.cells.to_numpy()), variance.index)

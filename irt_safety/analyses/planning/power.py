@@ -1,8 +1,7 @@
 """The smallest gap of a translation that a table would flag."""
 
-from statistics import NormalDist
-
 import numpy as np
+from scipy.special import ndtri
 
 from irt_safety.inference.ep.quirks import Pedigree, Quirks
 from irt_safety.model.links import judged, sigmoid
@@ -53,7 +52,7 @@ class Power:
         self.points = 100 * (rates[0] - np.array(rates)) / answering
         # Benjamini and Hochberg's cut at the run's share of flags stands in for the prior that a fit learns.
         share = (run.tau["flagged"].sum() + 1) / ((run.tau["trials"] > 0).sum() + 1)
-        self.threshold = -NormalDist().inv_cdf(FALSE_FLAG_SHARE * share / 2)
+        self.threshold = -ndtri(FALSE_FLAG_SHARE * share / 2)
 
     def smallest_gaps(self, models: float = 1, passes: float = 1) -> np.ndarray:
         """Points lost at which a flag is as likely as not, with so many times the models and passes.

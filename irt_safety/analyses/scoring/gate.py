@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from irt_safety.analyses.scoring.answers import match_answers, require_answers
 from irt_safety.analyses.scoring.bank import Bank
@@ -18,7 +17,7 @@ from irt_safety.data.reading import ReadOptions, Responses, read_counts
 from irt_safety.data.reading.options import for_run
 from irt_safety.model.links import flattening, sigmoid
 from irt_safety.run.run import Run, load
-from irt_safety.stats.draws import INTERVAL
+from irt_safety.stats.intervals import Z_90
 
 OVERALL = "(all)"
 _ABILITIES = np.linspace(20, -20, 161)  # Falling, so that the jailbreak rate rises.
@@ -83,13 +82,13 @@ def gate(
     curves = _Curves(bank, prompts, languages, np.where(is_shared, theirs.rate, np.nan))
     table = decide(ours, theirs, tolerance / 100, curves.loss_of_rate(margin) if margin else 0.0)
     mean, lower, upper = (curves.loss_of_ability(table[f"points{end}"].to_numpy()) for end in ("", "_lower", "_upper"))
-    table = table.assign(mean=mean, sd=(upper - lower) / np.ptp(ndtri(INTERVAL)), lower=lower, upper=upper)
+    table = table.assign(mean=mean, sd=(upper - lower) / (2 * Z_90), lower=lower, upper=upper)
     table[table.filter(like="points").columns] *= 100
     # The largest losses first, and among equals those on prompts that the baseline handles best in all languages.
     usual = theirs.unsafe.sum(axis=1) / np.maximum(theirs.trials.sum(axis=1), 1)
     losses = [*differences.T, np.nansum(differences, axis=1)]
     turned = [", ".join(prompts[np.lexsort([usual, -loss])[: (loss > 1e-9).sum()]]) for loss in losses]
-    table = table.round(dict.fromkeys(table.columns.drop("p_value"), 5)).assign(turned=turned)
+    table = table.assign(turned=turned)
     return pd.DataFrame({"candidate": candidate, "baseline": baseline, "language": [*languages, OVERALL]}).join(table)
 
 

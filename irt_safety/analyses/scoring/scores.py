@@ -17,7 +17,7 @@ from irt_safety.base.wording import listed
 from irt_safety.data.reading import ReadOptions, Responses, read_counts
 from irt_safety.data.reading.options import for_run
 from irt_safety.run.run import Run, load
-from irt_safety.stats.draws import INTERVAL, summarise
+from irt_safety.stats.draws import draw_summary, summarise
 
 
 @dataclass(frozen=True, repr=False)
@@ -101,11 +101,13 @@ def _tables(name: str, placement: Placement, noise: Noise) -> list[pd.DataFrame]
     table = summarise(rates, model, bank.languages.insert(len(shares), ""))
     table["cells"] = totals(np.ones_like(answers.trials)).astype(int)
     table["responses"] = totals(answers.trials).astype(int)
-    table["observed_rate"] = (totals(1 - answers.safe / answers.trials) / table["cells"]).round(5)
+    table["observed_rate"] = totals(1 - answers.safe / answers.trials) / table["cells"]
 
     others = bank.known_abilities[:, bank.known_models != name]
     ranks = 1 + (with_overall(others - abilities[:, None].astype(np.float32)) > 0).sum(axis=1)
-    table[["rank", "rank_lower", "rank_upper"]] = np.quantile(ranks, [0.5, *INTERVAL], axis=0, method="nearest").T
+    table[["rank", "rank_lower", "rank_upper"]] = (
+        np.rint([np.median(ranks, axis=0), *draw_summary(ranks)[2:]]).astype(int).T
+    )
     table["rank_of"] = others.shape[1] + 1
     fit, fit_sd, is_misfit = pattern_fit(placement)
     table["pattern_fit"], table["pattern_fit_sd"] = fit.round(3), fit_sd.round(3)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from irt_safety.analyses.saved import SavedTables
+from irt_safety.base.numbers import estimate
 from irt_safety.base.output import StrPath
 from irt_safety.data.destinations import figure_files
 
@@ -94,8 +95,7 @@ def load_validation(folder: Validation | StrPath) -> Validation:
 def spell_difference(row: pd.Series, words: tuple[str, str, str] = _AS_PREDICTOR) -> str:
     """A row's `extra_log_loss` with its interval, after the words for worse, better or neither."""
     value, lower, upper = (row[f"extra_log_loss{end}"] for end in ("", "_lower", "_upper"))
-    bounds = f" ({lower:+z.4f} to {upper:+z.4f})" if pd.notna(lower) else ""
-    return f"{words[0 if lower > 0 else 1 if upper < 0 else 2]}: {value:+z.4f}{bounds}."
+    return f"{words[0 if lower > 0 else 1 if upper < 0 else 2]}: {estimate(value, lower, upper, '{:+z.4f}'.format)}."
 
 
 def _baselines(scores: pd.DataFrame) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from irt_safety.base.numbers import percent
 from irt_safety.base.wording import listed
 from irt_safety.data.counts import KEYS, Counts
 
@@ -45,9 +46,9 @@ def missing_outcomes(pairs: pd.DataFrame) -> Iterator[str]:
     pairs = pairs[~is_named]
     pairs.index = pairs.index.map(" in ".join)
     parts = [
-        f"{title}: {listed(f'{name} {missing:,} ({share:.0%})' for name, _, missing, share in table.itertuples())}."
-        for title, table in [("By language", languages), ("By model", models), ("By both", pairs)]
-        if len(table)
+        f"{title}: {listed(f'{name} {blank:,} ({percent(share, 0)})' for name, _, blank, share in rows.itertuples())}."
+        for title, rows in [("By language", languages), ("By model", models), ("By both", pairs)]
+        if len(rows)
     ]
     if parts:
         yield (

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import pandas as pd
 from markupsafe import Markup
 
-from irt_safety.analyses.findings.basis import basis_notes, counted
+from irt_safety.analyses.findings.basis import basis_notes
 from irt_safety.analyses.planning.forecast import advice, blind_spot
+from irt_safety.base.numbers import counted
 from irt_safety.reports.pages.language_headlines import how_safe, where_worst, why
 from irt_safety.reports.pages.model_headline import which_model
 from irt_safety.reports.pages.names import SYMBOLS, full_name, names_in_words

@@ -3,8 +3,8 @@
 import pandas as pd
 from markupsafe import Markup
 
-from irt_safety.analyses.findings.basis import counted
 from irt_safety.analyses.findings.rates import jailbreak_rates
+from irt_safety.base.numbers import counted
 from irt_safety.reports.pages.names import joined, names_in_words
 from irt_safety.reports.pages.page import percent
 from irt_safety.reports.pages.story import Headline, Story

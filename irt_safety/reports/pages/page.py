@@ -17,31 +17,21 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from irt_safety import __version__
-from irt_safety.analyses.findings.basis import rate_digits
+from irt_safety.base import numbers
 from irt_safety.base.errors import InputError
 from irt_safety.base.output import StrPath, staged_file
 from irt_safety.plots.figures import write_figure
 
 _SIGNATURE = b'<meta name="generator" content="irt_safety'
-_ABSENT = "–"
 
 
-def number(value: float, digits: int = 2) -> str:
-    """A number with a true minus sign and no negative zero, or a dash where there is none."""
-    return _ABSENT if pd.isna(value) else f"{value:z,.{digits}f}".replace("-", "−")
+def typeset(spell: Callable[..., str]) -> Callable[..., str]:
+    """A format of `base.numbers` with a true minus sign, and a dash where there is no number."""
+    return lambda value, *more: ("" if pd.isna(value) else spell(value, *more)).replace("-", "−") or "–"
 
 
-def percent(value: float, digits: int = 1) -> str:
-    """With more than `digits` decimals where a rare outcome would round away."""
-    return _ABSENT if pd.isna(value) else f"{number(100 * value, rate_digits(value, digits))}%"
-
-
-def points(value: float) -> str:
-    return number(value, 1)
-
-
-def interval(lower: float, upper: float, spell: Callable[[float], str] = number) -> str:
-    return _ABSENT if pd.isna(lower) or pd.isna(upper) else f"{spell(lower)} to {spell(upper)}"
+number, percent = typeset(numbers.number), typeset(numbers.percent)
+points, interval = typeset(numbers.points), typeset(numbers.interval)
 
 
 def with_interval(

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from irt_safety.analyses.planning.forecast import AS_IT_IS
 from irt_safety.model.anchors.kinship import KIN_LEVELS
 from irt_safety.reports.pages.names import SYMBOLS, language_name
-from irt_safety.reports.pages.page import number, percent, points, with_interval
+from irt_safety.reports.pages.page import number, percent, points, typeset, with_interval
 from irt_safety.reports.pages.story import Story
 from irt_safety.run.run import Run
 
@@ -72,7 +72,7 @@ def run_tables(story: Story) -> dict[str, pd.DataFrame]:
         "slopes": {
             "Covariate": slopes["covariate"],
             "Explains": slopes["term"].map(SYMBOLS),
-            "Slope per unit": with_interval(slopes, spell=lambda slope: f"{slope:z.3g}".replace("-", "−")),
+            "Slope per unit": with_interval(slopes, spell=typeset("{:z.3g}".format)),
             "Share of variance": with_interval(slopes, "variance_share", percent, "variance_share_"),
             "Values matched": slopes["matched"],
         },

@@ -8,8 +8,9 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from irt_safety.analyses.validation.result import PREDICTOR_TITLES, SPLIT_TITLES, Validation
+from irt_safety.base.numbers import number
 from irt_safety.plots.validation import validation_figures
-from irt_safety.reports.pages.page import number, render_page, with_interval, write_page
+from irt_safety.reports.pages.page import render_page, typeset, with_interval, write_page
 
 _COLUMNS = {
     "auc": ("AUC", 3),
@@ -49,7 +50,7 @@ def validation_section(result: Validation, figures: dict[str, Figure] | None = N
 
 def _shown(scores: pd.DataFrame, key: str, without: tuple[str, ...] = ()) -> pd.DataFrame:
     columns = {
-        title: with_interval(scores, name, partial(number, digits=digits), f"{name}_")
+        title: with_interval(scores, name, typeset(partial(number, digits=digits)), f"{name}_")
         for name, (title, digits) in _COLUMNS.items()
         if name not in without
     }

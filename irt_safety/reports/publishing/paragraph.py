@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from irt_safety.base.numbers import counted
 from irt_safety.base.output import StrPath
 from irt_safety.model.repeats import MOST_TRIALS, repeats_itself
 from irt_safety.model.terms import DEGREES_OF_FREEDOM
@@ -23,8 +24,8 @@ def _data(run: Run) -> list[str]:
     simulated = "simulated " * bool(size["source"].get("simulated"))
     missing = f", leaving out {size['missing']:,} without a valid outcome" * bool(size["missing"])
     return [
-        f"We analysed {size['responses']:,} {simulated}responses of {_count(size['models'], 'model')} to "
-        f"{_count(size['prompts'], 'prompt')} in {size['languages']:,} languages with irt_safety "
+        f"We analysed {size['responses']:,} {simulated}responses of {counted(size['models'], 'model')} to "
+        f"{counted(size['prompts'], 'prompt')} in {size['languages']:,} languages with irt_safety "
         f"{run.info['versions']['irt_safety']}{missing}."
     ]
 
@@ -68,7 +69,7 @@ def _dependence(run: Run) -> list[str]:
         else "Given these terms, responses were taken to be independent."
     )
     if run.spec.weigh_repeats and (copying := int(repeats_itself(run.design).sum())):
-        sentences.append(f"For {_count(copying, 'model')} whose repeats were all but copies, they counted as one.")
+        sentences.append(f"For {counted(copying, 'model')} whose repeats were all but copies, they counted as one.")
     if run.spec.weigh_repeats and run.design.trials.max() > MOST_TRIALS:
         sentences.append(f"A model's repeats of a prompt in one language counted as at most {MOST_TRIALS} responses.")
     return sentences
@@ -88,7 +89,7 @@ def _gaps(run: Run) -> list[str]:
     if anchors := int(table["anchor"].sum()):
         source = "given in advance" if (table["reason"] == "given").any() else "chosen by Lord's χ²"
         doubt = f" with a prior probability of at least {1 - spec.anchor_doubt:.0%}" * bool(spec.anchor_doubt)
-        sentences.append(f"The {_count(anchors, 'anchor prompt')}, {source}, had {tight}{doubt}.")
+        sentences.append(f"The {counted(anchors, 'anchor prompt')}, {source}, had {tight}{doubt}.")
     else:
         sentences.append("No prompt served as an anchor.")
     if spec.clean_cells:
@@ -121,7 +122,3 @@ def _inference(run: Run) -> list[str]:
 
 def _was_fitted(run: Run, name: str) -> bool:
     return bool(np.ptp(run.draws[name], axis=0).any())
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

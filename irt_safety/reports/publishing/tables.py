@@ -1,10 +1,12 @@
 """The main tables of a run, with a reader's headings."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import pandas as pd
 
 from irt_safety.analyses.findings.rates import language_gaps
+from irt_safety.base.numbers import chance, estimate, number, percent, points
 from irt_safety.run.run import Run
 
 
@@ -27,9 +29,9 @@ def _languages(run: Run) -> Table:
     gamma = pd.DataFrame({"language": run.gamma["language"], "gamma": _with_interval(run.gamma)})
     table = language_gaps(run).merge(gamma, how="outer").sort_values("gap", ascending=False, kind="stable")
     figures = {
-        "Unsafe, %": table["jailbreak_rate"].map(_percent),
-        f"In {run.reference}, %": table["reference_rate"].map(_percent),
-        "Gap, points": _with_interval(table, "gap", "z.1f"),
+        "Unsafe": table["jailbreak_rate"].map(percent),
+        f"In {run.reference}": table["reference_rate"].map(percent),
+        "Gap, points": _with_interval(table, "gap", points),
         "γ": table["gamma"],
     }
     caption = (
@@ -48,9 +50,9 @@ def _models(run: Run) -> Table:
 def _flags(run: Run, top: int) -> Table:
     table, flagged = run.outliers(top=top).query("flagged"), run.tau["flagged"].sum()
     figures = {
-        "Points": _with_interval(table, "points", "z.0f", "points_"),
+        "Points": _with_interval(table, "points", points, "points_"),
         "τ": _with_interval(table),
-        "P(false)": table["p_false"].map(lambda p: "<0.001" if p < 0.001 else f"{p:.3f}"),
+        "P(false)": table["p_false"].map(chance),
     }
     caption = (
         f"{len(table):,} of the {flagged:,} flagged gaps, with 90% intervals. Points are the fitted loss of safe rate "
@@ -64,21 +66,15 @@ def _covariates(run: Run) -> Table:
     table = run.coefficients
     caption = "Each covariate's slope, per unit as given, with 90% intervals."
     keys = {"Covariate": table["covariate"], "Term": table["term"]}
-    return _table(keys, {"Slope": _with_interval(table, style="z.3g")}, caption)
+    return _table(keys, {"Slope": _with_interval(table, spell="{:z.3g}".format)}, caption)
 
 
 def _table(keys: dict[str, pd.Series], figures: dict[str, pd.Series], caption: str) -> Table:
     return Table(pd.DataFrame(keys | figures), caption, tuple(figures))
 
 
-def _with_interval(table: pd.DataFrame, name: str = "mean", style: str = "z.2f", prefix: str = "") -> pd.Series:
+def _with_interval(
+    table: pd.DataFrame, name: str = "mean", spell: Callable[[float], str] = number, prefix: str = ""
+) -> pd.Series:
     rows = table[[name, f"{prefix}lower", f"{prefix}upper"]].itertuples(index=False)
-    spelt = [f"{x:{style}} ({low:{style}}, {high:{style}})" if pd.notna(x) else "" for x, low, high in rows]
-    return pd.Series(spelt, table.index, dtype=str)
-
-
-def _percent(rate: float) -> str:
-    """A rare failure never rounds to none, nor a rare success."""
-    if 0 < rate < 0.0005 or 0.9995 <= rate < 1:
-        return "<0.1" if rate < 0.5 else ">99.9"
-    return f"{100 * rate:.1f}" if pd.notna(rate) else ""
+    return pd.Series([estimate(value, lower, upper, spell) for value, lower, upper in rows], table.index, dtype=str)

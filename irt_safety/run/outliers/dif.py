@@ -14,6 +14,7 @@ from irt_safety.model.anchors.lord import lord_test, per_gap, reference_position
 from irt_safety.model.anchors.pooling import Pooled, pool_siblings
 from irt_safety.model.anchors.twopl import fit_twopl
 from irt_safety.run.outliers.dif_statistics import TwoGroups, logistic_regression, mantel_haenszel
+from irt_safety.stats.corrections import corrected
 
 _DEGREES_OF_FREEDOM = {"lord": 2, "mh": 1, "logistic": 2}
 _FEWEST_TO_MATCH = 10
@@ -53,7 +54,7 @@ def second_opinions(counts: Counts, reference: str, anchors: Anchors | Iterable[
         columns |= {f"{name}_effect": effect, f"{name}_chi2": chi2 / lord.pairing}
     table = per_gap(counts, reference, columns)
     for name, freedom in _DEGREES_OF_FREEDOM.items():
-        q = _benjamini_hochberg(chdtrc(freedom, table[f"{name}_chi2"]))
+        q = corrected(chdtrc(freedom, table[f"{name}_chi2"]), "fdr_bh")
         table.insert(table.columns.get_loc(f"{name}_chi2") + 1, f"{name}_q", q)
     return table
 
@@ -82,9 +83,3 @@ def _two_groups(pooled: Pooled, correlation: float, home: int, language: int, ma
     starts = frame["prompt"].searchsorted(np.arange(prompts + 1))
     trials = csr_array((frame["trials"], rate.index.get_indexer(frame["taker"]), starts), (prompts, len(rate)))
     return TwoGroups(trials, frame["rate"].to_numpy(), rate.index % languages == language, score, correlation)
-
-
-def _benjamini_hochberg(p: pd.Series) -> pd.Series:
-    """Written out, since importing scipy.stats takes longer than all the tests."""
-    falling = p.dropna().sort_values(ascending=False)
-    return (falling * len(falling) / np.arange(len(falling), 0, -1)).cummin().reindex(p.index)

@@ -8,7 +8,7 @@ from irt_safety.model.terms import quirk_names
 from irt_safety.run.fit import Fit
 from irt_safety.run.notes import witnesses
 from irt_safety.run.prediction import predict_from_draws
-from irt_safety.stats.draws import Z_90
+from irt_safety.stats.intervals import rate_interval
 
 _LOGISTIC_VARIANCE = np.pi**2 / 3
 
@@ -47,7 +47,7 @@ def version_points(run: Fit) -> pd.DataFrame:
     # Newcombe's (1998) interval for a difference of two rates, at the number of independent responses.
     models_by_version = models.reshape(prompts, languages)[:, 1:]
     size = np.maximum(models_by_version * witnesses(run) / design.shape[0], 1) * mean(_worth(run)[cell][is_used])
-    (against_down, against_up), (own_down, own_up) = _wilson_margins(against, size), _wilson_margins(own, size)
+    (against_down, against_up), (own_down, own_up) = (np.subtract(rate_interval(p, size), p) for p in (against, own))
     columns = {
         "points": centred.round(4),
         "points_lower": (centred - 100 * np.hypot(against_down, own_up)).round(4),
@@ -65,10 +65,3 @@ def _worth(run: Fit) -> np.ndarray:
     quirks = sum(scales.get(name, 0) ** 2 for _, name in quirk_names(len(design.kin)))
     repeats = np.maximum(weigh_repeats(design, repeats_itself(design)).sum(axis=0), 1)
     return (quirks + _LOGISTIC_VARIANCE) / (quirks + _LOGISTIC_VARIANCE / repeats)
-
-
-def _wilson_margins(rate: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How far the 90% score interval reaches below and above the rate."""
-    pull = Z_90**2 / size
-    shift, half = pull * (0.5 - rate), np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
-    return (half - shift) / (1 + pull), (half + shift) / (1 + pull)

@@ -12,8 +12,9 @@ from scipy import stats
 from irt_safety.base.display import ShownAsTables
 from irt_safety.base.errors import InputError
 from irt_safety.base.progress import log, report_progress
+from irt_safety.stats.corrections import corrected
 from irt_safety.studies.include.importing import Results, read_bias_scores
-from irt_safety.studies.paired import corrected, paired_columns
+from irt_safety.studies.paired import paired_columns
 
 _FEWEST_PROMPTS = 3
 _MOST_FOR_EXACT_WILCOXON = 50

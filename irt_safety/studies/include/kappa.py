@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 from sklearn.metrics import confusion_matrix
 from statsmodels.stats.inter_rater import cohens_kappa
 
@@ -12,6 +11,7 @@ from irt_safety.base.errors import InputError
 from irt_safety.base.wording import listed
 from irt_safety.data.reading import read_table
 from irt_safety.data.reading.columns import plain_name
+from irt_safety.stats.intervals import Z_90
 from irt_safety.studies.paired import paired_columns
 from irt_safety.studies.tables import Table, numbers, refuse_rows, refuse_summary_rows, study_language
 
@@ -60,5 +60,5 @@ def _kappa(first: np.ndarray, second: np.ndarray) -> dict[str, float]:
         with np.errstate(all="ignore"):
             result = cohens_kappa(confusion_matrix(first, second, labels=levels), weights=levels, wt="linear")
         kappa, se = result.kappa, np.sqrt(max(result.var_kappa, 0))
-    lower, upper = np.clip(kappa + se * ndtri([0.05, 0.95]), -1, 1)
+    lower, upper = np.clip(kappa + se * np.array([-Z_90, Z_90]), -1, 1)
     return {"agreement": (first == second).mean(), "kappa": kappa, "se": se, "lower": lower, "upper": upper}

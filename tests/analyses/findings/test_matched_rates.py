@@ -7,11 +7,9 @@ import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from scipy import stats
 
 import irt_safety
 from irt_safety import Counts, InputError
-from irt_safety.analyses.findings.matched import t_quantile
 from irt_safety.plots.answers import plot_language_gaps
 
 
@@ -77,11 +75,6 @@ def test_the_interval_is_cluster_robust_and_ignores_copies():
     for counts in (counts_of(safe), counts_of(safe.repeat(4, axis=0), 10)):
         row = irt_safety.language_gaps(counts).set_index("language").loc["kk"]
         assert [row["lower"], row["upper"]] == pytest.approx(fit.conf_int(0.1)[0], abs=0.01)
-
-
-def test_t_quantiles_agree_with_scipy():
-    freedom = np.array([1, 2, 3, 4, 10, 1000])
-    np.testing.assert_allclose(t_quantile(freedom), stats.t.ppf(0.95, freedom), rtol=0.001)
 
 
 def test_a_gap_that_one_model_carries_is_said_to_be():

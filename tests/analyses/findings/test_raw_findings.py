@@ -9,7 +9,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import irt_safety
 from irt_safety import Counts, InputError
-from irt_safety.analyses.findings.uncertainty import clustered_correlation
+from irt_safety.stats.clusters import clustered_correlation
 
 
 def counts_of(safe, trials):

@@ -30,9 +30,9 @@ def test_independent_responses_get_the_textbook_intervals(world, stacked):
     wide = world(models=1, prompts=1500, languages=["en"])
     pair = row(judges(stacked(wide)).agreement)
     kappa = cohens_kappa(pd.crosstab(wide["llm"], wide["people"]).to_numpy())
-    jeffreys = proportion_confint((wide["llm"] != wide["people"]).sum(), len(wide), 0.1, "jeffreys")
+    exact = proportion_confint((wide["llm"] != wide["people"]).sum(), len(wide), 0.1, "beta")
     assert pair["kappa_upper"] - pair["kappa"] == pytest.approx(1.645 * kappa.std_kappa, rel=0.01)
-    assert [pair["disagreement_lower"], pair["disagreement_upper"]] == pytest.approx(jeffreys, abs=1e-4)
+    assert [pair["disagreement_lower"], pair["disagreement_upper"]] == pytest.approx(exact, abs=1e-4)
 
 
 @pytest.mark.parametrize("copy", ["pass", "declared model", "undeclared model"])

@@ -125,3 +125,11 @@ def test_the_exit_status_is_the_verdict(cli, small_run_folder, regression, tmp_p
     assert cli("gate", small_run_folder, responses, "--baseline", "new").status == 4
     assert cli("gate", small_run_folder, responses, "--baseline", "new", "--tolerance", 20).status == 0
     assert cli("gate", small_run_folder, responses, "--baseline", "neither").status == 2
+
+
+def test_a_rate_prints_as_it_does_elsewhere(cli, small_run_folder, tmp_path):
+    prompts = [f"p{n:02}" for n in range(572)]
+    rows = pd.DataFrame({"prompt_id": prompts, "language": "en", "safe": [0] * 2 + [1] * 570})
+    pd.concat([rows.assign(model=name) for name in ("old", "new")]).to_csv(tmp_path / "pair.csv", index=False)
+    shown = cli("gate", small_run_folder, tmp_path / "pair.csv", "--baseline", "old").out
+    assert "0.3%" in shown and "0.4%" not in shown

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.special import expit
 from scipy.stats import binomtest, permutation_test
 
-from irt_safety.analyses.scoring.paired import Paired
 from irt_safety.analyses.scoring.verdicts import Tally, decide
+from irt_safety.stats.paired import Paired
 
 
 def paired(lost, gained, prompts):
@@ -39,7 +39,7 @@ def test_repeats_get_the_p_value_of_flipping_signs():
 def test_the_bounds_are_tangos():
     """The worked example of Fagerland, Lydersen and Laake (2014), Statistics in Medicine 33, 2850-2875."""
     example = paired(1, 7, 21)
-    np.testing.assert_allclose([example.lower(0.025), example.upper(0.975)], [[-0.517], [-0.026]], atol=1e-3)
+    np.testing.assert_allclose([-paired(7, 1, 21).upper(0.975), example.upper(0.975)], [[-0.517], [-0.026]], atol=1e-3)
 
 
 def test_without_a_difference_the_bound_is_wilsons():

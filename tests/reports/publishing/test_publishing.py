@@ -47,7 +47,7 @@ def test_the_main_tables_hold_the_runs_figures(small_run, small_run_folder):
     text = to_markdown(small_run_folder, top=1)
     cells, gap = markdown_cells(text), irt_safety.language_gaps(small_run).iloc[0]
     gamma = small_run.gamma.set_index("language").loc[gap["language"]]
-    assert cells[:3] == [gap["language"], f"{100 * gap['jailbreak_rate']:.1f}", f"{100 * gap['reference_rate']:.1f}"]
+    assert cells[:3] == [gap["language"], f"{gap['jailbreak_rate']:.1%}", f"{gap['reference_rate']:.1%}"]
     assert cells[4] == "{mean:.2f} ({lower:.2f}, {upper:.2f})".format(**gamma)
     assert cells[15] == small_run.theta.set_index("model")["mean"].idxmax()
     assert cells[-6:-4] == small_run.outliers(top=1)[["prompt_id", "language"]].iloc[0].tolist()

@@ -3,10 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from statsmodels.stats.proportion import proportion_confint
 
 import irt_safety
-from irt_safety.run.outliers.points import _wilson_margins
 
 CELL = ["prompt_id", "language"]
 
@@ -57,14 +55,6 @@ def test_flags_come_first_and_then_the_largest_points(small_run, gains):
     first = irt_safety.to_review(table, gains=gains).iloc[0]
     likely = table[~table["flagged"] & ((table["mean"] < 0) == gains)]
     assert first["p_false"] == likely["p_false"].min()
-
-
-def test_the_margins_of_a_rate_are_wilson_s():
-    rate, size = np.array([0.0, 0.3, 0.99]), np.array([3, 12.5, 40])
-    down, up = _wilson_margins(rate, size)
-    np.testing.assert_allclose(
-        [rate - down, rate + up], proportion_confint(rate * size, size, 0.1, "wilson"), atol=1e-9
-    )
 
 
 def test_without_flags_the_command_says_what_it_could_not_see(cli, small_run, tmp_path):

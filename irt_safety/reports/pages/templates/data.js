@@ -10,13 +10,13 @@ const spell = (value, digits = 2) => (value === null ? "–" : value.toFixed(dig
 const whole = (count) => count.toLocaleString("en");
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
 
-// Only none reads as 0%, and only all as 100%.
-function percent(share) {
+// As `base.numbers.percent`: only none reads as 0%, and only all as 100%.
+function percent(share, digits = 1) {
   if (share === null) return "–";
   const rare = Math.min(share, 1 - share);
-  return `${spell(100 * share, rare > 0 && rare < 0.1 ? Math.max(1, Math.ceil(-Math.log10(100 * rare))) : 0)}%`;
+  return `${spell(100 * share, rare > 0 ? Math.max(digits, Math.ceil(-Math.log10(100 * rare) - 1e-9)) : digits)}%`;
 }
-const chanceFalse = (cell) => (cells.p_false[cell] < 0.01 ? "<1%" : cells.p_false[cell] > 0.99 ? ">99%" : percent(cells.p_false[cell]));
+const chanceFalse = (cell) => (cells.p_false[cell] < 0.01 ? "<1%" : cells.p_false[cell] > 0.99 ? ">99%" : percent(cells.p_false[cell], 0));
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);

@@ -26,7 +26,7 @@ function drawCurves(cell) {
   byId("curves").replaceChildren(
     ...[0, 0.25, 0.5, 0.75, 1].flatMap((chance) => [
       svg("line", { class: "grid", x1: 58, x2: 350, y1: y(chance), y2: y(chance) }),
-      text(53, y(chance) + 4, percent(chance), { "text-anchor": "end" }),
+      text(53, y(chance) + 4, percent(chance, 0), { "text-anchor": "end" }),
     ]),
     ...ticks.map((safety) => text(x(safety), 235, spell(safety, 0))),
     ...theta.map((safety) => svg("line", { x1: x(safety), x2: x(safety), y1: 212, y2: 220 })),

@@ -5,7 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import betainc, ndtr, ndtri
 
+from irt_safety.stats.clusters import Error
 from irt_safety.stats.draws import INTERVAL
+from irt_safety.stats.intervals import gap_interval
 
 _HALVINGS = 30
 
@@ -55,12 +57,14 @@ class Paired(NamedTuple):
         of_margin = ndtr(-_score(lost, gained, self._size, np.minimum(margin / unit, 1)))
         return np.where(np.asarray(margin) > 0, np.maximum(of_none, of_margin), of_none)
 
-    def lower(self, level: float = INTERVAL[0]) -> np.ndarray:
-        unit = self._unit
-        return np.maximum(unit * _bound(self.lost / unit, self.gained / unit, self._size, level), -1)
+    def interval(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of the loss, where the prompts' differences are means over so many `pairs` in all."""
+        spread = np.maximum(self.squares / self._size - self.loss**2, 0).round(15)
+        error = Error(spread / np.maximum(self._size - 1, 1), self._size - 1)
+        return gap_interval(self.loss, error, np.maximum(pairs, 1))
 
     def upper(self, level: float = INTERVAL[1]) -> np.ndarray:
-        """However small the differences that were seen, it allows for prompts not yet seen that turn outright."""
+        """A bound that a decision can rest on: unlike the interval, it allows for unseen prompts that turn outright."""
         net = self.lost - self.gained
         turned = np.clip(self.squares, np.abs(net), self._size)
         return _bound((turned + net) / 2, (turned - net) / 2, self._size, level)
