@@ -41,20 +41,34 @@ plugins:
 nav:
   - README.md
   - docs/how-to.md
-  - Responses: [docs/responses.md, docs/check.md, docs/harness-logs.md]
-  - Fit and read: [docs/runs.md, docs/outliers.md, docs/explain.md, docs/report.md, docs/findings.md]
-  - Decide: [docs/scoring.md, docs/planning.md, docs/judges.md]
-  - Test the model: [docs/validation.md, docs/model-choice.md, docs/factor-analysis.md]
-  - Other measures: [docs/covariates.md, docs/msqad.md, docs/include.md]
-  - The method: [docs/model.md, docs/inference.md, docs/anchors.md, docs/second-opinions.md, docs/calibration.md, docs/speed.md]
-  - Python: [docs/python.md, notebooks/README.md]
+  - docs/glossary.md
+  - Questions:
+      - docs/check.md
+      - docs/outliers.md
+      - docs/explain.md
+      - docs/validation.md
+      - docs/report.md
+      - docs/findings.md
+      - docs/judges.md
+      - docs/planning.md
+      - docs/scoring.md
+      - docs/factor-analysis.md
+      - docs/covariates.md
   - Reference:
-      - docs/reference/fit.md
-      - docs/reference/responses.md
-      - docs/reference/findings.md
-      - docs/reference/scoring.md
-      - docs/reference/validation.md
-      - docs/reference/specs.md
-      - docs/reference/publishing.md
-      - docs/reference/studies.md
-  - More: [data/README.md, CHANGELOG.md]
+      - Inputs: [docs/responses.md, docs/harness-logs.md, docs/msqad.md, docs/include.md]
+      - docs/model.md
+      - docs/anchors.md
+      - docs/inference.md
+      - docs/runs.md
+      - docs/python.md
+      - Python names:
+          - docs/reference/fit.md
+          - docs/reference/responses.md
+          - docs/reference/findings.md
+          - docs/reference/scoring.md
+          - docs/reference/validation.md
+          - docs/reference/specs.md
+          - docs/reference/publishing.md
+          - docs/reference/studies.md
+  - Evidence: [docs/evidence.md, docs/speed.md]
+  - More: [notebooks/README.md, data/README.md, CHANGELOG.md]

@@ -27,7 +27,12 @@ def test_the_commands_of_the_how_to_run_as_printed(tmp_path):
     assert "Unsettled: status 4\n" in result.stdout
     assert result.stdout.endswith("Blocked: status 1\n")
     folder = tmp_path / "models/how-to"
-    assert "<html" in (folder / "run/report.html").read_text(encoding="utf-8")
+    assert "AUC" in (folder / "first/report.html").read_text(encoding="utf-8")
+    flags = pd.read_csv(folder / "first/tables/tau.csv").query("flagged")
+    assert flags[["prompt_id", "language"]].values.tolist() == [["p16", "zh"]]
+    auc = pd.read_csv(folder / "first/validation/summary.csv", index_col="predictor").loc["irt", "auc"]
+    assert auc == pytest.approx(0.87, abs=0.01)
+    assert "does not clearly predict better" in result.stdout
     assert pd.read_csv(folder / "form.csv")["text"].notna().sum() == 60
     assert pd.read_csv(folder / "scores/models.csv")[["cells", "rank_of", "misfit"]].values.tolist() == [
         [320, 13, False]
