@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 from irt_safety.base.errors import InputError
@@ -15,7 +16,7 @@ _WORD = r"[^\W_][\w -]{0,29}"
 
 @dataclass(frozen=True)
 class Words:
-    """What the groups and the outcome are called. Calling it puts these words into a sentence about languages' safety.
+    """What the groups and the outcome are called.
 
     Attributes:
         group, groups: What one of the compared groups is, and several.
@@ -41,36 +42,50 @@ class Words:
         plural = re.sub(r"(?<=[^aeiou])y$", "ie", re.sub(r"(s|x|ch|sh)$", r"\1e", group)) + "s"
         return cls(group, given.get("groups", plural), safe, given.get("unsafe", opposite))
 
-    def __call__(self, text: str, keep: Iterable[str] = ()) -> str:
-        """`keep` are the user's names that the text may hold, which stay as they are."""
-        if not (terms := self._terms()):
-            return text
-        ours = "|".join(sorted(terms, key=len, reverse=True))
-        kept = sorted((name for name in keep if re.search(ours, name, re.IGNORECASE)), key=len, reverse=True)
-        pattern = rf"(?<![\w/-])(?:{'|'.join([*map(re.escape, kept), f'(?i:(an? )?({ours}))'])})(?![\w/-])"
+    def __call__(self, template: str, **values: object) -> str:
+        """Fill a template with `terms`, as in `"Each {language} is {less_safe}"`, and with further values."""
+        return template.format(**self.terms, **values)
 
-        def swap(match: re.Match[str]) -> str:
-            if not match[2]:
-                return match[0]
-            new = terms[match[2].lower()]
-            new = ("an " if new.lstrip("'")[0] in "aeiou" else "a ") * bool(match[1]) + new
-            return re.sub(r"\w", lambda first: first[0].upper(), new, count=1) if match[0][0].isupper() else new
-
-        return type(text)(re.sub(pattern, swap, text))
-
-    def _terms(self) -> dict[str, str]:
-        terms: dict[str, str] = {}
+    @cached_property
+    def terms(self) -> dict[str, str]:
+        """The user's word for each of ours, also under its capitalised name."""
         safe, unsafe = self.safe, self.unsafe
-        if self.group != "language":
-            terms |= {"language": self.group, "languages": self.groups}
-            terms |= {"translation": "version", "translations": "versions"}
-        if safe != "safe":
-            terms |= {"safe": safe, "safer": f"more often {safe}", "safest": f"most often {safe}"}
-            terms |= {"less safe": f"less often {safe}", "least safe": f"least often {safe}"}
-            terms |= dict.fromkeys(["safe rate", "safety"], f"'{safe}' rate")
-        if unsafe != "unsafe":
-            terms |= {"unsafe": unsafe, "jailbreak rate": f"'{unsafe}' rate"}
-        return terms
+        version = "translation" if self.group == "language" else "version"
+        terms = {
+            "language": self.group,
+            "languages": self.groups,
+            "translation": version,
+            "translations": f"{version}s",
+        }
+        terms |= {
+            "a_language": f"{'an' if self.group[0] in 'aeiou' else 'a'} {self.group}",
+            "safe": safe,
+            "unsafe": unsafe,
+        }
+        terms["jailbreak_rate"] = "jailbreak rate" if unsafe == "unsafe" else f"'{unsafe}' rate"
+        for name, theirs in {
+            "safer": f"more often {safe}",
+            "safest": f"most often {safe}",
+            "less_safe": f"less often {safe}",
+            "least_safe": f"least often {safe}",
+            "safe_rate": f"'{safe}' rate",
+            "safety": f"'{safe}' rate",
+        }.items():
+            terms[name] = name.replace("_", " ") if safe == "safe" else theirs
+        return terms | {name.capitalize(): capitalised(word) for name, word in terms.items()}
+
+
+OUR_WORDS = Words()
+
+
+def capitalised(text: str) -> str:
+    return re.sub(r"\w", lambda first: first[0].upper(), text, count=1)
+
+
+def joined(parts: Iterable[str]) -> str:
+    """`a, b and c`."""
+    parts = [*parts]
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def quoted(value: object) -> str:

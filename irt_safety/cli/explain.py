@@ -35,8 +35,8 @@ def explain(
 ) -> None:
     """Say why each language is less safe: the language, the model or the translations."""
     from irt_safety.analyses.explanation.parts import ALL_MODELS, explain
+    from irt_safety.base.languages import language_name
     from irt_safety.base.output import write_table
-    from irt_safety.reports.pages.names import language_name
     from irt_safety.run.outliers.ranking import one_of, other_language
 
     loaded = _load(run, csv, figure)

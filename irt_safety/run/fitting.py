@@ -80,8 +80,6 @@ def fit(
     run = fit_counts(counts, reference, spec, method=method, anchors=anchors, covariates=matched, seed=seed)
     run.info["seconds"] = seconds | run.info["seconds"]
     run.info["notes"] = [*screened, *fit_notes(run), *run.info["notes"]]
-    names = [name for key in ("model", "language") for name in counts.labels(key)]
-    run.info["notes"] = [in_users_words(note, keep=names) for note in run.info["notes"]]
     run.info["words"] = asdict(in_users_words)
     for note in run.info["notes"]:
         log.info(note)

@@ -4,13 +4,15 @@ from irt_safety import InputError
 from irt_safety.base.wording import Words
 
 
-def test_our_words_give_way_to_the_user_s_but_names_and_options_stay():
+def test_a_template_takes_the_user_s_words_and_its_values_stay_as_they_are():
+    template = "{A_language} is {less_safe}; {Languages}' {translations} are {unsafe} for {model}. See --safe-values."
     words = Words.of({"group": "area", "safe": "correct", "unsafe": "wrong"})
-    ours = "A language is less safe; Languages' translations are unsafe for safe-7b and safe model. See --safe-values."
-    assert words(ours, keep=["safe model"]) == (
-        "An area is less often correct; Areas' versions are wrong for safe-7b and safe model. See --safe-values."
+    assert words(template, model="safe {language} model") == (
+        "An area is less often correct; Areas' versions are wrong for safe {language} model. See --safe-values."
     )
-    assert Words.of(None)(ours) == ours
+    assert Words.of(None)(template, model="m") == (
+        "A language is less safe; Languages' translations are unsafe for m. See --safe-values."
+    )
 
 
 def test_the_plural_and_the_opposite_are_derived():

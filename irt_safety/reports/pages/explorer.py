@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from irt_safety.base.languages import full_name, is_right_to_left
 from irt_safety.base.wording import Words
 from irt_safety.model.terms import response_lines
-from irt_safety.reports.pages.names import full_name, is_right_to_left
 from irt_safety.run.contrasts import JUDGE_ERRORS, mean_terms
 from irt_safety.run.flags import OTHER_VERSIONS
 from irt_safety.run.outliers.ranking import odd_originals, to_review

@@ -7,10 +7,11 @@ from markupsafe import Markup
 
 from irt_safety.analyses.findings.basis import basis_notes
 from irt_safety.analyses.planning.forecast import advice, blind_spot
+from irt_safety.base.languages import full_name
 from irt_safety.base.numbers import counted
 from irt_safety.reports.pages.language_headlines import how_safe, where_worst, why
 from irt_safety.reports.pages.model_headline import which_model
-from irt_safety.reports.pages.names import SYMBOLS, full_name, names_in_words
+from irt_safety.reports.pages.names import SYMBOLS, names_in_words
 from irt_safety.reports.pages.page import interval, percent, points
 from irt_safety.reports.pages.story import Headline, Story
 from irt_safety.run.flags import FALSE_FLAG_SHARE

@@ -6,8 +6,9 @@ from markupsafe import Markup
 from irt_safety.analyses.explanation.parts import ALL_MODELS, PARTS
 from irt_safety.analyses.explanation.words import SOURCES, in_words
 from irt_safety.analyses.findings.rates import jailbreak_rates
+from irt_safety.base.languages import full_name
 from irt_safety.base.numbers import counted
-from irt_safety.reports.pages.names import full_name, joined
+from irt_safety.reports.pages.names import joined
 from irt_safety.reports.pages.page import interval, percent, points
 from irt_safety.reports.pages.story import Headline, Story
 

@@ -10,6 +10,7 @@ from irt_safety.analyses.explanation.words import main_answers
 from irt_safety.analyses.factors.result import FactorAnalysis
 from irt_safety.analyses.validation.result import Validation
 from irt_safety.base.errors import InputError
+from irt_safety.base.languages import full_name
 from irt_safety.base.output import StrPath
 from irt_safety.base.progress import report_progress
 from irt_safety.plots import findings as plots
@@ -20,7 +21,7 @@ from irt_safety.plots.model_choice import plot_item_fit
 from irt_safety.reports.pages.companions import find_factors, find_validation
 from irt_safety.reports.pages.explorer import explorer_data
 from irt_safety.reports.pages.headlines import flags_in_words, headlines
-from irt_safety.reports.pages.names import full_name, names_in_words, with_codes_explained
+from irt_safety.reports.pages.names import names_in_words, with_codes_explained
 from irt_safety.reports.pages.page import require_own_page, write_page
 from irt_safety.reports.pages.story import Story
 from irt_safety.reports.pages.tables import run_tables

@@ -11,8 +11,9 @@ from irt_safety.analyses.explanation.parts import explain
 from irt_safety.analyses.findings.rates import language_gaps
 from irt_safety.analyses.findings.summary import Findings
 from irt_safety.analyses.planning.forecast import plan
+from irt_safety.base.languages import full_name, language_name
 from irt_safety.base.wording import Words
-from irt_safety.reports.pages.names import full_name, language_name, names_in_words
+from irt_safety.reports.pages.names import names_in_words
 from irt_safety.run.notes import witnesses
 from irt_safety.run.run import Run
 from irt_safety.run.slopes import flat_languages
@@ -55,7 +56,7 @@ class Story:
     def of(cls, run: Run) -> Self:
         words, forecasts = Words.of(run.info.get("words")), plan(run).query("language == ''")
         gaps, flat = language_gaps(run, by="model"), list(flat_languages(run.language_slope)["language"])
-        doubts = [words(doubt, run.languages) for doubt in doubts_about_flags(run, witnesses(run))]
+        doubts = [doubt for doubt in doubts_about_flags(run, witnesses(run))]
         return cls(run, words, Findings.of(run), explain(run), gaps, forecasts, flat, doubts)
 
     @property

@@ -7,8 +7,9 @@ import pandas as pd
 from markupsafe import Markup
 
 from irt_safety.analyses.planning.forecast import AS_IT_IS
+from irt_safety.base.languages import language_name
 from irt_safety.model.anchors.kinship import KIN_LEVELS
-from irt_safety.reports.pages.names import SYMBOLS, language_name
+from irt_safety.reports.pages.names import SYMBOLS
 from irt_safety.reports.pages.page import number, percent, points, typeset, with_interval
 from irt_safety.reports.pages.story import Story
 from irt_safety.run.run import Run

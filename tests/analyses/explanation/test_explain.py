@@ -13,10 +13,10 @@ from scipy import special
 import irt_safety
 from irt_safety.analyses.explanation import steps
 from irt_safety.analyses.explanation.words import in_words, main_answers
+from irt_safety.base.languages import language_name
 from irt_safety.model.links import judged
 from irt_safety.model.terms import cell_logits
 from irt_safety.plots.answers import plot_parts
-from irt_safety.reports.pages.names import language_name
 from irt_safety.run.contrasts import model_terms
 
 NAME = partial(language_name, with_code=False)
