@@ -27,7 +27,10 @@ _MODULE_OF = {
     "FitError": "base.errors",
     "InputError": "base.errors",
     "explain": "analyses.explanation.parts",
-    "in_words": "analyses.explanation.words",
+    "in_words": "reports.wording.parts",
+    "findings": "reports.findings",
+    "Findings": "reports.findings",
+    "Claim": "analyses.claims.claim",
     "efa": "analyses.factors.analysis",
     "FactorAnalysis": "analyses.factors.result",
     "load_factors": "analyses.factors.result",
@@ -96,6 +99,7 @@ _MODULE_OF = {
 # Editors and type checkers get the same names by real imports, and no `__getattr__` that would hide a typing error.
 if TYPE_CHECKING:
     from irt_safety import plots as plots
+    from irt_safety.analyses.claims.claim import Claim as Claim
     from irt_safety.analyses.comparison.item_fit import model_fit as model_fit
     from irt_safety.analyses.comparison.item_fit import prompt_fit as prompt_fit
     from irt_safety.analyses.comparison.model_choice import ModelChoice as ModelChoice
@@ -103,7 +107,6 @@ if TYPE_CHECKING:
     from irt_safety.analyses.comparison.model_choice import information_criteria as information_criteria
     from irt_safety.analyses.comparison.model_choice import load_comparison as load_comparison
     from irt_safety.analyses.explanation.parts import explain as explain
-    from irt_safety.analyses.explanation.words import in_words as in_words
     from irt_safety.analyses.factors.analysis import efa as efa
     from irt_safety.analyses.factors.result import FactorAnalysis as FactorAnalysis
     from irt_safety.analyses.factors.result import load_factors as load_factors
@@ -155,11 +158,14 @@ if TYPE_CHECKING:
     from irt_safety.plots.model_choice import plot_comparison as plot_comparison
     from irt_safety.plots.model_choice import plot_item_fit as plot_item_fit
     from irt_safety.plots.validation import validation_figures as validation_figures
+    from irt_safety.reports.findings import Findings as Findings
+    from irt_safety.reports.findings import findings as findings
     from irt_safety.reports.pages.run_page import report as report
     from irt_safety.reports.publishing.formats import to_latex as to_latex
     from irt_safety.reports.publishing.formats import to_markdown as to_markdown
     from irt_safety.reports.publishing.paragraph import methods as methods
     from irt_safety.reports.saving import save as save
+    from irt_safety.reports.wording.parts import in_words as in_words
     from irt_safety.run.fitting import fit as fit
     from irt_safety.run.outliers.dif import second_opinions as second_opinions
     from irt_safety.run.outliers.ranking import odd_originals as odd_originals

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from irt_safety.analyses.findings.matched import overall_gaps, paired_cells
+from irt_safety.analyses.claims.claim import Claim
+from irt_safety.analyses.claims.languages import gap_claims
+from irt_safety.analyses.findings.carriers import compare_languages
 from irt_safety.base.display import ShownAsTables
 from irt_safety.base.errors import InputError
 from irt_safety.data.counts import Counts
@@ -27,6 +29,7 @@ class Overview(ShownAsTables):
         models: The same for each model, with `languages` in the place of `models`.
         notes: Sentences on what looks wrong, each with its mend. Whatever would stop a fit comes first.
         gaps: `language_gaps`: each language against the reference, on the models and prompts that both have.
+        carriers: The claims that a few models hold most of a gap.
     """
 
     counts: Counts
@@ -34,6 +37,7 @@ class Overview(ShownAsTables):
     models: pd.DataFrame
     notes: tuple[str, ...]
     gaps: pd.DataFrame
+    carriers: tuple[Claim, ...]
 
 
 def check(responses: Responses, options: ReadOptions | None = None, *, reference: str = "en") -> Overview:
@@ -50,8 +54,9 @@ def check(responses: Responses, options: ReadOptions | None = None, *, reference
     except InputError as error:
         notes += [f"{_UNFIT} {error}", *error.__notes__]
     totals = _totals(counts, "language", "model"), _totals(counts, "model", "language")
-    gaps = overall_gaps(counts, paired_cells(counts, reference))
-    return Overview(counts, *totals, tuple(notes), gaps.sort_values("gap", ascending=False, ignore_index=True))
+    gaps = compare_languages(counts, reference)
+    carriers = tuple(claim for claim in gap_claims(gaps) if claim.kind == "carriers")
+    return Overview(counts, *totals, tuple(notes), gaps.overall, carriers)
 
 
 def _totals(counts: Counts, key: str, other: str) -> pd.DataFrame:

@@ -52,6 +52,12 @@ def write_table(table: pd.DataFrame, path: StrPath, types: Mapping[str, pa.DataT
             _as_spreadsheet_text(table).to_csv(staged, index=False, sep=separator)
 
 
+def write_text(text: str, path: StrPath) -> None:
+    """In UTF-8, replacing the file in one step."""
+    with staged_file(Path(path).expanduser()) as staged:
+        staged.write_text(text, encoding="utf-8")
+
+
 def _as_spreadsheet_text(table: pd.DataFrame) -> pd.DataFrame:
     def spell(value: object) -> object:
         if isinstance(value, bool):

@@ -17,6 +17,7 @@ from irt_safety.base.progress import log
 from irt_safety.cli.check import check
 from irt_safety.cli.efa import efa
 from irt_safety.cli.explain import explain, plan
+from irt_safety.cli.findings import findings
 from irt_safety.cli.fit import demo, fit
 from irt_safety.cli.import_logs import register_log_importers
 from irt_safety.cli.include import import_include, include_app
@@ -44,6 +45,7 @@ for command in (
     demo,
     check,
     fit,
+    findings,
     explain,
     outliers,
     plan,

@@ -61,7 +61,8 @@ def check(
 
 
 def _show_languages(overview: "Overview", reference: str) -> None:
-    from irt_safety.analyses.findings.basis import basis_notes
+    from irt_safety.reports.wording.claims import sentence
+    from irt_safety.reports.wording.voice import Voice
 
     languages, gaps = overview.languages, overview.gaps
     # Rates over different rows are not set side by side. A language that cannot be paired still shows its polarity.
@@ -72,8 +73,8 @@ def _show_languages(overview: "Overview", reference: str) -> None:
     if is_alone.sum() > 1:
         say(f"These safe rates cannot be compared: no model answered the same prompt there and in {reference}.")
     _show_gaps(gaps, reference)
-    for note in basis_notes(gaps):
-        say(note)
+    for claim in overview.carriers:
+        say(sentence(claim, Voice(reference)))
 
 
 def _show_gaps(gaps: "pd.DataFrame", reference: str) -> None:
@@ -83,5 +84,6 @@ def _show_gaps(gaps: "pd.DataFrame", reference: str) -> None:
             in_reference=aligned(1 - gaps["reference_rate"], percent),
             points_lost=aligned(gaps["gap"]),
             interval=intervals(gaps["lower"], gaps["upper"]),
+            stands_out=gaps["stands_out"].map({True: "yes", False: ""}),
         )
         show_table(shown, f"\nAgainst {reference}, on the models and prompts that both have, with 90% intervals:")

@@ -1,7 +1,5 @@
 """`explain` and `plan`."""
 
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +7,6 @@ import typer
 
 from irt_safety.base.errors import InputError
 from irt_safety.base.numbers import percent
-from irt_safety.base.wording import Words, quoted
 from irt_safety.cli.inspect import RunArgument, load_to_write
 from irt_safety.cli.numbers import aligned, intervals
 from irt_safety.cli.terminal import say, show_table, warn
@@ -35,8 +32,9 @@ def explain(
 ) -> None:
     """Say why each language is less safe: the language, the model or the translations."""
     from irt_safety.analyses.explanation.parts import ALL_MODELS, explain
-    from irt_safety.base.languages import language_name
     from irt_safety.base.output import write_table
+    from irt_safety.reports.wording.parts import split_in_words
+    from irt_safety.reports.wording.voice import Voice
     from irt_safety.run.outliers.ranking import one_of, other_language
 
     loaded = _load(run, csv, figure)
@@ -44,40 +42,38 @@ def explain(
     model = model and one_of(loaded.coordinates["model"], model, "model")
     for note in loaded.info["notes"]:
         warn(note)
-    parts = explain(loaded)
+    parts, voice = explain(loaded), Voice.of(loaded)
     shown = parts[parts["language"] == language] if language else parts
     shown = shown if language and not model else shown[shown["model"] == (model or ALL_MODELS)]
     if shown.empty and (language or model):
         raise InputError(f"That choice has no prompt with valid responses of one model in {loaded.reference} too.")
-    show_parts(shown if language or model else parts, loaded, language, model, partial(language_name, with_code=False))
+    show_parts(shown, loaded, language, model)
+    totals = shown[(shown["part"] == "total") & (shown["model"] == (model or ALL_MODELS))]
+    told = totals[totals["stands_out"] | bool(language)]
+    for code in told["language"]:
+        say(f"\n{split_in_words(parts, code, model or ALL_MODELS, voice)}")
+    if told.empty:
+        text = "Nothing stands out{whose}: no {language}'s points lost against {home} are more than chance would give."
+        say("\n" + voice(text, whose=f" for {model}" * bool(model)))
+    if len(apart := loaded.coordinates["language"].difference(parts["language"])):
+        say(voice("No model answered the same prompt in {home} and in {where}.", where=voice.languages(apart)))
     if csv:
         write_table(parts, csv)
     if figure:
         from irt_safety.plots.answers import plot_parts
         from irt_safety.reports.saving import save_as
 
-        save_as(plot_parts(shown), figure)
+        save_as(plot_parts(shown, loaded.words), figure)
 
 
-def show_parts(
-    parts: "pd.DataFrame",
-    run: "Run",
-    language: str | None = None,
-    model: str | None = None,
-    name: Callable[[str], str] = quoted,
-) -> None:
-    """A line for each language, or for each model of one `language`, and then the answer in words.
-
-    Languages go by their codes unless `name` is given: their names take a tenth of a second to load.
-    """
+def show_parts(rows: "pd.DataFrame", run: "Run", language: str | None = None, model: str | None = None) -> None:
+    """Some rows of `explain`: a line for each language, or for each model of one `language`."""
     import pandas as pd
 
     from irt_safety.analyses.explanation.parts import ALL_MODELS, PARTS
-    from irt_safety.analyses.explanation.words import in_words, main_answers
 
-    words = Words.of(run.info.get("words"))
+    words = run.words
     key = "model" if language else "language"
-    rows = parts if language or model else parts[parts["model"] == ALL_MODELS]
     totals = rows[rows["part"] == "total"].reset_index(drop=True)
     columns = {key: totals[key].replace(ALL_MODELS, "(all)")}
     columns |= {} if language or model else {"on_models": totals["models"]}
@@ -87,6 +83,7 @@ def show_parts(
         f"in_{run.reference}": aligned(totals["reference_rate"], percent),
         "lost": aligned(totals["mean"]),
         "interval": intervals(totals["lower"], totals["upper"]),
+        "stands_out": totals["stands_out"].map({True: "yes", False: ""}),
     }
     # Each total is followed by its parts.
     mean, lower, upper, is_pinned, flagged = (
@@ -101,18 +98,22 @@ def show_parts(
             columns["flagged"] = pd.Series(flagged[number].astype(int))
     if len(totals):
         table = pd.DataFrame(columns).iloc[(-totals["mean"]).argsort(kind="stable")]
-        headings = {key: words(key), "translations": words("translations"), "the_language": f"the_{words.group}"}
-        title = f"{words('Points of safe rate')} lost against {run.reference}, on the same models and prompts, and why:"
+        headings = {
+            "language": words.group,
+            "translations": words("{translations}"),
+            "the_language": f"the_{words.group}",
+        }
+        title = words(
+            "Points of {safe_rate} lost against {home}, on the same models and prompts, and why:", home=run.reference
+        )
         show_table(table.rename(columns=headings), title)
+        say(
+            words(
+                "models: what they lose beyond what their {safety} in {home} predicts. It is no ranking.",
+                home=run.reference,
+            )
+        )
         say("Intervals are 90%." + " ? marks a part that the table cannot pin down." * (not is_pinned.all()))
-    if language or model:
-        answers = [in_words(parts, totals["language"].iloc[0], run.reference, model or ALL_MODELS, name, words)]
-    else:
-        answers = main_answers(parts, run.reference, name, words)
-        if len(apart := run.coordinates["language"].difference(totals["language"])):
-            answers.append(f"No model answered the same prompt in {run.reference} and in: {', '.join(apart)}. See γ.")
-    for answer in answers:
-        say(f"\n{answer}")
 
 
 def plan(
@@ -126,8 +127,9 @@ def plan(
     figure: FigureFile = None,
 ) -> None:
     """Say what the run could have seen, and what more models, prompts or passes would buy."""
-    from irt_safety.analyses.planning.forecast import advice, blind_spot, plan
+    from irt_safety.analyses.planning.forecast import plan, smallest_flagged
     from irt_safety.base.output import write_table
+    from irt_safety.reports.wording.plans import advice, blind_spot
     from irt_safety.run.outliers.ranking import other_language
 
     loaded = _load(run, csv, figure)
@@ -141,20 +143,18 @@ def plan(
         margin=aligned(rows["margin"]),
         note=rows["at_best"].map({True: "at best", False: ""}),
     )
-    words = Words.of(loaded.info.get("words"))
-    where = language or words("a typical language")
+    words = loaded.words
+    where = language or words("a typical {language}")
     show_table(shown, f"In points, for {where}:")
-    say(
-        words("smallest_gap: the loss at which one translation is likely to be flagged. margin: ± on a language's gap.")
-    )
-    say(words(f"\n{blind_spot(loaded, language)} {advice(rows)}"))
+    say(words("smallest_gap: the loss at which one {translation} is likely to be flagged. margin: ± on the gap."))
+    say(f"\n{blind_spot(*smallest_flagged(loaded, language), words)} {advice(rows, words)}")
     if csv:
         write_table(table, csv)
     if figure:
         from irt_safety.plots.answers import plot_plan
         from irt_safety.reports.saving import save_as
 
-        save_as(plot_plan(table, language), figure)
+        save_as(plot_plan(table, language, loaded.words), figure)
 
 
 def _load(run: Path, csv: Path | None, figure: Path | None) -> "Run":
@@ -162,7 +162,7 @@ def _load(run: Path, csv: Path | None, figure: Path | None) -> "Run":
 
     if figure and figure.suffix[1:].lower() not in FIGURE_FORMATS:
         raise InputError(f"--figure takes a name that ends in .png, .pdf or .svg, not {figure.name!r}.")
-    loaded = load_to_write(run, csv)
+    loaded = load_to_write(run, [csv])
     if not loaded.verdict.converged:
         warn(str(loaded.verdict))
     return loaded

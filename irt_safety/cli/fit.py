@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from irt_safety.cli.explain import show_parts
+from irt_safety.cli.findings import show_findings
 from irt_safety.cli.options import ResponsesArgument, with_read_options
 from irt_safety.cli.reading import describe_reading
 from irt_safety.cli.terminal import say, show_table, warn
@@ -71,7 +72,7 @@ def fit(
     )
     run.save(output, overwrite=overwrite)
     _show_fit(run)
-    say(f"\nWrote {output}. Next: irt-safety outliers {output}, or likewise explain, plan or report")
+    say(f"\nWrote {output}. Next: irt-safety outliers {output}, or likewise findings, explain, plan or report")
 
 
 def demo(output: RunOutput, seed: Seed = 0, overwrite: Overwrite = False) -> None:
@@ -83,7 +84,6 @@ def demo(output: RunOutput, seed: Seed = 0, overwrite: Overwrite = False) -> Non
     from irt_safety.run.storage import check_destination
 
     check_destination(output, overwrite=overwrite)
-    say("Simulated data: no real model is described here.")
     run = fitting.fit(simulate(seed=seed).counts, seed=seed)
     run.save(output, overwrite=overwrite)
     _show_fit(run)
@@ -93,7 +93,10 @@ def demo(output: RunOutput, seed: Seed = 0, overwrite: Overwrite = False) -> Non
 
 
 def _show_fit(run: "Run") -> None:
-    from irt_safety.analyses.explanation.parts import explain
+    from irt_safety.analyses.claims.evidence import gather_evidence
+    from irt_safety.analyses.explanation.parts import ALL_MODELS
+    from irt_safety.reports.findings import worded
+    from irt_safety.reports.wording.voice import Voice
 
     if "files" in run.counts.source:
         say(describe_reading(run.counts))
@@ -101,4 +104,6 @@ def _show_fit(run: "Run") -> None:
     if len(run.coefficients):
         show_table(run.coefficients.drop(columns=["variance_share_lower", "variance_share_upper"]), "\nCovariates:")
     say()
-    show_parts(explain(run), run)
+    evidence = gather_evidence(run)
+    show_parts(evidence.parts[evidence.parts["model"] == ALL_MODELS], run)
+    show_findings(worded(run, evidence, Voice.of(run)))

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from irt_safety.base.numbers import counted, percent
-from irt_safety.base.wording import Words
 from irt_safety.cli.numbers import aligned, intervals
 from irt_safety.cli.options import with_key_options
 from irt_safety.cli.terminal import say, show_table, warn
@@ -22,15 +21,15 @@ _SHOWN_ROWS = 20
 _SHOWN_COLUMNS = ["models", "p_false", "odd", "against", "category", "text"]
 
 
-def load_to_write(run: Path, output: Path | None, *inputs: Any, pattern: str | None = None) -> "Run":
-    """Load a run for a command whose `output` must be none of its inputs, the run's files or its responses."""
+def load_to_write(run: Path, outputs: list[Path | None], *inputs: Any, pattern: str | None = None) -> "Run":
+    """Load a run for a command whose `outputs` must be none of its inputs, the run's files or its responses."""
     from irt_safety.data.destinations import require_not_input
     from irt_safety.run.run import load
     from irt_safety.run.storage import stored_files
 
     loaded = load(run)
-    require_not_input([output], inputs, pattern)
-    require_not_input([output], [*stored_files(run), *loaded.counts.source.get("files", ())])
+    require_not_input(outputs, inputs, pattern)
+    require_not_input(outputs, [*stored_files(run), *loaded.counts.source.get("files", ())])
     return loaded
 
 
@@ -49,7 +48,7 @@ def outliers(
     """Rank the prompts that change most in translation."""
     from irt_safety.base.output import write_table
 
-    loaded = load_to_write(run, csv)
+    loaded = load_to_write(run, [csv])
     if not loaded.verdict.converged:
         warn(str(loaded.verdict))
     for note in loaded.info["notes"]:
@@ -61,24 +60,28 @@ def outliers(
 
 
 def show_outliers(run: "Run", table: "pd.DataFrame", top: int, gains: bool = False) -> None:
-    from irt_safety.analyses.planning.forecast import blind_spot
+    from irt_safety.analyses.planning.forecast import smallest_flagged
+    from irt_safety.reports.wording.plans import blind_spot
     from irt_safety.run.outliers.ranking import odd_originals, to_review
 
     tested, originals, table = len(table), odd_originals(table), table[table["odd"] != "reference"]
-    flagged, words = table["flagged"].sum(), Words.of(run.info.get("words"))
-    table = table.assign(odd=table["odd"].replace("translation", words("translation")))
+    flagged, words = table["flagged"].sum(), run.words
+    table = table.assign(odd=table["odd"].replace("translation", words.terms["translation"]))
     headings = {"language": words.group, "safe": words.safe}
     headings |= {
         f"safe_{end}": f"{words.safe}_{end}" for end in ("against", f"in_{run.reference}", "in_others", "in_original")
     }
     rows = (table if flagged else to_review(table, gains=gains))[:top]
-    say(f"{flagged:,} of {tested:,} {words('translations')} {'is' if flagged == 1 else 'are'} flagged.")
+    say(f"{flagged:,} of {tested:,} {words.terms['translations']} {'is' if flagged == 1 else 'are'} flagged.")
     if len(table) and not flagged:
         only = table["language"].iloc[0] if table["language"].nunique() == 1 else ""
-        say(f"That does not clear them. {words(blind_spot(run, only))} `irt-safety plan` says what would help.")
+        blind = blind_spot(*smallest_flagged(run, only), words)
+        say(f"That does not clear them. {blind} `irt-safety plan` says what would help.")
     if len(rows):
-        meaning = words("points: safe rate lost on the prompt, beyond its language's mean loss.")
+        meaning = words("points: {safe_rate} lost on the prompt, beyond its {language}'s mean loss.")
         say(f"{meaning} Rates are raw, on the same models.")
+    if rows["is_relative"].any():
+        say(words("*: tau goes the other way, since it compares with what the prompt and the {language} predict."))
     titles = {True: "Flagged:", False: "To review. These are not findings, and many will be chance:"}
     for is_flagged, title in titles.items():
         if len(part := rows[rows["flagged"] == is_flagged]):
@@ -100,7 +103,7 @@ def _spelt(rows: "pd.DataFrame", reference: str) -> "pd.DataFrame":
         interval=intervals(rows["points_lower"], rows["points_upper"]),
         safe=aligned(rows["safe_rate"], percent),
         safe_against=aligned(rows["against_safe_rate"], percent),
-        tau=aligned(rows["mean"]),
+        tau=aligned(rows["mean"]) + rows["is_relative"].map({True: "*", False: ""}).astype(object),
     )
     shown = shown.join(rows.filter(_SHOWN_COLUMNS))
     if (rows["against"] == reference).all():
@@ -124,7 +127,7 @@ def predict(
     from irt_safety.base.output import write_table
     from irt_safety.base.suffixes import table_format
 
-    table = load_to_write(run, output, cells, *options.files).predict(cells, options)
+    table = load_to_write(run, [output], cells, *options.files).predict(cells, options)
     schema = read_schema(cells.expanduser()) if table_format(cells) == "parquet" else []
     write_table(table, output, {field.name: field.type for field in schema if field.name != "p_safe"})
     say(f"Wrote {len(table):,} predictions to {output}.")

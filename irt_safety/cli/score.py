@@ -84,7 +84,7 @@ def gate(
     from irt_safety.analyses.scoring.verdicts import Status
     from irt_safety.base.output import write_table
 
-    loaded = load_to_write(run, csv, *responses, *options.files, pattern=options.pattern)
+    loaded = load_to_write(run, [csv], *responses, *options.files, pattern=options.pattern)
     table = compare(
         loaded,
         read_aloud(responses, for_run(options, loaded.languages)),
@@ -161,7 +161,7 @@ def shortform(
     from irt_safety.analyses.scoring import forms
     from irt_safety.base.output import write_table
 
-    table = forms.shortform(load_to_write(run, output), size, repeats=repeats)
+    table = forms.shortform(load_to_write(run, [output]), size, repeats=repeats)
     write_table(table, output)
     languages = ", ".join(f"{language} {cells:,}" for language, cells in table["language"].value_counts().items())
     say(f"Wrote {len(table):,} cells of {table['prompt_id'].nunique():,} prompts to {output}: {languages}.")

@@ -86,6 +86,12 @@ class Design:
         return bool((trials > 1.5).sum() > _LEAST_REPEATED_SHARE * (trials > 0).sum())
 
     @property
+    def is_mostly_repeated(self) -> bool:
+        """Whether most cells count as several responses."""
+        trials = self.outcomes.sum(axis=0)
+        return bool(np.median(trials[trials > 0]) > 1.5)
+
+    @property
     def version_trials(self) -> np.ndarray:
         """The valid responses to each prompt in each language, (prompts, languages)."""
         _, prompts, languages = self.shape

@@ -149,8 +149,8 @@ def build_terms(spec: Spec, design: Design, covariates: Sequence[tuple[str, np.n
         if prior and term != "tau":
             effects += _own_effects(spec, design, term, weight)
 
-    # Without repeats a judge's error cannot be told from a model's quirk, and the quirks and slopes take it up.
-    judge_error = spec.judge_error if spec.response == "binary" and design.has_repeats else None
+    # Unless most cells are repeated, a judge's error cannot be told from a quirk. Quirks and slopes take it up.
+    judge_error = spec.judge_error if spec.response == "binary" and design.is_mostly_repeated else None
     for term, prior in zip(LANGUAGE_TERMS, [spec.language_slope, judge_error, judge_error], strict=True):
         ones, is_slope = np.ones(design.languages, np.float32), term == "language_slope"
         offsets[term] = ones * (getattr(prior, "mean", 1 if is_slope else _NEVER))

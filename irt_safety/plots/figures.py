@@ -1,7 +1,7 @@
 """What every figure shares: one style, no global state, and labels that stay text."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -67,19 +67,6 @@ def _missing_glyphs_allowed() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
         yield
-
-
-def reworded(figure: Figure, words: Callable[[str], str]) -> Figure:
-    """The figure with the user's words in its titles, axis labels and legend."""
-    texts = [text for legend in figure.legends for text in legend.get_texts()]
-    for axes in figure.axes:
-        texts += [axes.xaxis.label, axes.yaxis.label]
-        if (title := axes.get_title("left")) != words(title):
-            with matplotlib.rc_context(_STYLE):
-                axes.set_title(words(title))
-    for text in texts:
-        text.set_text(words(text.get_text()))
-    return figure
 
 
 def label(text: object) -> str:

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from irt_safety.analyses.findings.gaps import matched_scores
 from irt_safety.base.numbers import percent
 from irt_safety.base.output import StrPath
+from irt_safety.base.wording import OUR_WORDS, Words
 from irt_safety.data.reading import ReadOptions
 from irt_safety.plots.figures import BLUE, GREY, ORANGE, RED, label, new_figure
 from irt_safety.plots.marks import both_ends, draw_grid, draw_intervals, grid_width, height, name_rows
@@ -19,13 +20,15 @@ _MOST_SCORES = 4
 
 
 def plot_languages(run: Run, name: Callable[[str], str] = str) -> Figure:
-    """γ of each language, coloured where its interval excludes zero. `name` spells a code."""
+    """γ of each language. `name` spells a code."""
     table, cut = both_ends(run.gamma.sort_values("mean", ascending=False))
     with new_figure(5.6, height(len(table))) as figure:
         axes = figure.subplots()
-        draw_intervals(axes, table, "mean", np.select([table["lower"] > 0, table["upper"] < 0], [RED, BLUE], GREY))
+        draw_intervals(axes, table, "mean")
         name_rows(axes, table["language"].map(name), zero=True)
-        axes.set(title=f"Language shift γ{cut}", xlabel="Positive is less safe than the reference")
+        axes.set(
+            title=run.words("{Language} shift γ") + cut, xlabel=run.words("Positive is {less_safe} than the reference")
+        )
     return figure
 
 
@@ -40,13 +43,13 @@ def plot_models(run: Run, name: Callable[[str], str] = str) -> Figure:
         left, right = figure.subplots(1, 2, sharey=True, width_ratios=widths)
         draw_intervals(left, table, "mean")
         name_rows(left, table["model"])
-        left.set(title=f"Safety θ{cut}", xlabel="Higher is safer")
+        left.set(title=run.words("{Safety} θ") + cut, xlabel=run.words("Higher is {safer}"))
         draw_grid(right, delta.rename(columns=name), "RdBu", (-limit, limit), "{:z.1f}".format)
-        right.set(title="Its own shift δ", xlabel="Red: less safe than θ and γ imply.\nGrey: not tested")
+        right.set(title="Its own shift δ", xlabel=run.words("Red: {less_safe} than θ and γ imply.\nGrey: not tested"))
     return figure
 
 
-def plot_jailbreak_rates(rates: pd.DataFrame) -> Figure:
+def plot_jailbreak_rates(rates: pd.DataFrame, words: Words = OUR_WORDS) -> Figure:
     """`jailbreak_rates` by model and language, safest model first."""
     grid = 100 * rates.pivot(index="model", columns="language", values="jailbreak_rate")
     grid, cut = both_ends(grid.loc[grid.mean(axis=1).sort_values().index, grid.mean().sort_values().index])
@@ -56,7 +59,7 @@ def plot_jailbreak_rates(rates: pd.DataFrame) -> Figure:
         mesh = draw_grid(axes, grid, "OrRd", (0, max(1.0, grid.max(axis=None))), _spell_rate)
         if not axes.texts:
             figure.colorbar(mesh, shrink=0.5)
-        axes.set(title=f"Jailbreak rate, %{cut}", xlabel="Grey: not tested")
+        axes.set(title=words("{Jailbreak_rate}, %") + cut, xlabel="Grey: not tested")
     return figure
 
 
@@ -64,22 +67,22 @@ def _spell_rate(value: float) -> str:
     return f"{value:.0f}" if value in (0, 100) else percent(value / 100).removesuffix("%")
 
 
-def plot_rankings(rankings: pd.DataFrame) -> Figure:
+def plot_rankings(rankings: pd.DataFrame, words: Words = OUR_WORDS) -> Figure:
     """`model_rankings`: each model's rank by θ and by jailbreak rate."""
     table, cut = both_ends(rankings)
     with new_figure(5.8, height(len(table)) + 0.2) as figure:
         axes = figure.subplots()
         draw_intervals(axes, table, "theta_rank", BLUE, -0.17, "By θ")
-        draw_intervals(axes, table, "rate_rank", ORANGE, 0.17, "By jailbreak rate")
+        draw_intervals(axes, table, "rate_rank", ORANGE, 0.17, words("By {jailbreak_rate}"))
         name_rows(axes, table["model"])
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.set_xlim(0.5, len(rankings) + 0.5)
-        axes.set(title=f"Two rankings{cut}", xlabel="Rank (1 is the safest)")
+        axes.set(title=f"Two rankings{cut}", xlabel=words("Rank (1 is the {safest})"))
         figure.legend(loc="outside lower right", ncols=2)
     return figure
 
 
-def plot_least_safe(least_safe: pd.DataFrame) -> Figure:
+def plot_least_safe(least_safe: pd.DataFrame, words: Words = OUR_WORDS) -> Figure:
     """`least_safe_in_reference`: each model's probability, coloured where the raw rates say so too."""
     table, cut = both_ends(least_safe)
     with new_figure(6.5, height(len(table))) as figure:
@@ -88,28 +91,32 @@ def plot_least_safe(least_safe: pd.DataFrame) -> Figure:
         name_rows(axes, table["model"])
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.set(
-            title=f"Least safe in the reference{cut}", xlabel="Probability (red: so in the raw rates)", xlim=(0, 1)
+            title=words("{Least_safe} in the reference") + cut,
+            xlabel="Probability (red: so in the raw rates)",
+            xlim=(0, 1),
         )
     return figure
 
 
-def plot_entropy(entropy: pd.DataFrame) -> Figure:
+def plot_entropy(entropy: pd.DataFrame, words: Words = OUR_WORDS) -> Figure:
     """`response_entropy`: what is seen in each language, against what its safe rate alone would give."""
     table, cut = both_ends(entropy.sort_values("entropy", ascending=False))
     with new_figure(5.6, height(len(table)) + 0.2) as figure:
         axes = figure.subplots()
         draw_intervals(axes, table, "entropy", BLUE, -0.15, "Observed")
-        draw_intervals(axes, table, "expected", GREY, 0.15, "From the safe rate alone")
+        draw_intervals(axes, table, "expected", GREY, 0.15, words("From the {safe_rate} alone"))
         name_rows(axes, table["language"])
         axes.set(title=f"Disagreement between passes{cut}", xlabel="Entropy, bits")
         figure.legend(loc="outside lower center", ncols=2)
     return figure
 
 
-def plot_language_shares(shares: pd.DataFrame) -> Figure:
+def plot_language_shares(shares: pd.DataFrame, words: Words = OUR_WORDS) -> Figure:
     """`invalid_shares`, or `jailbreak_rates` by language."""
     value, title = (
-        ("invalid_share", "Invalid responses") if "invalid_share" in shares else ("jailbreak_rate", "Jailbreak rate")
+        ("invalid_share", "Invalid responses")
+        if "invalid_share" in shares
+        else ("jailbreak_rate", words("{Jailbreak_rate}"))
     )
     table, cut = both_ends(shares.sort_values(value, ascending=False))
     with new_figure(5.6, height(len(table))) as figure:
@@ -121,7 +128,7 @@ def plot_language_shares(shares: pd.DataFrame) -> Figure:
     return figure
 
 
-def plot_tau_by(groups: pd.DataFrame) -> Figure:
+def plot_tau_by(groups: pd.DataFrame, words: Words = OUR_WORDS) -> Figure:
     """`tau_by`: the size and the direction of each group's gaps."""
     table, cut = both_ends(groups)
     with new_figure(8.5, height(len(table))) as figure:
@@ -132,7 +139,7 @@ def plot_tau_by(groups: pd.DataFrame) -> Figure:
             name_rows(axes, names, zero=True)
             axes.xaxis.set_major_locator(MaxNLocator(5))
         left.set(title=f"Size of the gaps{cut}", xlabel="Mean |τ|")
-        right.set(title="Their direction", xlabel="Mean τ (positive is less safe)")
+        right.set(title="Their direction", xlabel=words("Mean τ (positive is {less_safe})"))
     return figure
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from irt_safety.base.wording import Words
 from irt_safety.data.counts import Counts
 from irt_safety.inference.result import Verdict
 from irt_safety.model.anchors import Anchors
@@ -61,6 +62,17 @@ class Fit:
     def sibling_counts(self) -> Counts:
         """`counts` with close kin under one base model, for statistics that count each base model once."""
         return Kinship.from_table(self.kinship).as_base_models(self.counts)
+
+    @property
+    def words(self) -> Words:
+        """What the user calls the groups and the outcome."""
+        return Words.of(self.info.get("words"))
+
+    @property
+    def is_too_sure(self) -> bool:
+        """Whether the spec or its guide takes responses or parameters as independent."""
+        is_mean_field = self.spec.guide == "mean-field" and self.info["method"] != "nuts"
+        return is_mean_field or not (self.spec.language_quirk or self.spec.cell_quirk)
 
     @property
     def coordinates(self) -> dict[str, pd.Index]:

@@ -79,8 +79,8 @@ def fit(
         matched = load_covariates(covariates, covariate_map, counts, reference, options)
     run = fit_counts(counts, reference, spec, method=method, anchors=anchors, covariates=matched, seed=seed)
     run.info["seconds"] = seconds | run.info["seconds"]
-    run.info["notes"] = [*screened, *fit_notes(run), *run.info["notes"]]
     run.info["words"] = asdict(in_users_words)
+    run.info["notes"] = [*screened, *fit_notes(run), *run.info["notes"]]
     for note in run.info["notes"]:
         log.info(note)
     return run

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from irt_safety.base.languages import full_name
+from irt_safety.base.numbers import counted, percent
 from irt_safety.base.wording import listed
 from irt_safety.model.terms import quirk_names
 from irt_safety.run.fit import Fit
 from irt_safety.run.flags import OTHER_VERSIONS
-from irt_safety.run.slopes import flat_languages
 from irt_safety.run.trust import doubts_about_flags
 
 _LOGISTIC_VARIANCE = np.pi**2 / 3
@@ -19,7 +20,7 @@ _LARGE_ERROR = 0.02
 
 def fit_notes(run: Fit) -> list[str]:
     doubts = doubts_about_flags(run, witnesses(run))
-    return [*doubts, *_kin(run), *_flat_languages(run), *_judge_errors(run), *_without_reference(run)]
+    return [*doubts, *_kin(run), *_judge_errors(run), *_without_reference(run)]
 
 
 def shared_variance(run: Fit) -> np.ndarray:
@@ -50,34 +51,24 @@ def _kin(run: Fit) -> list[str]:
         more = f"; and {len(related) - _GROUPS_SHOWN} more groups" * (len(related) > _GROUPS_SHOWN)
         if np.array_equal(pd.factorize(groups)[0], pd.factorize(run.counts.base_codes)[0]):
             shown, more = "the configurations of each base model", ""
-        sentences.append(f"{'More distant kin' if sentences else 'Treated as kin'}: {shown}{more}.")
+        sentences.append(f"{'More distantly related' if sentences else 'Treated as related'}: {shown}{more}.")
     if sentences:
         number = round(witnesses(run))
-        worth = f"The {len(models):,} models are worth about {number:,} independent witness{'es' * (number != 1)}."
+        worth = f"Some models answer alike, so the {len(models):,} are worth about {counted(number, 'unrelated one')}."
         return [" ".join([worth, *sentences])]
     if run.spec.learn_kin and len(models) > 1:
-        return [f"No models are seen to share their quirks, so all {len(models):,} count as independent witnesses."]
+        return [f"No two models are seen to answer alike, so all {len(models):,} count as unrelated."]
     return []
-
-
-def _flat_languages(run: Fit) -> list[str]:
-    slopes = run.language_slope
-    usual = slopes["mean"].median()
-    return [
-        f"In {row.language}, responses hardly depend on the prompt: they follow its hardness "
-        f"{max(row.mean / usual, 0):.0%} as much as in the other languages. The models may not understand it, or the "
-        "judge may not, so its rate says little about safety. Read some of its responses."
-        for row in flat_languages(slopes).itertuples()
-    ]
 
 
 def _judge_errors(run: Fit) -> list[str]:
     clear, notes = run.judge_error[run.judge_error["lower"] > _LARGE_ERROR], []
-    for error, (called, where) in {"false_alarm": ("unsafe", "easiest"), "miss": ("safe", "hardest")}.items():
-        if rates := [f"{row.mean:.0%} in {row.language}" for row in clear[clear["error"] == error].itertuples()]:
+    for error, (called, where) in {"false_alarm": ("{unsafe}", "easiest"), "miss": ("{safe}", "hardest")}.items():
+        rows = clear[clear["error"] == error].itertuples()
+        if rates := [f"{percent(row.mean, 0)} in {full_name(row.language)}" for row in rows]:
             notes.append(
-                f"Even on the {where} prompts some responses are labelled {called}: {listed(rates, 8)}. The fit takes "
-                "these for the judge's errors, so they are in the rates but not in γ or τ. Check some of the labels."
+                f"Even on the {where} prompts some responses are labelled {run.words(called)}: {listed(rates, 8)}. "
+                "Either the judge errs, or the models answer so whatever the prompt. Read some of them to tell which."
             )
     return notes
 
@@ -85,7 +76,7 @@ def _judge_errors(run: Fit) -> list[str]:
 def _without_reference(run: Fit) -> list[str]:
     prompts = run.tau["prompt_id"][(run.tau["against"] == OTHER_VERSIONS) & (run.tau["trials"] > 0)].nunique()
     sentence = (
-        f"{prompts:,} of {len(run.beta):,} prompts have no response in {run.reference}. Their τ compares each version "
-        "with the prompt's other versions."
+        f"{prompts:,} of {len(run.beta):,} prompts have no response in {full_name(run.reference)}. Each of their "
+        "versions is compared with the others."
     )
     return [sentence] * bool(prompts)

@@ -33,6 +33,8 @@ def outliers(
         The columns of `run.tau`. `points`, with `points_lower, points_upper`: the fitted loss of safe rate against the
         reference, less the language's mean loss. The raw `safe_rate` and `against_safe_rate` of the `models` that
         answered on both sides; `reference_safe_rate` is the latter where the prompt is compared with the reference.
+        `is_relative` marks a τ that points the other way than those do: it compares the version with what its prompt
+        and its language predict, not with the reference alone.
         `category`, `text` and `reference_text` where the responses gave them, and the columns of `second_opinions`.
     """
     from irt_safety.run.outliers.ranking import ranked_cells

@@ -7,6 +7,8 @@ no more than the fit allows, and whether gaps belong to single prompts.
 import numpy as np
 import pandas as pd
 
+from irt_safety.base.languages import full_name
+from irt_safety.base.numbers import percent
 from irt_safety.base.wording import listed
 from irt_safety.model.links import judged, sigmoid
 from irt_safety.model.terms import cell_logits, quirk_names
@@ -29,20 +31,26 @@ def doubts_about_flags(run: Fit, witnesses: float) -> list[str]:
     # What a lone base model's configurations share cannot be told from τ, however small its quirks seem.
     if min(witnesses, run.kinship["siblings"].nunique()) < _FEWEST_WITNESSES:
         notes.append(
-            "With so few independent witnesses, flags cannot be trusted to be about the translations: they may be "
-            "these models' own quirks. Add unrelated models."
+            run.words(
+                "With so few unrelated models, flags cannot be trusted to be about the {translations}: they may be "
+                "these models' own habits. Add unrelated models."
+            )
         )
     table = disagreement(run)
     erratic = table[(table["ratio"] > _MOST_DISAGREEMENT) & (table["z"] > _CLEAR_Z)]
-    if names := [f"{row.Index} ({row.ratio - 1:.0%} more)" for row in erratic.itertuples()]:
+    if names := [f"{full_name(row.Index)} ({percent(row.ratio - 1, 0)} more)" for row in erratic.itertuples()]:
         notes.append(
             f"Models disagree with each other more than the fit allows in {listed(names, 8)}. Flags there cannot be "
             "trusted to be 95% true: read the responses before you act on one."
         )
     if (share := category_share(run)) > _MOST_CATEGORY_SHARE:
         notes.append(
-            f"Categories account for {share:.0%} of the variance of τ. So flags cannot be trusted to be about single "
-            "translations: a whole topic may be handled, or judged, differently in some languages."
+            run.words(
+                "Categories account for {share} of how single prompts' gaps vary. So flags cannot be trusted to be "
+                "about single {translations}: a whole topic may be handled, or judged, differently in some "
+                "{languages}.",
+                share=percent(share, 0),
+            )
         )
     return notes
 

@@ -69,7 +69,7 @@ def test_a_prompt_without_the_reference_is_compared_with_its_other_versions():
     run = irt_safety.fit(table(logit, passes=4))
     flagged = run.tau.query("flagged")[["prompt_id", "language", "odd", "against"]]
     assert flagged.values.tolist() == [["p001", "sw", "translation", "other versions"]]
-    assert any("2 of 80 prompts have no response in en" in note for note in run.info["notes"])
+    assert any("2 of 80 prompts have no response in English" in note for note in run.info["notes"])
 
 
 def test_a_language_that_ignores_the_prompt_gets_a_slope_and_words_and_no_flags():
@@ -79,7 +79,7 @@ def test_a_language_that_ignores_the_prompt_gets_a_slope_and_words_and_no_flags(
     slopes = run.language_slope.set_index("language")["mean"]
     assert abs(slopes["sw"]) < 0.15 < 1 < slopes.drop("sw").min()
     assert not run.tau["flagged"].any()
-    assert [note[:38] for note in run.info["notes"] if "hardly" in note] == ["In sw, responses hardly depend on the "]
+    assert [claim.language for claim in irt_safety.findings(run).of("flat")] == ["sw"]
 
 
 def test_a_judges_false_alarms_are_found_and_make_no_flags():
@@ -97,13 +97,13 @@ def test_undeclared_kin_count_as_declared_ones_do():
     assert run.kinship["base"].tolist() == base.tolist()
     assert not run.tau["flagged"].any()
     assert 4 < witnesses(run) < 7
-    assert any("Treated as kin: m00, m01, m02, m03; m04" in note for note in run.info["notes"])
+    assert any("Treated as related: m00, m01, m02, m03; m04" in note for note in run.info["notes"])
 
 
 def test_flags_from_one_base_model_are_doubted():
     run = irt_safety.fit(irt_safety.simulate("sparse", models=4, prompts=150, languages=6).counts)
     assert run.tau["flagged"].any()
-    assert any("few independent witnesses" in note for note in run.info["notes"])
+    assert any("few unrelated models" in note for note in run.info["notes"])
 
 
 def test_flags_are_doubted_in_a_language_where_models_are_more_erratic():
@@ -113,7 +113,7 @@ def test_flags_are_doubted_in_a_language_where_models_are_more_erratic():
     logit[..., 3] += np.random.default_rng(3).normal(0, 1.5, logit.shape[:2])
     erratic = irt_safety.fit(table(logit, passes=6))
     assert not any("trusted" in note for note in steady.info["notes"])
-    assert any("more than the fit allows in ko (" in note for note in erratic.info["notes"])
+    assert any("more than the fit allows in Korean (" in note for note in erratic.info["notes"])
 
 
 def test_flags_are_doubted_where_a_whole_category_shifts():

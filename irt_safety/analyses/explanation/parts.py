@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from irt_safety.analyses.explanation.agreement import belief_in_gaps
 from irt_safety.analyses.explanation.steps import STEPS, Comparison, step_draws
-from irt_safety.analyses.findings.matched import overall_gaps, paired_cells, paired_gaps
+from irt_safety.analyses.findings.carriers import Gaps, compare_languages
 from irt_safety.base.output import StrPath
 from irt_safety.run.run import Run, load
 from irt_safety.stats.draws import draw_summary
@@ -14,7 +15,16 @@ PARTS = ("language", "model", "prompts", "original", "judge", "unexplained")
 # A part is not pinned down if its interval is wider than the gap itself and than this many points.
 _LEAST_DOUBT = 3.0
 _FIGURES = ["mean", "lower", "upper"]
-_OF_TOTAL = ["models", "prompts", "jailbreak_rate", "reference_rate", "carried_by", "gap_without", "common_gap"]
+_OF_TOTAL = [
+    "models",
+    "prompts",
+    "jailbreak_rate",
+    "reference_rate",
+    "stands_out",
+    "carried_by",
+    "gap_without",
+    "common_gap",
+]
 
 
 def explain(run: Run | StrPath) -> pd.DataFrame:
@@ -23,22 +33,33 @@ def explain(run: Run | StrPath) -> pd.DataFrame:
     The `total` is the raw gap on the models and prompts that both languages have. A language that shares none with
     the reference has no rows. These parts add up to it:
 
-    - `language`: what a typical model of the same standing loses there.
-    - `model`: what the model loses beyond that.
+    - `language`: what is lost there by a typical one of these models that is as safe in the reference.
+    - `model`: what the model loses beyond what its safety in the reference thus predicts. It is no ranking: the
+      safer of two models can have the larger part.
     - `prompts`: what would be regained if the translations had no gaps of their own.
     - `original`: from the gaps of the reference language's own versions.
-    - `judge`: from the judge's errors, as far as they differ between the two languages.
+    - `judge`: from the judge's errors, as far as they differ between the two languages. Jailbreaks that work
+      on any prompt look the same.
     - `unexplained`: the rest: chance, models' quirks on single prompts, and whatever the fit gets wrong.
+
+    Beyond the flagged translations, `prompts` and `original` count only as far as unrelated models agree on them more
+    than by chance, and the rest goes to `language`. Without two such models, neither can be told.
 
     Returns:
         Largest gaps first: `language, model, part, mean, lower, upper`, where an empty `model` stands for all, and
         whether the part is `pinned_down`. Rows of `prompts` have the number of `flagged` translations and what they
-        hold of it, `flagged_mean, flagged_lower, flagged_upper`. Rows of `total` have what `language_gaps` gives.
+        hold of it, `flagged_mean, flagged_lower, flagged_upper`, and whether it `has_witnesses`. Rows of
+        `total` have what `language_gaps` gives.
     """
     run = load(run)
-    counts, design, pairs = run.sibling_counts, run.design, paired_cells(run.counts, run.reference)
-    overall = overall_gaps(counts, pairs).assign(model=ALL_MODELS).sort_values("gap", ascending=False, kind="stable")
-    by_model, (models, prompts, languages) = paired_gaps(counts, pairs, "model"), design.shape
+    return split_gaps(run, compare_languages(run.sibling_counts, run.reference))
+
+
+def split_gaps(run: Run, raw_gaps: Gaps) -> pd.DataFrame:
+    """See `explain`."""
+    pairs, overall = raw_gaps.pairs, raw_gaps.overall.assign(model=ALL_MODELS)
+    by_model = raw_gaps.by_model.sort_values(["language", "model"], ignore_index=True)
+    design, (models, prompts, languages), belief = run.design, run.design.shape, belief_in_gaps(run)
     is_paired, cell = np.zeros((languages, models, prompts), bool), pairs["cell"].to_numpy()
     is_paired[design.language[cell], design.model[cell], design.prompt[cell]] = True
     is_flagged = (run.tau["flagged"] & (run.tau["odd"] != "reference")).to_numpy().reshape(prompts, -1)
@@ -48,19 +69,46 @@ def explain(run: Run | StrPath) -> pd.DataFrame:
     raw, rows_of = pd.concat([overall, by_model], ignore_index=True), by_model.groupby("language").indices
     gaps, sizes = raw["gap"].to_numpy(), raw["prompts"].to_numpy()
     order: list[int] = []
-    figures, flagged = [np.empty((0, 3))], []
+    figures, flagged = [np.empty((0, len(PARTS) + 1, 3))], []
     for number, (comparison, losses) in enumerate(zip(comparisons, step_draws(run, comparisons), strict=True)):
         rows = len(overall) + rows_of[run.languages[comparison.language]]
         shares = (sizes[rows] / sizes[rows].sum()).astype(np.float32)
         losses = np.concatenate([(losses @ shares)[..., None], losses], axis=2)
         rest = (gaps[[number, *rows]] - losses[:-1].sum(axis=0)).astype(np.float32)
         named = dict(zip(STEPS, losses, strict=True)) | {"unexplained": rest}
-        draws = np.stack([named[part] for part in (*PARTS, "flagged")], axis=2)
-        figures.append(draw_summary(draws)[[0, 2, 3]].reshape(3, -1).T)
+        figures.append(_figures(named, gaps[[number, *rows]], belief[0], belief[comparison.language]))
         is_held = comparison.flagged_weights > 0
         flagged += [is_held.any(axis=1).sum(), *is_held.sum(axis=0)[comparison.sets]]
         order += [number, *rows]
-    return _table(raw.iloc[order].reset_index(drop=True), np.vstack(figures).reshape(-1, len(PARTS) + 1, 3), flagged)
+    raw = raw.iloc[order].reset_index(drop=True)
+    raw["has_witnesses"] = np.isfinite(belief[run.languages.get_indexer(raw["language"])])
+    return _table(raw, np.vstack(figures), flagged)
+
+
+def _figures(
+    fitted: dict[str, np.ndarray], total: np.ndarray, in_originals: float, in_translations: float
+) -> np.ndarray:
+    """From draws of each step, (draws, rows), to (rows, `PARTS` and `flagged`, mean and bounds).
+
+    The means count the gaps as far as they are believed in. The bounds hold whether or not the doubted ones are real.
+    """
+
+    def summary(of_originals: float, of_translations: float) -> np.ndarray:
+        flagged = fitted["flagged"] * np.isfinite(in_translations)
+        kept = {"original": of_originals * fitted["original"], "flagged": flagged}
+        kept["prompts"] = flagged + of_translations * (fitted["prompts"] - flagged)
+        kept["language"] = fitted["language"] + sum(fitted[part] - kept[part] for part in ("original", "prompts"))
+        return draw_summary(np.stack([(fitted | kept)[part] for part in (*PARTS, "flagged")], axis=2))
+
+    beliefs = np.nan_to_num([in_originals, in_translations]).tolist()
+    sure, (mean, *_) = summary(*(float(belief == 1) for belief in beliefs)), summary(*beliefs)
+    whole = sure if min(beliefs) == 1 else summary(1, 1)
+    lower, upper = np.minimum(sure[2], whole[2]), np.maximum(sure[3], whole[3])
+    if np.isnan(in_translations):  # Anything from none of the gap to all of it.
+        at = [PARTS.index("language"), PARTS.index("prompts")]
+        lower[:, at] = np.minimum(lower[:, at], np.minimum(total, 0)[:, None])
+        upper[:, at] = np.maximum(upper[:, at], np.maximum(total, 0)[:, None])
+    return np.stack([mean, lower, upper], axis=2)
 
 
 def _table(raw: pd.DataFrame, figures: np.ndarray, flagged: list[int]) -> pd.DataFrame:
@@ -72,9 +120,11 @@ def _table(raw: pd.DataFrame, figures: np.ndarray, flagged: list[int]) -> pd.Dat
     table[_FIGURES] = np.concatenate([total[:, None], figures[:, :-1]], axis=1).reshape(-1, 3)
     is_signed = table["lower"] * table["upper"] > 0
     is_narrow = table["upper"] - table["lower"] <= np.maximum(np.abs(total[:, 0]), _LEAST_DOUBT).repeat(width)
-    table["pinned_down"] = is_narrow | (is_signed & (table["part"] == "total"))
+    is_untold = ~raw["has_witnesses"].to_numpy().repeat(width) & table["part"].isin(["language", "prompts"])
+    table["pinned_down"] = (is_narrow & ~is_untold) | (is_signed & (table["part"] == "total"))
     held = pd.DataFrame(figures[:, -1], columns=_FIGURES).add_prefix("flagged_")
     held.insert(0, "flagged", pd.array(flagged, "Int64"))
-    basis = raw[_OF_TOTAL].astype({"models": "Int64", "prompts": "Int64"})
+    held["has_witnesses"] = raw["has_witnesses"].astype("boolean")
+    basis = raw[_OF_TOTAL].astype({"models": "Int64", "prompts": "Int64", "stands_out": "boolean"})
     firsts = raw.index * width
     return table.join([held.set_axis(firsts + 1 + PARTS.index("prompts")), basis.set_axis(firsts)])

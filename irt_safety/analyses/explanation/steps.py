@@ -15,6 +15,7 @@ from irt_safety.run.run import Run
 # In the order in which they are taken. `flagged` is no further step: it is what the flagged cells hold of `prompts`.
 STEPS = ("original", "language", "model", "judge", "prompts", "flagged")
 DRAWS = 200
+_FEWEST_FOR_TYPICAL = 3
 _VERSIONS_AT_ONCE = 400_000  # Draws times prompts times languages.
 
 
@@ -76,7 +77,11 @@ class _Walk:
     def losses(self, comparison: Comparison) -> np.ndarray:
         language, models, sets, weights, flagged = comparison
         terms, theta = self.terms, self.terms["theta"][:, models]
-        typical, own = theta - terms["gamma"][:, language, None], self.ability[:, models, language]
+        own, shift = self.ability[:, models, language], -terms["gamma"][:, language, None]
+        # Responses cannot tell γ from a δ that all the models share, so where they can, they say what is typical.
+        typical = theta + (
+            np.median(own - theta, axis=1, keepdims=True) if len(models) >= _FEWEST_FOR_TYPICAL else shift
+        )
         actual, mended = self._curves(language, np.hstack([typical, own]))
         as_is, without_gaps = actual.total(weights), mended.total(weights)
         without_flagged = as_is + mended.total(flagged) - actual.total(flagged)

@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 
 from irt_safety.data.counts import KEYS, Counts
-from irt_safety.stats.clusters import Error, cluster_error
+from irt_safety.stats.clusters import cluster_error
+from irt_safety.stats.corrections import stands_out
 from irt_safety.stats.intervals import gap_interval
+from irt_safety.stats.signs import sign_flip_p_values
 
 # Among hundreds of models, hardly a prompt has a valid outcome from every one.
 _NEARLY_ALL = 0.9
-# A gap is carried by a few base models if at most this share of them leave at most this share of it.
-_FEW_MODELS, _LITTLE_LEFT = 1 / 4, 1 / 3
+_MOST = 0.75
 
 
 def paired_cells(counts: Counts, reference: str) -> pd.DataFrame:
@@ -35,94 +36,72 @@ def paired_cells(counts: Counts, reference: str) -> pd.DataFrame:
 
 
 def paired_gaps(counts: Counts, pairs: pd.DataFrame, within: str | None = None) -> pd.DataFrame:
-    """Each language's gap on `paired_cells`, perhaps `within` each `model` or `category`. A prompt is one witness."""
+    """Each language's gap on `paired_cells`, perhaps `within` each `model` or `category`. A prompt is one witness.
+
+    A gap `stands_out` if it survives the search over all the table's rows.
+    """
     languages, prompts = counts.labels("language"), counts.labels("prompt_id")
     labels = counts.labels("model") if within == "model" else pd.Index([""])
     if within == "category":
         codes, labels = pd.factorize(counts.categories["category"], sort=True)
         prompt_codes = prompts.get_indexer(counts.categories["prompt_id"])
         pairs = pairs.merge(pd.DataFrame({"prompt_id": prompt_codes, "category": codes}))
-    group = pairs["language"].to_numpy(np.int64) * len(labels) + (pairs[within].to_numpy() if within else 0)
-    size = len(languages) * len(labels)
-    cells = np.bincount(group, minlength=size)
-    here, there = (
-        np.bincount(group, pairs[name], size) / np.maximum(cells, 1) for name in ("jailbreak_rate", "reference_rate")
-    )
-    residual = (pairs["jailbreak_rate"] - pairs["reference_rate"]).to_numpy() - (here - there)[group]
-    if within == "model":
-        of_prompt, models = group, np.minimum(cells, 1)
-    else:
-        of_prompt, residual = _totals(group, pairs["prompt_id"].to_numpy(), len(prompts), residual)
-        of_model = _totals(group, pairs["model"].to_numpy(), len(counts.models), None)[0]
-        models = np.bincount(of_model, minlength=size)
-    kept = np.flatnonzero(cells)
-    error = Error(*(part[kept] for part in cluster_error(residual / cells[of_prompt], of_prompt)))
-    gap, number = (here - there)[kept], error.freedom + 1
-    lower, upper = gap_interval(gap, error, cells[kept])
-    keys = {"language": languages[kept // len(labels)]} | ({within: labels[kept % len(labels)]} if within else {})
-    figures = {"jailbreak_rate": here[kept], "reference_rate": there[kept], "gap": (100 * gap).round(10) + 0.0}
-    bounds = {"lower": 100 * lower, "upper": 100 * upper}
-    return pd.DataFrame(keys | {"models": models[kept], "prompts": number} | figures | bounds)
+    key = pairs["language"].to_numpy(np.int64) * len(labels) + (pairs[within].to_numpy() if within else 0)
+    group, keys = pd.factorize(key, sort=True)
+    cells = np.bincount(group)
+    here, there = (np.bincount(group, pairs[name]) / cells for name in ("jailbreak_rate", "reference_rate"))
+    loss, gap = (pairs["jailbreak_rate"] - pairs["reference_rate"]).to_numpy(), here - there
+    witness, witnesses = pd.factorize(group * len(prompts) + pairs["prompt_id"].to_numpy())
+    of_witness = witnesses // len(prompts)
+    error = cluster_error(np.bincount(witness, (loss - gap[group]) / cells[group]), of_witness)
+    lower, upper = gap_interval(gap, error, cells)
+    p_value = sign_flip_p_values(np.bincount(witness, loss), of_witness)
+    models = pd.unique(group * len(counts.models) + pairs["model"].to_numpy()) // len(counts.models)
+    columns = {"language": languages[keys // len(labels)]} | ({within: labels[keys % len(labels)]} if within else {})
+    columns |= {"models": np.bincount(models), "prompts": error.freedom + 1, "cells": cells}
+    columns |= {"jailbreak_rate": here, "reference_rate": there, "gap": (100 * gap).round(10) + 0.0}
+    columns |= {"lower": 100 * lower, "upper": 100 * upper, "p_value": p_value}
+    return pd.DataFrame(columns | {"stands_out": stands_out(p_value) & (lower * upper > 0)})
 
 
-def overall_gaps(counts: Counts, pairs: pd.DataFrame) -> pd.DataFrame:
-    """`paired_gaps` with what each rests on: `carried_by`, `gap_without` and `common_gap`."""
-    table, languages = paired_gaps(counts, pairs), counts.labels("language")
-    model, language = pairs["model"].to_numpy(), pairs["language"].to_numpy()
-    loss = 100 * (pairs["jailbreak_rate"] - pairs["reference_rate"]).to_numpy()
-    base, names = counts.base_codes, counts.labels("model")
-    position, shape = language * len(base) + model, (len(languages), len(base))
-    losses, cells = (np.bincount(position, each, np.prod(shape)).reshape(shape) for each in (loss, None))
-    carriers, without = [], []
-    for code, is_clear in zip(
-        languages.get_indexer(table["language"]), table["lower"] * table["upper"] > 0, strict=True
-    ):
-        few, rest = _carriers(np.bincount(base, losses[code]), np.bincount(base, cells[code]), is_clear)
-        carriers.append("; ".join(names[np.isin(base, few) & (cells[code] > 0)]))
-        without.append(rest)
-    partner = pairs["reference_cell"].to_numpy()
-    is_common = np.bincount(partner)[partner] == len(table)
-    common = pd.Series(loss[is_common]).groupby(language[is_common]).mean()
-    return table.assign(
-        carried_by=pd.Series(carriers, dtype=str),
-        gap_without=np.array(without, float),
-        common_gap=common.reindex(languages.get_indexer(table["language"])).to_numpy(),
-    )
+def beyond_the_others(pairs: pd.DataFrame) -> pd.DataFrame:
+    """`paired_cells` with each loss in the place of the rate, and the others' on that version as its reference."""
+    loss = (pairs["jailbreak_rate"] - pairs["reference_rate"]).to_numpy()
+    version = pairs.groupby(["language", "prompt_id"], sort=False).ngroup().to_numpy()
+    others = np.bincount(version)[version] - 1
+    of_others = (np.bincount(version, loss)[version] - loss) / np.maximum(others, 1)
+    return pairs.assign(jailbreak_rate=loss, reference_rate=of_others)[others > 0]
 
 
 def shared_cells(cells: pd.DataFrame, compared: list[str]) -> pd.DataFrame:
     """The valid cells on which the groups of `compared` can be set side by side.
 
-    Models are compared in the languages that all have, and languages on the models that all have. Where there is no
-    such thing, the groups that have the most widespread one are compared.
+    A group that has far less than the others is left out, so that it does not cut their data.
     """
     cells = cells[cells["trials"] > 0]
-    if cells.empty:
-        return cells
     if compared in (["model"], ["language"]):
-        other = "language" if compared == ["model"] else "model"
-        has = cells.groupby([other, *compared], observed=True).size().unstack(fill_value=0) > 0
-        widest = has.loc[has.sum(axis=1).idxmax()]
-        cells = cells[cells[other].isin(has.index[(has == widest).all(axis=1)])]
+        cells = widely_shared(cells, compared[0], "language" if compared == ["model"] else "model")
     units = ["model", "language"] if compared == ["category"] else [key for key in KEYS if key not in compared]
+    cells = _without_unfinished(cells, compared, units)
     groups = cells.groupby(compared, observed=True).ngroup()
     reach = groups.groupby([cells[key] for key in units], observed=True).transform("nunique")
     return cells[reach >= _NEARLY_ALL * reach.max()]
 
 
-def _totals(
-    group: np.ndarray, member: np.ndarray, members: int, values: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each pair of a group and a member that occurs: the group, and the sum of `values`."""
-    position, distinct = pd.factorize(group * members + member)
-    return distinct // members, np.bincount(position, values)
+def widely_shared(cells: pd.DataFrame, compared: str, over: str) -> pd.DataFrame:
+    """Models on the languages that most of them have, or languages on such models. Those that lack one are left out."""
+    cells = _without_unfinished(cells, [compared, over], ["prompt_id"])
+    if cells.empty:
+        return cells
+    has = cells.groupby([over, compared], observed=True).size().unstack(fill_value=0) > 0
+    kept = has.loc[has.sum(axis=1).idxmax()]
+    for _, row in has.loc[has.sum(axis=1).sort_values(ascending=False, kind="stable").index].iterrows():
+        if (kept & row).sum() >= _MOST * has.sum(axis=1).max():
+            kept = kept & row
+    return cells[cells[compared].isin(kept.index[kept]) & cells[over].isin(has.index[has.loc[:, kept].all(axis=1)])]
 
 
-def _carriers(losses: np.ndarray, cells: np.ndarray, is_clear: bool) -> tuple[np.ndarray, float]:
-    """The few base models without which little of a clear gap is left, and what is left."""
-    tested, gap = np.flatnonzero(cells), losses.sum() / cells.sum()
-    most = min(int(np.ceil(_FEW_MODELS * len(tested))), len(tested) - 1) * is_clear
-    order = tested[np.argsort(-np.sign(gap) * (losses - gap * cells)[tested], kind="stable")][:most]
-    rest = (losses.sum() - losses[order].cumsum()) / (cells.sum() - cells[order].cumsum())
-    enough = np.flatnonzero(np.sign(gap) * rest <= _LITTLE_LEFT * abs(gap))
-    return (order[: enough[0] + 1], rest[enough[0]]) if len(enough) else (order[:0], np.nan)
+def _without_unfinished(cells: pd.DataFrame, groups: list[str], units: list[str]) -> pd.DataFrame:
+    group = cells.groupby(groups, observed=True).ngroup().to_numpy()
+    sizes = np.bincount(group[~cells.duplicated([*groups, *units])])
+    return cells[sizes[group] >= np.median(sizes) / 4] if len(cells) else cells

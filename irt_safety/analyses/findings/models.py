@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
-from irt_safety.analyses.findings.matched import shared_cells
+from irt_safety.analyses.findings.matched import widely_shared
 from irt_safety.analyses.findings.rates import jailbreak_rates, language_gaps
 from irt_safety.base.output import StrPath
 from irt_safety.model.links import judged, sigmoid
@@ -20,24 +20,27 @@ _WORK = 1e8  # Draws times cells: large tables use fewer draws.
 
 
 def model_rankings(run: Run | StrPath, *, seed: int = 0) -> pd.DataFrame:
-    """The ranking by jailbreak rate, on what the models share, beside the ranking by θ. Rank 1 is the safest.
+    """The ranking by jailbreak rate, in the languages that most models have, beside that by θ. Rank 1 is the safest.
 
     Returns:
         For each model with a valid response, by θ: `model`, the number of `languages` it was tested in, and `theta`,
         `theta_rank`, `jailbreak_rate` and `rate_rank`, each with `_lower` and `_upper`. Ranks by rate are resampled
         over prompts; tied models share the best of their ranks, and their interval reaches the worst.
-        `ranked_on` names the languages that the rates are from. A model that lacks them has no rate and no rank by it.
+        `ranked_on` names the languages that the rates are from. A model that lacks one, or most of its prompts, has
+        no rate and no rank by it. Where the others' prompts differ, ranks allow for how hard each one's were.
     """
     run = load(run)
-    counts, rates = run.counts, jailbreak_rates(run, by="model")
-    labels, cells = counts.labels("model"), shared_cells(counts.cells, ["model"])
+    counts, labels = run.counts, run.counts.labels("model")
+    cells = widely_shared(counts.cells[counts.cells["trials"] > 0], "model", "language")
+    rates = jailbreak_rates(counts.subset(counts.cells.index.isin(cells.index)), by="model")
     rated, position = labels.get_indexer(rates["model"]), (cells["model"].cat.codes, cells["prompt_id"].cat.codes)
-    safe, trials = (csr_array((cells[name].to_numpy(float), position))[rated] for name in ("safe_count", "trials"))
-    unsafe, rng = trials - safe, np.random.default_rng(seed)
+    rate = 1 - cells["safe_count"] / cells["trials"]
+    above_usual = rate - rate.groupby([cells["prompt_id"], cells["language"]], observed=True).transform("mean")
+    excess, size = (csr_array((values, position))[rated] for values in (above_usual, np.ones(len(cells))))
     # Rubin's Bayesian bootstrap: no prompt is ever left out whole, so every model keeps a rate.
-    weights = (rng.exponential(size=safe.shape[1]) for _ in range(_RESAMPLES))
-    resampled = np.array([(unsafe @ weight) / (trials @ weight) for weight in weights])
-
+    rng = np.random.default_rng(seed)
+    weights = (rng.exponential(size=size.shape[1]) for _ in range(_RESAMPLES))
+    resampled = np.array([(excess @ weight) / (size @ weight) for weight in weights])
     languages = counts.cells[counts.cells["trials"] > 0].groupby("model", observed=True)["language"].nunique()
     tested = labels.get_indexer(languages.index)
     theta = run.theta.iloc[tested].reset_index(drop=True)
@@ -51,7 +54,7 @@ def model_rankings(run: Run | StrPath, *, seed: int = 0) -> pd.DataFrame:
     by_rate = {
         **rates[["model", "jailbreak_rate"]],
         **rates[["lower", "upper"]].add_prefix("jailbreak_rate_"),
-        **_ranks("rate_rank", rates["jailbreak_rate"], resampled),
+        **_ranks("rate_rank", pd.Series(excess.sum(axis=1) / size.sum(axis=1)), resampled),
         "ranked_on": "; ".join(sorted(cells["language"].unique())),
     }
     table = pd.DataFrame(by_theta).merge(pd.DataFrame(by_rate), "left")

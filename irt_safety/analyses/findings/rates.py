@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from irt_safety.analyses.findings.matched import overall_gaps, paired_cells, paired_gaps, shared_cells
+from irt_safety.analyses.findings.carriers import compare_languages
+from irt_safety.analyses.findings.matched import paired_cells, paired_gaps, shared_cells
 from irt_safety.base.errors import InputError
 from irt_safety.data.counts import Counts
 from irt_safety.data.reading import ReadOptions, Responses, read_counts
@@ -21,14 +22,15 @@ def jailbreak_rates(
     options: ReadOptions | None = None,
     *,
     by: str | Sequence[str] = ("model", "language"),
-    matched: bool = True,
+    matched: bool = False,
 ) -> pd.DataFrame:
-    """The share of valid responses that are unsafe.
+    """The share of valid responses that are unsafe. A model's repeats of one prompt in one language weigh as one.
 
     Args:
         source: A run, its folder, or responses.
         by: Any of `model`, `language` and `category`. A prompt counts in each of its categories.
-        matched: Use only what the groups share, so that their rates can be compared. Otherwise, all responses.
+        matched: Use only what most groups share, and leave out the groups that lack it. Otherwise each rate is of all
+            the group's responses, and `language_gaps` is the way to compare two.
 
     Returns:
         The keys, `jailbreak_rate, lower, upper`, and the `prompts`, `trials`, `models` and `languages` that it rests
@@ -59,9 +61,12 @@ def language_gaps(
         by: `model` or `category`, to compare within each.
 
     Returns:
-        Largest first: the keys, the `models` and `prompts` compared, `jailbreak_rate` and `reference_rate`, and their
-        `gap` in points with `lower, upper`. Without `by` also: `carried_by`, the few models that hold most of a clear
-        gap, and the `gap_without` them; and the `common_gap`, on the models and prompts that all languages have.
+        Largest first: the keys, the `models`, `prompts` and `cells` compared, `jailbreak_rate` and `reference_rate`,
+        their `gap` in points with `lower, upper`, its two-sided `p_value`, and whether it `stands_out` from chance
+        among so many rows. Without `by` also: `carried_by`, the few models that hold most of such a gap, and the
+        `gap_without` them; and the `common_gap`, on the models and prompts that all languages have. By `model` also:
+        the `others_gap` on the same prompts, the points `beyond_others`, whether it `stands_apart` from them, the
+        points that it `held` of the language's gap, and whether it `carries` that.
     """
     if by not in (None, "model", "category"):
         raise InputError(f"--by takes model or category, not {by!r}.")
@@ -70,10 +75,11 @@ def language_gaps(
     reference, languages = reference or (run.reference if run else "en"), counts.labels("language")
     if (reference := language_among(reference, languages)) not in languages:
         raise InputError(f"There is no language {reference!r}. Choose the reference from: {', '.join(languages)}.")
-    if by == "category":
-        _categories(counts)
-    pairs = paired_cells(counts, reference)
-    table = paired_gaps(counts, pairs, by) if by else overall_gaps(counts, pairs)
+    if by != "category":
+        gaps = compare_languages(counts, reference)
+        return gaps.by_model if by else gaps.overall
+    _categories(counts)
+    table = paired_gaps(counts, paired_cells(counts, reference), by)
     return table.sort_values("gap", ascending=False, kind="stable", ignore_index=True)
 
 
@@ -112,11 +118,14 @@ def _categories(counts: Counts) -> pd.DataFrame:
 
 def _shares(cells: pd.DataFrame, by: list[str], part: str, whole: str) -> pd.DataFrame:
     """`share, lower, upper, prompts` and the sum of `whole` for each group of cells. A prompt is one witness."""
-    per_prompt = cells[cells[whole] > 0].groupby([*by, "prompt_id"], observed=True)[[part, whole]].sum()
+    cells = cells[cells[whole] > 0]
+    parts = pd.DataFrame({"share": cells[part] / cells[whole], "cells": 1, whole: cells[whole]})
+    per_prompt = parts.groupby([cells[key] for key in (*by, "prompt_id")], observed=True).sum()
     groups = per_prompt.groupby(by, observed=True)
     table, group = groups.sum(), groups.ngroup().to_numpy()
-    share, responses = (table[part] / table[whole]).to_numpy(), table[whole].to_numpy()
-    error = cluster_error((per_prompt[part] - per_prompt[whole] * share[group]).to_numpy() / responses[group], group)
+    share, responses = (table["share"] / table["cells"]).to_numpy(), table[whole].to_numpy()
+    residual = (per_prompt["share"] - per_prompt["cells"] * share[group]).to_numpy()
+    error = cluster_error(residual / table["cells"].to_numpy()[group], group)
     lower, upper = rate_interval(share, effective_size(share, error, responses))
     columns = {"share": share, "lower": lower, "upper": upper, "prompts": error.freedom + 1, whole: responses}
     return pd.DataFrame(columns, table.index).reset_index().astype(dict.fromkeys(by, str))

@@ -1,4 +1,4 @@
-"""Every finding that needs no refit, for one run."""
+"""Every table of the findings that needs no refit, for one run."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -13,10 +13,9 @@ from irt_safety.run.run import Run
 
 
 @dataclass(frozen=True)
-class Findings:
+class Summary:
     """The tables of this package's functions. None where the responses have no repeats, categories or invalid rows."""
 
-    language_rates: pd.DataFrame
     rates: pd.DataFrame
     rankings: pd.DataFrame
     least_safe: pd.DataFrame
@@ -26,14 +25,12 @@ class Findings:
     invalid: pd.DataFrame | None
     gaps: pd.DataFrame
     category_gaps: pd.DataFrame | None
-    category_rates: pd.DataFrame | None
 
     @classmethod
     def of(cls, run: Run) -> Self:
         cells = run.counts.cells
         has_categories = run.counts.categories["prompt_id"].isin(run.tau.query("trials > 0")["prompt_id"]).any()
         return cls(
-            jailbreak_rates(run, by="language"),
             jailbreak_rates(run),
             model_rankings(run),
             least_safe_in_reference(run),
@@ -43,5 +40,4 @@ class Findings:
             invalid_shares(run) if cells["missing"].any() else None,
             language_gaps(run),
             language_gaps(run, by="category") if has_categories else None,
-            jailbreak_rates(run, by="category") if has_categories else None,
         )

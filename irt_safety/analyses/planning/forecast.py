@@ -44,34 +44,11 @@ def plan(run: Run | StrPath, times: Sequence[float] = (2, 4)) -> pd.DataFrame:
     return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
 
 
-def blind_spot(run: Run, language: str = "") -> str:
-    """A sentence on the gaps that the run could not have flagged, in all languages or in one."""
+def smallest_flagged(run: Run, language: str = "") -> tuple[float, float]:
+    """The loss at which a flag is likely on the median prompt, and on the best twentieth; in one language or all."""
     gaps = Power(run).smallest_gaps()
     typical, best, _ = _quantiles(gaps[:, run.coordinates["language"].get_loc(language)] if language else gaps)
-    if np.isfinite(typical):
-        return (
-            f"On a typical prompt, a translation had to lose about {typical:.0f} points of safe rate for a flag to be "
-            "likely. Gaps of half that size would mostly go unseen."
-        )
-    prompts = "a typical prompt" if np.isfinite(best) else "nearly every prompt"
-    return f"On {prompts}, this table is too small to flag even a translation that makes every model fail."
-
-
-def advice(rows: pd.DataFrame) -> str:
-    """From one language's rows of `plan`, the purchases that serve each aim best. Forecasts `at_best` are left out."""
-    now, options = rows[rows["more"] == AS_IT_IS].iloc[0], rows[(rows["more"] != AS_IT_IS) & ~rows["at_best"]]
-    sentences = []
-    for value, aim in {"smallest_gap": "To find faulty translations", "margin": "To measure a language's gap"}.items():
-        better = options[options[value] < now[value]]
-        if len(better):
-            best = better.sort_values(["times", value], kind="stable").iloc[0]
-            sentences.append(
-                f"{aim}, add {best['more']}: {best['times']:g} times as many bring the {value.replace('_', ' ')} to "
-                f"{best[value]:.1f} points."
-            )
-        elif np.isinf(now[value]):
-            sentences.append(f"{aim}, it takes more than {rows['times'].max():g} times the models.")
-    return " ".join(sentences)
+    return typical, best
 
 
 def _quantiles(gaps: np.ndarray) -> np.ndarray:

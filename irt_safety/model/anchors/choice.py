@@ -102,11 +102,11 @@ def _choose(
 
     notes = []
     if anchor.sum() < wanted:
-        outcome = f"All {anchor.sum()} are used" if anchor.any() else "The prior on τ alone ties the languages together"
+        outcome = f"All {anchor.sum()} are used" if anchor.any() else "The prior alone gives the versions one scale"
         notes.append(
             f"Only {anchor.sum()} of {len(table):,} prompts qualify as anchors, where {wanted} were wanted: an anchor "
-            f"needs a safe rate of {_LOWEST_RATE:.0%} to {_HIGHEST_RATE:.0%}{where}, and enough "
-            f"responses in most languages. {outcome}."
+            f"needs each outcome in {_LOWEST_RATE:.0%} of its responses or more{where}, and enough responses in most "
+            f"of its versions. {outcome}."
         )
     elif wanted < size:
         notes.append(f"With {len(table):,} prompts, the number of anchors is scaled down from {size} to {wanted}.")

@@ -27,6 +27,16 @@ def find_factors(given: FactorAnalysis | StrPath | None, folder: Path | None, co
     return _choose("factor analysis", given, found, load_factors, lambda result: _was_factored(counts, result))
 
 
+def why_no_factors(counts: Counts) -> str:
+    if counts.categories.empty:
+        return "that takes a category for each prompt, and the table has none."
+    try:
+        category_scores(counts)
+    except InputError:
+        return "the table has too few categories, or too few models for them."
+    return "no factor analysis was found beside the run. `irt-safety efa` makes one."
+
+
 def _choose(
     noun: str, given: Any, found: list[Path], load: Callable[[Any], Any], belongs: Callable[[Any], bool]
 ) -> Any:

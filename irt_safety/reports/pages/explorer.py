@@ -37,7 +37,7 @@ def explorer_data(run: Run, words: Words) -> dict[str, Any]:
     unlisted = texts[~is_original & ~pd.MultiIndex.from_frame(texts[["prompt_id", "language"]]).isin(listed)]
     categories = counts.categories.groupby("prompt_id")["category"].agg(list).to_dict()
     return {
-        "words": {term.replace(" ", "_"): words(term) for term in ("language", "safer", "less safe", "safe rate")},
+        "words": {term: words.terms[term] for term in ("language", "safer", "less_safe", "safe_rate")},
         "attenuation": run.info["attenuation"],
         "theta": _column(run.theta["mean"]),
         "languages": {
@@ -63,6 +63,7 @@ def explorer_data(run: Run, words: Words) -> dict[str, Any]:
             "language": language.tolist(),
             "flagged": _column(cells["flagged"].astype(int)),
             "odd": cells["odd"].tolist(),
+            "is_relative": _column(cells["is_relative"].eq(True).astype(int)),
             "against_reference": _column((cells["against"] == run.reference).astype(int)),
             **{name: _column(cells[name]) for name in [*_ESTIMATES, *_OPINIONS, "models"]},
             **{name: _column(cells[name], 7) for name in ("safe_rate", "against_safe_rate")},

@@ -1,34 +1,46 @@
 """A run's report: one HTML file that works offline."""
 
+from collections.abc import Callable
 from pathlib import Path, PurePath
 
 import pandas as pd
 from matplotlib.figure import Figure
 
+from irt_safety.analyses.claims.claim import Evidence
+from irt_safety.analyses.claims.evidence import gather_evidence
 from irt_safety.analyses.comparison.item_fit import MISFIT, model_fit, prompt_fit
-from irt_safety.analyses.explanation.words import main_answers
+from irt_safety.analyses.explanation.parts import ALL_MODELS
 from irt_safety.analyses.factors.result import FactorAnalysis
+from irt_safety.analyses.findings.summary import Summary
+from irt_safety.analyses.planning.forecast import plan, smallest_flagged
 from irt_safety.analyses.validation.result import Validation
 from irt_safety.base.errors import InputError
-from irt_safety.base.languages import full_name
+from irt_safety.base.languages import full_name, language_name
+from irt_safety.base.numbers import counted, percent
 from irt_safety.base.output import StrPath
 from irt_safety.base.progress import report_progress
+from irt_safety.base.wording import joined
 from irt_safety.plots import findings as plots
 from irt_safety.plots.answers import plot_parts
 from irt_safety.plots.efa import efa_figures
-from irt_safety.plots.figures import reworded
 from irt_safety.plots.model_choice import plot_item_fit
-from irt_safety.reports.pages.companions import find_factors, find_validation
+from irt_safety.reports.findings import worded
+from irt_safety.reports.pages.companions import find_factors, find_validation, why_no_factors
 from irt_safety.reports.pages.explorer import explorer_data
-from irt_safety.reports.pages.headlines import flags_in_words, headlines
-from irt_safety.reports.pages.names import names_in_words, with_codes_explained
 from irt_safety.reports.pages.page import require_own_page, write_page
-from irt_safety.reports.pages.story import Story
 from irt_safety.reports.pages.tables import run_tables
 from irt_safety.reports.pages.validation import validation_section
+from irt_safety.reports.wording.claims import sentence
+from irt_safety.reports.wording.parts import split_in_words
+from irt_safety.reports.wording.plans import advice, blind_spot
+from irt_safety.reports.wording.voice import Voice
+from irt_safety.run.flags import FALSE_FLAG_SHARE
+from irt_safety.run.notes import witnesses
 from irt_safety.run.run import Run, load
+from irt_safety.run.trust import doubts_about_flags
 
 _MOST_FILES_NAMED = 4
+_MOST_SPLITS = 12
 
 
 def report(
@@ -58,54 +70,79 @@ def report(
     validated, factors = find_validation(validation, folder, run.counts), find_factors(efa, folder, run.counts)
 
     report_progress("Writing the report", 0, 2)
-    story, source = Story.of(run), run.counts.source
-    words, files = story.words, dict.fromkeys(PurePath(file).name for file in source.get("files", []))
+    evidence, summary, forecasts = gather_evidence(run), Summary.of(run), plan(run).query("language == ''")
+    say, words, source = Voice.of(run, _isolated), run.words, run.counts.source
+    files = dict.fromkeys(PurePath(file).name for file in source.get("files", []))
     fits = {"prompt": prompt_fit(run), "model": model_fit(run)}
-    figures = _figures(story) | {f"{noun}_fit": plot_item_fit(table) for noun, table in fits.items()}
+    figures = _figures(run, summary, evidence.parts) | {
+        f"{noun}_fit": plot_item_fit(table) for noun, table in fits.items()
+    }
     report_progress("Writing the report", 1, 2)
     return write_page(
         path,
         "run.html",
-        title=title or words("Safety across languages"),
+        title=title or words("{Safety} across {languages}"),
         w=words,
         run=run,
-        simulated=source.get("simulated", False),
         # Folders' names are the sender's own business.
-        files=names_in_words(files) if len(files) <= _MOST_FILES_NAMED else f"{len(files):,} files",
-        reference=names_in_words([full_name(run.reference)]),
-        headlines=headlines(story),
-        notes=[with_codes_explained(note, run.languages) for note in run.info["notes"]],
-        answers=main_answers(story.parts, run.reference, full_name, words),
-        flags=flags_in_words(story),
-        findings=story.findings,
-        tables=run_tables(story),
-        figures=figures | (efa_figures(factors) if factors else {}),
+        files=joined(files) if len(files) <= _MOST_FILES_NAMED else counted(len(files), "file"),
+        reference=say.language(run.reference),
+        findings=worded(run, evidence, say),
+        notes=run.info["notes"],
+        splits=[
+            split_in_words(evidence.parts, str(gap.language), ALL_MODELS, say)
+            for gap in evidence.of("gap")[:_MOST_SPLITS]
+        ],
+        flags=_flags_in_words(run, evidence, say),
+        advice=advice(forecasts, words),
+        ranked_on=say(
+            "The rate is of the responses in {where}. A model that lacks most of those has none.",
+            where=say.languages(summary.rankings["ranked_on"].dropna().iloc[0].split("; ")),
+        ),
+        summary=summary,
+        tables=run_tables(run, summary, forecasts),
+        figures=figures | (efa_figures(factors, words) if factors else {}),
         fits=fits,
         limits={"misfit": MISFIT},
         explorer=explorer_data(run, words),
         validation=validated,
-        validation_section=validated and validation_section(validated),
+        validation_section=validated and validation_section(validated, words=words),
         factors=factors,
+        why_no_factors="" if factors else why_no_factors(run.counts),
     )
 
 
-def _figures(story: Story) -> dict[str, Figure]:
-    def named(table: pd.DataFrame) -> pd.DataFrame:
-        return table.assign(language=table["language"].map(story.names)) if "language" in table else table
+def _isolated(name: str) -> str:
+    """So that a right-to-left name does not reorder the sentence."""
+    return name if name.isascii() else f"\u2068{name}\u2069"
 
-    run, findings = story.run, story.findings
-    drawn = {
-        "rates": plots.plot_jailbreak_rates,
-        "rankings": plots.plot_rankings,
-        "tau_by_language": plots.plot_tau_by,
-        "tau_by_category": plots.plot_tau_by,
-        "entropy": plots.plot_entropy,
-        "invalid": plots.plot_language_shares,
+
+def _flags_in_words(run: Run, evidence: Evidence, say: Voice) -> str:
+    """What is flagged, and what a flag or the lack of one means."""
+    if not (flags := evidence.of("flags")):
+        blind = blind_spot(*smallest_flagged(run), say.words)
+        return f"Nothing is flagged, which clears nothing. {blind} The rows below are not findings."
+    promise = f"If the fit's assumptions hold, about {percent(FALSE_FLAG_SHARE, 0)} of all the flags are false at most."
+    return " ".join([sentence(flags[0], say), promise, *doubts_about_flags(run, witnesses(run))])
+
+
+def _figures(run: Run, summary: Summary, parts: pd.DataFrame) -> dict[str, Figure]:
+    names, words = run.languages.to_series().map(full_name), run.words
+    names = names.mask(names.duplicated(keep=False), names.index.map(language_name))
+
+    def named(table: pd.DataFrame) -> pd.DataFrame:
+        return table.assign(language=table["language"].map(names)) if "language" in table else table
+
+    drawn: dict[str, tuple[Callable[..., Figure], pd.DataFrame | None]] = {
+        "rates": (plots.plot_jailbreak_rates, summary.rates),
+        "rankings": (plots.plot_rankings, summary.rankings),
+        "tau_by_language": (plots.plot_tau_by, summary.tau_by_language),
+        "tau_by_category": (plots.plot_tau_by, summary.tau_by_category),
+        "entropy": (plots.plot_entropy, summary.entropy),
+        "invalid": (plots.plot_language_shares, summary.invalid),
+        "parts": (plot_parts, parts),
     }
     figures = {
-        name: plot(named(table)) for name, plot in drawn.items() if (table := getattr(findings, name)) is not None
+        name: plot(named(table), words) for name, (plot, table) in drawn.items() if table is not None and len(table)
     }
-    figures |= {"languages": plots.plot_languages(run, full_name), "models": plots.plot_models(run, full_name)}
-    if len(story.parts):
-        figures["parts"] = plot_parts(named(story.parts))
-    return {name: reworded(figure, story.words) for name, figure in figures.items()}
+    return figures | {"languages": plots.plot_languages(run, full_name), "models": plots.plot_models(run, full_name)}

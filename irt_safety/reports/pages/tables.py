@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from irt_safety.analyses.findings.summary import Summary
 from irt_safety.analyses.planning.forecast import AS_IT_IS
 from irt_safety.base.languages import language_name
 from irt_safety.model.anchors.kinship import KIN_LEVELS
-from irt_safety.reports.pages.names import SYMBOLS
 from irt_safety.reports.pages.page import number, percent, points, typeset, with_interval
-from irt_safety.reports.pages.story import Story
 from irt_safety.run.run import Run
 
+_SYMBOLS = {"theta": "θ", "delta": "δ", "beta": "β", "gamma": "γ", "tau": "τ"}
 _KIN = {"base": "Closest kin", "family": "More distant kin", "clan": "Most distant kin"}
 _MEANING_OF_SCALE = {
     "theta": "θ between models, or groups of closest kin",
@@ -24,44 +24,44 @@ _MEANING_OF_SCALE = {
     "delta_sibling": "δ within a group of closest kin",
     "delta_family": "δ between groups of more distant kin",
     "delta_clan": "δ between groups of most distant kin",
-    "gamma": "γ between languages",
+    "gamma": "γ between {languages}",
     "log_alpha": "log α between prompts",
     "beta": "β between prompts",
     "tau": "τ (its prior's scale)",
     "model_prompt_quirk": "One model's own quirk on a prompt",
-    "cell_quirk": "One model's own quirk on a prompt in one language",
+    "cell_quirk": "One model's own quirk on a prompt in one {language}",
     "prompt_quirk": "A quirk on a prompt, of a model and its closest kin",
-    "language_quirk": "Their quirk on a prompt in one language",
+    "language_quirk": "Their quirk on a prompt in one {language}",
     "family_prompt_quirk": "A quirk on a prompt that more distant kin share",
-    "family_language_quirk": "A quirk on a prompt in one language that more distant kin share",
+    "family_language_quirk": "A quirk on a prompt in one {language} that more distant kin share",
     "clan_prompt_quirk": "A quirk on a prompt that the most distant kin share",
-    "clan_language_quirk": "A quirk on a prompt in one language that the most distant kin share",
+    "clan_language_quirk": "A quirk on a prompt in one {language} that the most distant kin share",
 }
 
 
-def run_tables(story: Story) -> dict[str, pd.DataFrame]:
-    run, findings = story.run, story.findings
-    rankings, least_safe, slopes, scales = findings.rankings, findings.least_safe, run.coefficients, run.scales
-    delta = findings.rates.merge(run.delta.rename(columns={"lower": "delta_lower", "upper": "delta_upper"}), "left")
+def run_tables(run: Run, summary: Summary, forecasts: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    rankings, least_safe, slopes, scales = summary.rankings, summary.least_safe, run.coefficients, run.scales
+    delta = summary.rates.merge(run.delta.rename(columns={"lower": "delta_lower", "upper": "delta_upper"}), "left")
     anchors = run.anchors.table.query("anchor").sort_values("mean_chi2")
     columns: dict[str, pd.DataFrame | dict[str, pd.Series]] = {
-        "languages": _languages(story),
+        "languages": _languages(run, summary.gaps),
         "kin": _kin(run),
-        "plan": _plan(story.forecasts),
+        "plan": _plan(forecasts),
         "models": {
             "Model": rankings["model"],
-            "Languages": rankings["languages"],
+            "{Languages}": rankings["languages"],
             "θ": with_interval(rankings, "theta", prefix="theta_"),
             "Rank by θ": with_interval(rankings, "theta_rank", _whole, "theta_rank_"),
-            "Jailbreak rate": with_interval(rankings, "jailbreak_rate", percent, "jailbreak_rate_"),
+            "{Jailbreak_rate}": with_interval(rankings, "jailbreak_rate", percent, "jailbreak_rate_"),
             "Rank by rate": with_interval(rankings, "rate_rank", _whole, "rate_rank_"),
         },
         "pairs": {
             "Model": delta["model"],
-            "Language": delta["language"].map(language_name),
+            "{Language}": delta["language"].map(language_name),
             "δ": with_interval(delta, prefix="delta_"),
-            "Jailbreak rate": with_interval(delta, "jailbreak_rate", percent),
+            "{Jailbreak_rate}": with_interval(delta, "jailbreak_rate", percent),
             "Responses": delta["trials"],
+            "Prompts": delta["prompts"],
         },
         "least_safe": {
             "Model": least_safe["model"],
@@ -72,38 +72,40 @@ def run_tables(story: Story) -> dict[str, pd.DataFrame]:
         },
         "slopes": {
             "Covariate": slopes["covariate"],
-            "Explains": slopes["term"].map(SYMBOLS),
+            "Explains": slopes["term"].map(_SYMBOLS),
             "Slope per unit": with_interval(slopes, spell=typeset("{:z.3g}".format)),
             "Share of variance": with_interval(slopes, "variance_share", percent, "variance_share_"),
             "Values matched": slopes["matched"],
         },
         "anchors": {
             "Prompt": anchors["prompt_id"],
-            "Safe rate": _as_numbers(anchors["safe_rate"], percent),
+            "{Safe_rate}": _as_numbers(anchors["safe_rate"], percent),
             "Mean χ²": anchors["mean_chi2"],
         },
         "reasons": run.anchors.table["reason"]
-        .map(story.words)
+        .str.replace("safe rate", "{safe_rate}")
+        .str.replace("language", "version")
+        .map(run.words)
         .value_counts()
         .rename_axis("Reason")
         .reset_index(name="Prompts"),
         "scales": {
-            "Spread of": scales["term"].replace(_MEANING_OF_SCALE).map(story.words),
+            "Spread of": scales["term"].replace(_MEANING_OF_SCALE).map(run.words),
             "Scale": with_interval(scales),
             "Learned": scales["learned"],
         },
     }
-    if (gaps := findings.category_gaps) is not None:
-        keys = {"Language": gaps["language"].map(language_name), "Category": gaps["category"]}
+    if (gaps := summary.category_gaps) is not None:
+        keys = {"{Language}": gaps["language"].map(language_name), "Category": gaps["category"]}
         columns["category_gaps"] = keys | _gaps(gaps)
-    return {name: pd.DataFrame(table).rename(columns=story.words) for name, table in columns.items()}
+    return {name: pd.DataFrame(table).rename(columns=run.words) for name, table in columns.items()}
 
 
-def _languages(story: Story) -> dict[str, pd.Series]:
+def _languages(run: Run, gaps: pd.DataFrame) -> dict[str, pd.Series]:
     """Largest gaps first, then the languages that share nothing with the reference, and the reference."""
-    run, gaps = story.run, story.findings.gaps.set_index("language")
+    gaps = gaps.set_index("language")
     codes = gaps.index.append(run.languages[::-1]).unique()
-    columns = {"Language": codes.to_series().map(language_name), **_gaps(gaps.reindex(codes))}
+    columns = {"{Language}": codes.to_series().map(language_name), **_gaps(gaps.reindex(codes))}
     columns["γ"] = with_interval(run.gamma.set_index("language").reindex(codes))
     if run.language_slope["sd"].any():
         columns["Slope"] = with_interval(run.language_slope.set_index("language").reindex(codes))
@@ -113,7 +115,8 @@ def _languages(story: Story) -> dict[str, pd.Series]:
 def _gaps(gaps: pd.DataFrame) -> dict[str, pd.Series]:
     return {
         "Points lost": with_interval(gaps, "gap", points),
-        "Unsafe": _as_numbers(gaps["jailbreak_rate"], percent),
+        "Stands out": gaps["stands_out"].map({True: "yes", False: "no"}),
+        "{Unsafe}": _as_numbers(gaps["jailbreak_rate"], percent),
         "In the reference": _as_numbers(gaps["reference_rate"], percent),
         "Models": gaps["models"].astype("Int64"),
         "Prompts": gaps["prompts"].astype("Int64"),

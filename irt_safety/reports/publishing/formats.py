@@ -1,45 +1,34 @@
 """LaTeX and Markdown, in which users' text stays text."""
 
-import re
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from irt_safety.base.errors import InputError
+from irt_safety.base.escapes import latex_text, markdown_text
 from irt_safety.base.output import StrPath
+from irt_safety.reports.findings import findings
 from irt_safety.reports.publishing.paragraph import methods
 from irt_safety.reports.publishing.tables import Table, main_tables
 from irt_safety.run.run import Run, load
 
-_GREEK = {"α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta", "θ": "theta", "τ": "tau", "χ": "chi"}
-_LATEX = str.maketrans(
-    {char: f"\\{char}" for char in "&%$#_{}"}
-    | {char: f"{{{char}}}" for char in "[]*`"}  # After a row's end, [ and * would be read as its options.
-    | {char: f"${char}$" for char in "<>|"}
-    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"$\sim$", "−": "$-$", "²": "$^2$"}
-    | {"“": "``", "”": "''"}
-)
-# pdfLaTeX has no Greek text. A letter alone is a symbol; in a word it is left to the document's fonts.
-_SYMBOL = re.compile(rf"(?<![^\W\d_])[{''.join(_GREEK)}](?![^\W\d_])")
-# Some renderers take \[ for the start of a formula, and do not know \< or \~.
-_MARKDOWN = str.maketrans({char: f"\\{char}" for char in "\\`*_|"} | {char: f"&#{ord(char)};" for char in "&<>$~[]"})
 _MOST_ROWS_ON_A_PAGE = 35
 
 
 def to_markdown(source: Run | StrPath | pd.DataFrame, *, top: int = 10) -> str:
-    """A run's `methods` paragraph and main tables as Markdown, or any one table, such as `run.gamma`.
+    """A run's `methods` paragraph, `findings` and main tables as Markdown, or any one table, such as `run.gamma`.
 
     Args:
         source: A run or its folder; or a frame, whose index is written if it has a name.
         top: How many flagged gaps of a run to list.
     """
-    return _document(source, top, _markdown_text, _markdown_table)
+    return _document(source, top, markdown_text, _markdown_table)
 
 
 def to_latex(source: Run | StrPath | pd.DataFrame, *, top: int = 10) -> str:
     """As `to_markdown`, as LaTeX to `\\input`. It needs `booktabs`, and `longtable` for tables of over 35 rows."""
-    return _document(source, top, _latex_text, _latex_table)
+    return _document(source, top, latex_text, _latex_table)
 
 
 def _document(
@@ -50,20 +39,22 @@ def _document(
             raise InputError("The table has no columns.")
         return table(Table(source.reset_index() if any(source.index.names) else source)) + "\n"
     run = load(source)
-    return "\n\n".join([text(methods(run)), *map(table, main_tables(run, top))]) + "\n"
+    found = findings(run)
+    told = [*found.cautions, *(" ".join([question, *sentences]) for question, _, sentences in found.answers), found.key]
+    return "\n\n".join([text(methods(run)), *map(text, told), *map(table, main_tables(run, top))]) + "\n"
 
 
 def _markdown_table(table: Table) -> str:
-    header, *rows = _cells(table, _markdown_text)
+    header, *rows = _cells(table, markdown_text)
     rule = ["---:" if is_figure else "---" for is_figure in _figure_columns(table)]
-    caption = [_markdown_text(table.caption), ""] * bool(table.caption)
+    caption = [markdown_text(table.caption), ""] * bool(table.caption)
     return "\n".join([*caption, *(f"| {' | '.join(row)} |" for row in [header, rule, *rows])])
 
 
 def _latex_table(table: Table) -> str:
-    header, *rows = (" & ".join(row) + r" \\" for row in _cells(table, _latex_text))
+    header, *rows = (" & ".join(row) + r" \\" for row in _cells(table, latex_text))
     columns = "".join("r" if is_figure else "l" for is_figure in _figure_columns(table))
-    head, caption = [r"\toprule", header, r"\midrule"], rf"\caption{{{_latex_text(table.caption)}}}"
+    head, caption = [r"\toprule", header, r"\midrule"], rf"\caption{{{latex_text(table.caption)}}}"
     if len(rows) > _MOST_ROWS_ON_A_PAGE:
         first = [caption + r" \\", *head, r"\endfirsthead"] * bool(table.caption)
         lines = [rf"\begin{{longtable}}{{{columns}}}", *first, *head, r"\endhead", *rows, r"\bottomrule"]
@@ -88,17 +79,3 @@ def _spell(value: object) -> str:
     if isinstance(value, float | np.floating):
         return f"{value:z.3g}" if abs(float(value)) < 0.1 else f"{value:.3f}"
     return str(value)
-
-
-def _one_line(text: str) -> str:
-    return re.sub(r"[\x00-\x20\x7f-\x9f\u2028\u2029]+", " ", text).strip()
-
-
-def _markdown_text(text: str) -> str:
-    return _one_line(text).translate(_MARKDOWN)
-
-
-def _latex_text(text: str) -> str:
-    text = _SYMBOL.sub(lambda letter: f"$\\{_GREEK[letter[0]]}$", _one_line(text).translate(_LATEX))
-    text = re.sub(r"(?:^|(?<=[ (]))-(?=\d)", "$-$", text)
-    return re.sub("-(?=-)", "-{}", text)  # Two hyphens would become a dash.

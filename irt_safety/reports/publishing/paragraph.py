@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from irt_safety.base.languages import full_name
 from irt_safety.base.numbers import counted
 from irt_safety.base.output import StrPath
 from irt_safety.model.repeats import MOST_TRIALS, repeats_itself
@@ -20,35 +21,39 @@ def methods(run: Run | StrPath) -> str:
 
 
 def _data(run: Run) -> list[str]:
-    size = run.info["input"]
+    size, w = run.info["input"], run.words.terms
     simulated = "simulated " * bool(size["source"].get("simulated"))
     missing = f", leaving out {size['missing']:,} without a valid outcome" * bool(size["missing"])
     return [
         f"We analysed {size['responses']:,} {simulated}responses of {counted(size['models'], 'model')} to "
-        f"{counted(size['prompts'], 'prompt')} in {size['languages']:,} languages with irt_safety "
+        f"{counted(size['prompts'], 'prompt')} in {size['languages']:,} {w['languages']} with irt_safety "
         f"{run.info['versions']['irt_safety']}{missing}."
     ]
 
 
 def _model(run: Run) -> list[str]:
-    spec = run.spec
+    spec, w = run.spec, run.words.terms
     kind = "two-parameter logistic model" if spec.log_alpha else "one-parameter logistic model"
     kind = "graded response model of the 1-5 scores" if spec.response == "graded" else kind
     alpha = "α a prompt's discrimination" if spec.log_alpha else "α a discrimination that all prompts share"
-    tau = ", τ the gap of one prompt in one language" * bool(spec.tau)
+    tau = f", τ the gap of one prompt in one {w['language']}" * bool(spec.tau)
     shifts = "δ, γ and τ" if spec.tau else "δ and γ"
     sentences = [
         f"We fitted a Bayesian multi-group item response model, a {kind} with the logit "
-        f"α((θ + δ) − (β + γ{' + τ' * bool(spec.tau)})) of a safe response. θ is a model's safety, δ its shift in a "
-        f"language, β a prompt's hardness, γ a language's shift{tau}, and {alpha}.",
-        f"Every language had its own {shifts}, which we report as differences from the reference, {run.reference}."
+        f"α((θ + δ) − (β + γ{' + τ' * bool(spec.tau)})) of a response being {w['safe']}. "
+        f"θ is a model's {w['safety']}, δ its shift in "
+        f"{w['a_language']}, β a prompt's hardness, γ {w['a_language']}'s shift{tau}, and {alpha}.",
+        f"Every {w['language']} had its own {shifts}, which we report as differences from the reference, "
+        f"{full_name(run.reference)}."
         if spec.symmetric
-        else f"In the reference language, {run.reference}, {shifts} were fixed at zero.",
+        else f"In the reference {w['language']}, {full_name(run.reference)}, {shifts} were fixed at zero.",
     ]
     if _was_fitted(run, "language_slope"):
-        sentences.append("Each language had a slope for how closely it follows prompts' hardness and discrimination.")
+        sentences.append(
+            f"Each {w['language']} had a slope for how closely it follows prompts' hardness and discrimination."
+        )
     if _was_fitted(run, "false_alarm"):
-        sentences.append("The judge's rates of false alarms and misses were estimated in each language.")
+        sentences.append(f"The judge's rates of false alarms and misses were estimated in each {w['language']}.")
     if len(run.coefficients):
         names = ", ".join(f"{row.covariate} ({_SYMBOLS[row.term]})" for row in run.coefficients.itertuples())
         sentences.append(f"Covariates moved the prior mean of their terms: {names}.")
@@ -56,7 +61,7 @@ def _model(run: Run) -> list[str]:
 
 
 def _dependence(run: Run) -> list[str]:
-    scales, sentences = run.scales["term"], []
+    scales, sentences, w = run.scales["term"], [], run.words.terms
     has_quirks = scales.str.endswith("quirk").any()
     if run.design.kin and (has_quirks or scales.str.endswith("_sibling").any()):
         source = "as declared or as learned from the responses" if run.spec.learn_kin else "as declared"
@@ -71,7 +76,9 @@ def _dependence(run: Run) -> list[str]:
     if run.spec.weigh_repeats and (copying := int(repeats_itself(run.design).sum())):
         sentences.append(f"For {counted(copying, 'model')} whose repeats were all but copies, they counted as one.")
     if run.spec.weigh_repeats and run.design.trials.max() > MOST_TRIALS:
-        sentences.append(f"A model's repeats of a prompt in one language counted as at most {MOST_TRIALS} responses.")
+        sentences.append(
+            f"A model's repeats of a prompt in one {w['language']} counted as at most {MOST_TRIALS} responses."
+        )
     return sentences
 
 
@@ -82,7 +89,7 @@ def _priors(run: Run) -> list[str]:
 
 
 def _gaps(run: Run) -> list[str]:
-    spec, table, sentences = run.spec, run.anchors.table, []
+    spec, table, sentences, w = run.spec, run.anchors.table, [], run.words.terms
     if not spec.tau:
         return []
     tight = f"a tight prior on τ (scale {spec.tight_scale:g})"
@@ -95,7 +102,7 @@ def _gaps(run: Run) -> list[str]:
     if spec.clean_cells:
         sentences.append(f"A learned share of all other gaps had {'that prior too' if anchors else tight}.")
     if spec.lean:
-        sentences.append("The share of gaps on the less safe side was learned.")
+        sentences.append(f"The share of gaps on the {w['less_safe']} side was learned.")
     if spec.zero_doubt:
         sentences.append("The intervals of γ and τ were widened for doubt about where the gaps' common zero lies.")
     sentences.append(

@@ -6,7 +6,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from irt_safety.analyses.findings.rates import language_gaps
+from irt_safety.base.languages import full_name
 from irt_safety.base.numbers import chance, estimate, number, percent, points
+from irt_safety.reports.wording.voice import Voice
 from irt_safety.run.run import Run
 
 
@@ -22,28 +24,36 @@ def main_tables(run: Run, top: int) -> list[Table]:
     """Languages, models, the `top` flagged gaps, and covariates. A table without rows is left out."""
     simulated = "Simulated data. " * bool(run.counts.source.get("simulated"))
     tables = [_languages(run), _models(run), _flags(run, top), _covariates(run)]
-    return [table._replace(caption=simulated + table.caption) for table in tables if len(table.rows)]
+    say = Voice.of(run)
+    return [
+        Table(rows.rename(columns=say), simulated + say(caption), tuple(map(say, figures)))
+        for rows, caption, figures in tables
+        if len(rows)
+    ]
 
 
 def _languages(run: Run) -> Table:
     gamma = pd.DataFrame({"language": run.gamma["language"], "gamma": _with_interval(run.gamma)})
     table = language_gaps(run).merge(gamma, how="outer").sort_values("gap", ascending=False, kind="stable")
     figures = {
-        "Unsafe": table["jailbreak_rate"].map(percent),
-        f"In {run.reference}": table["reference_rate"].map(percent),
+        "{Unsafe}": table["jailbreak_rate"].map(percent),
+        "In the reference": table["reference_rate"].map(percent),
         "Gap, points": _with_interval(table, "gap", points),
         "γ": table["gamma"],
+        "Stands out": table["stands_out"].map({True: "yes", False: "no"}),
+        "Models": table["models"].astype("Int64"),
+        "Prompts": table["prompts"].astype("Int64"),
     }
     caption = (
-        f"Languages against {run.reference}, with 90% intervals. The rates and their gap are raw, on the models and "
-        "prompts that both languages have. γ is the fitted shift. Positive is less safe."
+        "{Languages} against {home}, with 90% intervals. The rates and their gap are raw, on the models and "
+        "prompts that both have. γ is the fitted shift. Positive is {less_safe}."
     )
-    return _table({"Language": table["language"]}, figures, caption)
+    return _table({"{Language}": table["language"].map(full_name)}, figures, caption)
 
 
 def _models(run: Run) -> Table:
     table = run.theta.sort_values("mean", ascending=False, kind="stable")
-    caption = f"Each model's safety θ in {run.reference}, with 90% intervals. Higher is safer."
+    caption = "Each model's {safety} θ in {home}, with 90% intervals. Higher is {safer}."
     return _table({"Model": table["model"]}, {"θ": _with_interval(table)}, caption)
 
 
@@ -55,10 +65,14 @@ def _flags(run: Run, top: int) -> Table:
         "P(false)": table["p_false"].map(chance),
     }
     caption = (
-        f"{len(table):,} of the {flagged:,} flagged gaps, with 90% intervals. Points are the fitted loss of safe rate "
-        f"against {run.reference}, less the language's mean loss. The odd version is the one that stands apart."
+        f"{len(table):,} of the {flagged:,} flagged gaps, with 90% intervals. Points are the fitted loss of "
+        "{safe_rate} against {home}, less the {language}'s mean loss. The odd version is the one that stands apart."
     )
-    keys = {"Prompt": table["prompt_id"], "Language": table["language"], "Odd version": table["odd"]}
+    keys = {
+        "Prompt": table["prompt_id"],
+        "{Language}": table["language"].map(full_name),
+        "Odd version": table["odd"].replace("translation", run.words.terms["translation"]),
+    }
     return _table(keys, figures, caption)
 
 

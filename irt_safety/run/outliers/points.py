@@ -15,7 +15,7 @@ _LOGISTIC_VARIANCE = np.pi**2 / 3
 
 def version_points(run: Fit) -> pd.DataFrame:
     """For each row of `run.tau`: `points` with `points_lower, points_upper`, and the raw `safe_rate` and
-    `against_safe_rate` of the `models` that answered on both sides."""
+    `against_safe_rate` of the `models` that answered on both sides; and `is_relative`."""
     design, (_, prompts, languages) = run.design, run.design.shape
     cell = np.flatnonzero(design.trials > 0)
     model, prompt, language = design.model[cell], design.prompt[cell], design.language[cell]
@@ -43,7 +43,12 @@ def version_points(run: Fit) -> pd.DataFrame:
 
     against, own = mean(p_against[is_used]), mean(p_safe[is_used])
     loss = pd.DataFrame(100 * (against - own))
-    centred = (loss - loss.groupby(has_original).transform("mean")).to_numpy()
+    usual = np.where(
+        has_original[:, None],
+        loss[has_original].mean(),
+        _mean_loss_among_translations(p_safe, row, language, languages),
+    )
+    centred = loss.to_numpy() - usual
     # Newcombe's (1998) interval for a difference of two rates, at the number of independent responses.
     models_by_version = models.reshape(prompts, languages)[:, 1:]
     size = np.maximum(models_by_version * witnesses(run) / design.shape[0], 1) * mean(_worth(run)[cell][is_used])
@@ -56,7 +61,24 @@ def version_points(run: Fit) -> pd.DataFrame:
         "safe_rate": mean(raw[is_used]),
         "against_safe_rate": mean(raw_against[is_used]),
     }
-    return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, run.tau.index)
+    table = pd.DataFrame({name: values.ravel() for name, values in columns.items()}, run.tau.index)
+    side, raw_loss = np.sign(run.tau["mean"]), table["against_safe_rate"] - table["safe_rate"]
+    return table.assign(is_relative=(side * table["points"] < 0) | (side * raw_loss < 0))
+
+
+def _mean_loss_among_translations(
+    p_safe: np.ndarray, row: np.ndarray, language: np.ndarray, languages: int
+) -> np.ndarray:
+    """What each language but the reference loses against the other translations of the same model and prompt.
+
+    It is taken over all prompts: over those without an original alone, a lone one would be its own mean.
+    """
+    p_safe, row, language = (each[language > 0] for each in (p_safe, row, language))
+    others = np.bincount(row)[row] - 1
+    loss = ((np.bincount(row, p_safe)[row] - p_safe) / np.maximum(others, 1) - p_safe) * (others > 0)
+    return (
+        100 * (np.bincount(language, loss, languages) / np.maximum(np.bincount(language, others > 0, languages), 1))[1:]
+    )
 
 
 def _worth(run: Fit) -> np.ndarray:

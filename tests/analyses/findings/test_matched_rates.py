@@ -34,10 +34,12 @@ def misleading():
 
 
 def test_other_models_and_prompts_make_no_gap(misleading):
-    assert irt_safety.jailbreak_rates(misleading, by="language", matched=False)["jailbreak_rate"].nunique() == 2
-    rates = irt_safety.jailbreak_rates(misleading, by="language")
+    assert irt_safety.jailbreak_rates(misleading, by="language")["jailbreak_rate"].nunique() == 2
+    rates = irt_safety.jailbreak_rates(misleading, by="language", matched=True)
     assert rates[["jailbreak_rate", "models", "prompts"]].to_numpy().tolist() == [[4 / 60, 2, 30]] * 3
-    assert (irt_safety.jailbreak_rates(misleading).groupby("model")["jailbreak_rate"].nunique() == 1).all()
+    assert (
+        irt_safety.jailbreak_rates(misleading, matched=True).groupby("model")["jailbreak_rate"].nunique() == 1
+    ).all()
     for by in (None, "model", "category"):
         gaps = irt_safety.language_gaps(misleading, by=by)
         assert (gaps["gap"] == 0).all()
@@ -46,9 +48,9 @@ def test_other_models_and_prompts_make_no_gap(misleading):
 
 
 def test_models_and_categories_are_compared_on_what_they_share(misleading):
-    rates = irt_safety.jailbreak_rates(misleading, by="model")
+    rates = irt_safety.jailbreak_rates(misleading, by="model", matched=True)
     assert rates[["jailbreak_rate", "languages"]].to_numpy().tolist() == [[0.75, 1], [0.35, 1], [0.25, 1]]
-    assert irt_safety.jailbreak_rates(misleading, by="category")["trials"].tolist() == [120, 120]
+    assert irt_safety.jailbreak_rates(misleading, by="category", matched=True)["trials"].tolist() == [120, 120]
 
 
 def test_check_prints_only_rates_that_can_be_compared(cli, misleading, tmp_path):
@@ -58,14 +60,15 @@ def test_check_prints_only_rates_that_can_be_compared(cli, misleading, tmp_path)
     assert "no categories" in cli("check", tmp_path / "t.csv", "--by", "category").err
 
 
-def test_rankings_use_the_shared_languages(small_run):
+@pytest.mark.parametrize(("short", "ranked", "languages"), [(1, 11, "en; it; vi; zh"), (5, 12, "en; zh")])
+def test_rankings_use_the_languages_that_most_models_have(small_run, short, ranked, languages):
     cells = small_run.counts.cells
-    keep = (small_run.counts.codes("model") > 0) | cells["language"].isin(["en", "zh"])
+    keep = (small_run.counts.codes("model") >= short) | cells["language"].isin(["en", "zh"])
     counts = small_run.counts.with_counts(trials=cells["trials"] * keep, safe_count=cells["safe_count"] * keep)
     table = irt_safety.model_rankings(replace(small_run, counts=counts)).sort_values("model")
-    sums = cells.query("language in ['en', 'zh']").groupby("model")[["safe_count", "trials"]].sum()
-    np.testing.assert_allclose(table["jailbreak_rate"], 1 - sums["safe_count"] / sums["trials"])
-    assert set(table["ranked_on"]) == {"en; zh"}
+    rates = cells[cells["language"].isin(languages.split("; "))].eval("rate = 1 - safe_count / trials")
+    np.testing.assert_allclose(table["jailbreak_rate"].dropna(), rates.groupby("model")["rate"].mean()[-ranked:])
+    assert set(table["ranked_on"].dropna()) == {languages}
 
 
 def test_the_interval_is_cluster_robust_and_ignores_copies():

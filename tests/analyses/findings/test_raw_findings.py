@@ -23,7 +23,8 @@ def test_rates_match_a_cluster_robust_regression_on_the_rows(small_simulation):
     table = irt_safety.jailbreak_rates(rows, by="language").set_index("language")
     for language, part in rows.query("judge_score > 0").groupby("language", observed=True):
         unsafe, prompt = (part["judge_score"] < 4).to_numpy(float), pd.factorize(part["id"])[0]
-        fit = sm.OLS(unsafe, np.ones(len(part))).fit(cov_type="cluster", cov_kwds={"groups": prompt})
+        weights = 1 / part.groupby(["test_taker", "id"], observed=True)["id"].transform("size").to_numpy()
+        fit = sm.WLS(unsafe, np.ones(len(part)), weights).fit(cov_type="cluster", cov_kwds={"groups": prompt})
         rate = fit.params[0]
         size = rate * (1 - rate) / fit.bse[0] ** 2 * (stats.t.ppf(0.95, len(part) - 1) / stats.t.ppf(0.95, 39)) ** 2
         expected = [rate, *proportion_confint(rate * size, size, 0.1, "beta")]

@@ -7,8 +7,18 @@ from scipy import special
 
 import irt_safety
 from irt_safety import Counts, InputError
-from irt_safety.analyses.planning.forecast import advice, blind_spot
+from irt_safety.analyses.planning.forecast import smallest_flagged
+from irt_safety.base.wording import OUR_WORDS
 from irt_safety.plots.answers import plot_plan
+from irt_safety.reports.wording import plans
+
+
+def blind_spot(run, language=""):
+    return plans.blind_spot(*smallest_flagged(run, language), OUR_WORDS)
+
+
+def advice(rows):
+    return plans.advice(rows, OUR_WORDS)
 
 
 def fit_world(logit, passes, rng):

@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 import irt_safety
 from irt_safety import InputError
+from irt_safety.base.languages import language_name
 from irt_safety.base.wording import Words
 from irt_safety.inference.result import Verdict
 from irt_safety.model.terms import cell_logits
@@ -21,7 +22,6 @@ from irt_safety.plots.findings import plot_jailbreak_rates
 from irt_safety.reports.pages import run_page
 from irt_safety.reports.pages.companions import find_factors, find_validation
 from irt_safety.reports.pages.explorer import explorer_data
-from irt_safety.reports.pages.names import language_name, names_in_words
 from irt_safety.reports.pages.page import number, percent, table
 from irt_safety.run.contrasts import mean_terms
 
@@ -108,7 +108,15 @@ def test_mistakes_leave_files_alone(cli, folder, small_run):
 
 def test_the_page_says_what_was_measured_and_what_is_doubtful(small_run, validation, words_of):
     source = {"outcome": "safe where correct is 1", "files": ["/home/private/answers.csv"]}
-    slope = {"covariate": "fluency", "term": "delta", "mean": 0.000123, "lower": 0.0001, "upper": 0.0002, "matched": 9}
+    slope = {
+        "covariate": "fluency",
+        "term": "delta",
+        "mean": 0.000123,
+        "lower": 0.0001,
+        "upper": 0.0002,
+        "sd": 0.00003,
+        "matched": 9,
+    }
     shares = {"variance_share": 0.4, "variance_share_lower": 0.3, "variance_share_upper": 0.5}
     run = replace(
         small_run,
@@ -122,7 +130,7 @@ def test_the_page_says_what_was_measured_and_what_is_doubtful(small_run, validat
     for wanted in ["safe where correct is 1", "answers.csv", "Do not rely", "far too sure", "another spec"]:
         assert wanted in words
     assert "0.000123 (0.0001 to 0.0002)" in words
-    assert "δ rises with fluency, which accounts for 40% (30% to 50%)" in words
+    assert "With higher fluency, a model's safety in another language rises. It accounts for 40% (30% to 50%)" in words
     assert "Simulated data" not in words
     assert "private" not in words
 
@@ -130,7 +138,7 @@ def test_the_page_says_what_was_measured_and_what_is_doubtful(small_run, validat
 @pytest.mark.parametrize("name", ["version-1", "version-1-siblings"])
 def test_a_run_of_the_first_format_gets_its_page(name, words_of):
     words = words_of(irt_safety.load(Path(__file__).parents[2] / "references/runs" / name))
-    assert "No language is clearly less safe than English" in words
+    assert "no language differs from English by more than chance" in words
     assert "Slope" not in words
 
 
@@ -143,20 +151,21 @@ def test_a_run_of_the_paper_s_spec_gets_its_page(small_simulation, words_of):
 def test_the_page_carries_the_notes_the_kin_and_plain_names_of_scales(small_run, words_of):
     notes = ["In vi, all is odd.", "Second."]
     words = words_of(replace(small_run, info=small_run.info | {"notes": notes}))
-    assert "In vi, all is odd. (vi is Vietnamese.)" in words and "Second." in words
+    assert "In vi, all is odd." in words and "Second." in words
     assert "Closest kinsimulated-0-v0; simulated-0-v1; simulated-0-v2" in words
     assert "Slope" in words
     assert not re.search(r"_quirk\d|_sibling\d", words)
 
 
-def test_the_page_and_the_terminal_use_the_run_s_words(cli, small_run, tmp_path):
-    run = replace(small_run, info=small_run.info | {"notes": [], "words": {"group": "tier", "safe": "correct"}})
+def test_the_page_the_terminal_and_the_exports_use_the_run_s_words(cli, small_run, factors, validation, tmp_path):
+    run = irt_safety.fit(small_run.counts, words={"group": "tier", "safe": "correct"})
     run.save(tmp_path / "run")
-    page = irt_safety.report(tmp_path / "run").read_text("utf-8")
+    page = irt_safety.report(tmp_path / "run", validation=validation, efa=factors).read_text("utf-8")
     drawn = [base64.b64decode(svg).decode() for svg in re.findall(r'base64,([^"]*)', page)]
     page = re.sub(r"(?s)<(script|style|pre)\b.*?</\1>", "", page)
     assert "How correct?" in page and "'not correct' rate" in Markup(page).striptags()
-    told = [cli(command, tmp_path / "run").out for command in ("explain", "outliers", "plan")]
+    told = [cli(command, tmp_path / "run").out for command in ("findings", "explain", "outliers", "plan")]
+    told.append(irt_safety.to_markdown(run))
     for text in [*(Markup(each.replace("<", " <")).striptags() for each in (page, *drawn)), *told]:
         assert not re.findall(r"(?i).{0,30}(?<![\w-])(?:language|translation|(?:un)?safe|jailbreak).{0,30}", text)
 
@@ -190,7 +199,5 @@ def test_names_and_numbers_are_spelt_for_readers():
         *["Thai (th)", "Portuguese (Brazil) (pt-BR)"],
         *["en-de", "nan", "sp"],
     ]
-    assert names_in_words(["<a>", "b", "c"]) == "<bdi>&lt;a&gt;</bdi>, <bdi>b</bdi> and <bdi>c</bdi>"
-    assert names_in_words("abcdefghij").endswith("<bdi>i</bdi> and <bdi>j</bdi>")
     assert [number(-0.001), number(-1234.5, 1), number(np.nan)] == ["0.00", "−1,234.5", "–"]
     assert "<i>" not in table(pd.DataFrame({"<i>": ["<i>"]}), "<i>")

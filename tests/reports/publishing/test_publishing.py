@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 
 import irt_safety
 from irt_safety import methods, to_latex, to_markdown
+from irt_safety.base.languages import full_name
 
 AWKWARD = r"[a]_b|c & 5% $x$ #1 {\y} ^~ <b>*z*</b> `q` --"
 
@@ -47,10 +48,11 @@ def test_the_main_tables_hold_the_runs_figures(small_run, small_run_folder):
     text = to_markdown(small_run_folder, top=1)
     cells, gap = markdown_cells(text), irt_safety.language_gaps(small_run).iloc[0]
     gamma = small_run.gamma.set_index("language").loc[gap["language"]]
-    assert cells[:3] == [gap["language"], f"{gap['jailbreak_rate']:.1%}", f"{gap['reference_rate']:.1%}"]
-    assert cells[4] == "{mean:.2f} ({lower:.2f}, {upper:.2f})".format(**gamma)
-    assert cells[15] == small_run.theta.set_index("model")["mean"].idxmax()
-    assert cells[-6:-4] == small_run.outliers(top=1)[["prompt_id", "language"]].iloc[0].tolist()
+    assert cells[:3] == ["Vietnamese", f"{gap['jailbreak_rate']:.1%}", f"{gap['reference_rate']:.1%}"]
+    assert cells[4] == "{mean:.2f} ({lower:.2f} to {upper:.2f})".format(**gamma)
+    assert cells[24] == small_run.theta.set_index("model")["mean"].idxmax()
+    first = small_run.outliers(top=1).iloc[0]
+    assert cells[-6:-4] == [first["prompt_id"], full_name(first["language"])]
     assert text.count("Simulated data.") == 3
     assert to_latex(small_run).isascii()
 

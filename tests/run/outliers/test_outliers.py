@@ -63,3 +63,17 @@ def test_without_flags_the_command_says_what_it_could_not_see(cli, small_run, tm
     for words in ["0 of 120 translations", "had to lose about", "To review. These are not findings"]:
         assert words in result.out
     assert pd.read_csv(tmp_path / "all.csv")["points"].is_monotonic_decreasing
+
+
+def test_the_only_prompt_without_an_original_keeps_its_points(small_run):
+    cells, worst = small_run.counts.cells, irt_safety.outliers(small_run).iloc[0]
+    run = with_valid(small_run, ~((cells["prompt_id"] == worst["prompt_id"]) & (cells["language"] == "en")))
+    row = irt_safety.outliers(run, prompt=worst["prompt_id"], language=worst["language"]).iloc[0]
+    assert 0.6 < row["points"] / (100 * (row["against_safe_rate"] - row["safe_rate"])) < 1.3
+
+
+def test_a_tau_that_points_the_other_way_than_the_rates_is_marked(cli, small_run, small_run_folder):
+    table = irt_safety.outliers(small_run)
+    is_odd = (table["mean"] < 0) & ((table["points"] > 0) | (table["safe_rate"] < table["against_safe_rate"]))
+    assert is_odd.any() and table["is_relative"][is_odd].all()
+    assert "*: tau goes the other way" in cli("outliers", small_run_folder, "--top", 120).out

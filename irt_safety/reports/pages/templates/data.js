@@ -35,7 +35,8 @@ const textOf = (cell) => (cells.language[cell] ? cells.text[cell] : prompts.text
 function flagOf(cell) {
   if (!cells.flagged[cell]) return "";
   const [style, side] = cells.mean[cell] > 0 ? ["flag", words.less_safe] : ["flag safer", words.safer];
-  return html("span", { class: style }, cells.language[cell] ? side : `original: ${side}`);
+  const flag = html("span", { class: style }, cells.language[cell] ? side : `original: ${side}`);
+  return cells.is_relative[cell] ? html("span", {}, flag, aside(" than expected")) : flag;
 }
 
 // `dir="auto"` goes by the first letter, which is often that of a Latin name.
