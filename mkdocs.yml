@@ -44,11 +44,12 @@ nav:
   - docs/glossary.md
   - Questions:
       - docs/check.md
+      - docs/findings.md
       - docs/outliers.md
       - docs/explain.md
       - docs/validation.md
       - docs/report.md
-      - docs/findings.md
+      - docs/comparisons.md
       - docs/judges.md
       - docs/planning.md
       - docs/scoring.md

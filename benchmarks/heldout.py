@@ -1,4 +1,4 @@
-"""Print the tables of docs/validation.md and docs/model-choice.md.
+"""Print the tables of docs/evidence.md.
 
     python benchmarks/heldout.py speechmap.parquet truthfulqa.parquet=correct simulated
 

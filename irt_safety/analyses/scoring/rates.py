@@ -10,7 +10,7 @@ from irt_safety.model.links import judged, sigmoid
 
 _DRAWS = 250
 # How far a real model departs from the run in a language: by a shift of θ + δ on the cells not run, and by a factor on
-# all logits. Both are set so that the intervals hold on the real tables of docs/scoring.md.
+# all logits. Both are set so that the intervals hold on the real tables of docs/evidence.md.
 _SHIFT_SD, _STEEPNESS_SD = 0.1, 0.3
 
 
