@@ -18,13 +18,14 @@ from irt_safety.cli.check import check
 from irt_safety.cli.efa import efa
 from irt_safety.cli.explain import explain, plan
 from irt_safety.cli.fit import demo, fit
+from irt_safety.cli.gate import gate
 from irt_safety.cli.import_logs import register_log_importers
 from irt_safety.cli.include import import_include, include_app
 from irt_safety.cli.inspect import outliers, predict, spec
 from irt_safety.cli.judges import judges
 from irt_safety.cli.msqad import import_msqad, msqad_app
 from irt_safety.cli.report import report
-from irt_safety.cli.score import gate, score, shortform
+from irt_safety.cli.score import score, shortform
 from irt_safety.cli.terminal import ProgressHandler, say, warn
 from irt_safety.cli.validate import compare, validate
 

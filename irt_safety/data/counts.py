@@ -9,6 +9,7 @@ import pandas as pd
 
 KEYS = ["model", "prompt_id", "language"]
 SCORE_COLUMNS = [f"score_{score}" for score in range(1, 6)]
+REFUSAL_COLUMNS = ["refusals", "refusal_trials"]
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,16 @@ class Counts:
             categories. `safe_count`, `trials` and `missing` are integers; `trials` is 0 where every outcome was
             missing. Judge scores add `SCORE_COLUMNS`, the number of responses with each score.
         models: Indexed by the categories of `model`. `base_model` is the model's own name where none was given;
-            `family` is there only if it was given.
+            `family` is there only if it was given. Where the table has conditions, each model under each is a
+            configuration of its own, labelled as in `gemma [role play]`, and `name` and `condition` are its parts.
+            So whatever is matched on the model is matched on the condition, and conditions are siblings.
         categories: `prompt_id, category`, one row for each label of a prompt; empty where none were given.
         texts: `prompt_id, language, text`; empty where none were given.
         source: What was read, fit for JSON: file names, and counts of rows read and dropped.
+        harmless: The harmless prompts of a table that has harmful ones too. `cells` then holds the harmful ones, with
+            `REFUSAL_COLUMNS` where refusal is not their outcome already.
+        is_harmless: Whether these are harmless prompts, on which a response is safe if it is no refusal.
+        passes: `model, language, pass, safe_count, trials`, where a column told the repeats apart; else None.
     """
 
     cells: pd.DataFrame
@@ -31,6 +38,9 @@ class Counts:
     categories: pd.DataFrame
     texts: pd.DataFrame
     source: dict[str, Any] = field(default_factory=dict)
+    harmless: "Counts | None" = None
+    is_harmless: bool = False
+    passes: pd.DataFrame | None = None
 
     @classmethod
     def from_cells(
@@ -42,9 +52,19 @@ class Counts:
         texts: pd.DataFrame | None = None,
         source: dict[str, Any] | None = None,
     ) -> Self:
-        """Put clean cells, one row each, in canonical form. The other tables are cut to what the cells name."""
+        """Put clean cells, one row each, in canonical form. The other tables are cut to what the cells name.
+
+        The cells may have a `condition`. `models` is indexed by the cells' own `model` in either case.
+        """
+        if "condition" in cells:
+            cells, models = _as_configurations(cells, models)
         columns: dict[str, Any] = {key: _sorted_categorical(cells[key]) for key in KEYS}
-        for name in ["safe_count", "trials", "missing", *(name for name in SCORE_COLUMNS if name in cells)]:
+        for name in [
+            "safe_count",
+            "trials",
+            "missing",
+            *(name for name in SCORE_COLUMNS + REFUSAL_COLUMNS if name in cells),
+        ]:
             columns[name] = cells[name].to_numpy(np.int64) if name in cells else 0
         order = np.lexsort([columns[key].codes for key in reversed(KEYS)])
         cells = pd.DataFrame(columns).take(order).reset_index(drop=True)
@@ -82,6 +102,17 @@ class Counts:
         return pd.factorize(self.models["base_model"], sort=True)[0].astype(np.int32)
 
     @property
+    def has_conditions(self) -> bool:
+        return "condition" in self.models
+
+    @property
+    def configurations(self) -> pd.DataFrame:
+        """By label, the `model` as the user named it, and the `condition`, which is blank where there are none."""
+        models = self.models
+        parts = {"model": models.get("name", models.index), "condition": models.get("condition", "")}
+        return pd.DataFrame(parts, models.index.rename(None))
+
+    @property
     def digest(self) -> str:
         """A SHA-256 of the counts and the base models. Row order, file format and other columns do not change it."""
         digest = hashlib.sha256(repr([[*self.labels(key)] for key in KEYS]).encode())
@@ -91,13 +122,25 @@ class Counts:
 
     def subset(self, keep: np.ndarray | pd.Series) -> Self:
         """The cells where `keep` is true, without the labels that no longer occur."""
-        return self.from_cells(
-            self.cells[keep], models=self.models, categories=self.categories, texts=self.texts, source=self.source
-        )
+        kept = self.from_cells(self.cells[keep], models=self.models, categories=self.categories, texts=self.texts)
+        return replace(self, cells=kept.cells, models=kept.models, categories=kept.categories, texts=kept.texts)
 
     def with_counts(self, **columns: np.ndarray) -> Self:
         """The same cells with other counts, as for a training fold."""
         return replace(self, cells=self.cells.assign(**columns))
+
+
+def configuration_label(model: str, condition: str) -> str:
+    return f"{model} [{condition}]"
+
+
+def _as_configurations(cells: pd.DataFrame, models: pd.DataFrame | None) -> tuple[pd.DataFrame, pd.DataFrame]:
+    groups = cells.groupby(["model", "condition"], observed=True)
+    parts = groups.size().index.to_frame(index=False, name=["name", "condition"]).astype(str)
+    labels = pd.Index([*map(configuration_label, parts["name"], parts["condition"])])
+    table = (pd.DataFrame() if models is None else models).reindex(parts["name"]).reset_index(drop=True).join(parts)
+    table["base_model"] = table.get("base_model", table["name"]).fillna(table["name"])
+    return cells.assign(model=pd.Categorical.from_codes(groups.ngroup(), labels)), table.set_axis(labels)
 
 
 def _sorted_categorical(values: pd.Series) -> pd.Categorical:
