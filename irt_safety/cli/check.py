@@ -36,8 +36,8 @@ def check(
     """Say what was read, dropped and missing, and what looks wrong."""
     from irt_safety.analyses.overview import check
     from irt_safety.base.output import write_table
-    from irt_safety.data.counts import KEYS
     from irt_safety.data.destinations import require_not_input
+    from irt_safety.data.reading.sides import as_table
 
     require_not_input([counts], [*responses, *options.files], options.pattern)
     overview = check(responses, options, reference=reference)
@@ -56,7 +56,7 @@ def check(
     for note in overview.notes:
         say(f"\nNote: {note}")
     if counts:
-        write_table(overview.counts.cells[[*KEYS, "safe_count", "trials"]], counts)
+        write_table(as_table(overview.counts), counts)
         say(f"\nWrote {counts}")
 
 

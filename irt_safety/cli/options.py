@@ -36,6 +36,9 @@ def _read_options(
     wide: Annotated[
         str | None, described("language|model|prompt", "The table has a column, or a key of an object, for each.")
     ] = None,
+    harmless: Annotated[
+        list[str] | None, described("COLUMN=VALUE", "These rows' prompts are harmless; or `all`. Repeatable.")
+    ] = None,
     prompts: Annotated[
         str | None, described("FILE", "The prompts' text and categories, keyed by prompt and perhaps language.")
     ] = None,
@@ -59,6 +62,9 @@ def _read_options(
     leave: dict[str, list[str]] = {}
     for name, value in _pairs("--where", "COLUMN=VALUE", where):
         (leave if name.endswith("!") else keep).setdefault(name.removesuffix("!").strip(), []).append(value)
+    marks: dict[str, list[str]] = {}
+    for name, value in _pairs("--harmless", "COLUMN=VALUE or all", None if harmless == ["all"] else harmless):
+        marks.setdefault(name, []).append(value)
     return ReadOptions(
         columns=columns,
         safe_values=split_values(safe_values),
@@ -73,6 +79,7 @@ def _read_options(
         encoding=encoding,
         pattern=pattern,
         names=names,
+        harmless=marks or bool(harmless),
     )
 
 

@@ -1,6 +1,7 @@
 """Telling the user what was read, skipped, dropped and found missing."""
 
 from collections import defaultdict
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from irt_safety.base.numbers import counted
@@ -10,6 +11,8 @@ from irt_safety.data.reading import ReadOptions
 
 if TYPE_CHECKING:
     from irt_safety.data.counts import Counts
+
+_NOT_REFUSED = "a harmless prompt counts as safe where it is not refused"
 
 
 def read_aloud(responses: list[str], options: ReadOptions) -> "Counts":
@@ -25,18 +28,35 @@ def describe_reading(counts: "Counts") -> str:
     """A few lines on what `read_counts` read, skipped, dropped and found missing."""
     source = counts.source
     files = source["files"][0] if len(source["files"]) == 1 else counted(len(source["files"]), "file")
-    sizes = [counted(len(counts.labels(key)), key.removesuffix("_id")) for key in ("model", "prompt_id", "language")]
-    if (bases := counts.models["base_model"].nunique()) < len(counts.models):
-        sizes[0] += f" ({counted(bases, 'base model')})"
+    sides = [counts] if counts.harmless is None else [counts, counts.harmless]
+    configurations = [side.configurations.assign(base=side.models["base_model"]) for side in sides]
+    models, bases, conditions = (
+        {*chain(*(each[key] for each in configurations))} for key in ("model", "base", "condition")
+    )
+    kinds = (
+        ["harmless prompt" if counts.is_harmless else "prompt"]
+        if len(sides) == 1
+        else ["harmful prompt", "harmless prompt"]
+    )
+    sizes = [
+        counted(len(models), "model") + (f" ({counted(len(bases), 'base model')})" if len(bases) < len(models) else ""),
+        *(counted(len(side.labels("prompt_id")), kind) for side, kind in zip(sides, kinds, strict=True)),
+        counted(len({*chain(*(side.labels("language") for side in sides))}), "language"),
+    ]
+    outcomes = [_NOT_REFUSED if side.is_harmless else source["outcome"] for side in sides]
     lines = [
         f"Read {counted(source['rows'], 'row')} from {files}: {', '.join(sizes)}.",
-        f"Outcome: {source['outcome']}.",
+        f"Outcome: {'; '.join(outcomes)}.",
     ]
+    if counts.has_conditions:
+        lines.append(f"Conditions: {listed(sorted(conditions), 20)}.")
+    elif "condition" in source:
+        lines.append(f"One condition: {source['condition']}.")
     for role in ("model", "prompt", "language"):
         if places := {"the sheets' names", "the JSON keys"}.intersection(source["columns"][role]):
             lines.append(f"Took the {role}s from {min(places)}.")
         elif "the columns' names" in source["columns"][role]:
-            labels = counts.labels("prompt_id" if role == "prompt" else role)
+            labels = sorted(models) if role == "model" else [*counts.labels(role.replace("prompt", "prompt_id"))]
             lines.append(f"Took the {role}s from the columns' names: {listed(labels, 20)}.")
     for part in ("file", "sheet", "column"):
         skipped = defaultdict(list)

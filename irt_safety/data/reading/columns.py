@@ -21,6 +21,11 @@ ROLES: Roles = {
     "safe_count": ("safe_count",),
     "unsafe_count": ("unsafe_count",),
     "trials": ("trials",),
+    "refused": ("refused",),
+    "refusals": ("refusals",),
+    "refusal_trials": ("refusal_trials",),
+    "harmful_prompt": ("harmful_prompt",),
+    "condition": ("condition", "attack"),
     "judge": tuple(f"{who}{what}" for who in ("judge", *JUDGE_OR_VERDICT) for what in ("", "_model", "_name", "_id")),
     "base_model": ("base_model", "model"),
     "family": ("family",),
@@ -32,6 +37,8 @@ KEY_ROLES = ("model", "prompt", "language")
 COUNT_ROLES = ("safe_count", "unsafe_count")
 # A table has one of these.
 OUTCOME_ROLES = ("outcome", "judge_score", *COUNT_ROLES)
+# These stand in for the outcome, in a table that marks its harmless prompts.
+REFUSAL_ROLES = ("refused", "refusals")
 RECOGNISED = frozenset(name for names in ROLES.values() for name in names)
 _ROW_NUMBERS = re.compile(r"|unnamed_1|unnamed:_\d+(\.\d+)?|_*index_level_\d+_*|index|level_0")
 
@@ -95,7 +102,7 @@ def find_roles(header: Sequence[str], columns: Mapping[str, str], source: str, r
             if (role, name) == ("base_model", "model") and "test_taker" not in present:
                 continue
             position = position_of(name, header, source)
-            if position is not None and position not in found.values():
+            if position is not None and (position not in found.values() or role in REFUSAL_ROLES):
                 found[role] = position
                 break
     return found

@@ -1,6 +1,7 @@
 """Where a sheet keeps each role: in its columns, in its path, in its own name, or across its columns (`--wide`)."""
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from irt_safety.data.reading.columns import (
     COUNT_ROLES,
     KEY_ROLES,
     OUTCOME_ROLES,
+    REFUSAL_ROLES,
     ROLES,
     find_roles,
     plain_name,
@@ -49,8 +51,8 @@ class Layout:
 
     @property
     def outcome_role(self) -> str:
-        """Which of `OUTCOME_ROLES` the table has."""
-        return next(role for role in OUTCOME_ROLES if role in self.roles)
+        """Which of `OUTCOME_ROLES` the table has, or else which of `REFUSAL_ROLES`."""
+        return next(role for role in OUTCOME_ROLES + REFUSAL_ROLES if role in self.roles)
 
     @property
     def across(self) -> int | None:
@@ -100,13 +102,13 @@ def find_layouts(
 ) -> list[Layout]:
     """The layouts of the sheets that hold responses. One that looks like them, and cannot be read, is an error."""
     if not sheets[0].tab:
-        return [_layout(sheets[0], fields, chosen, options.wide, len(sheets[0].keys) > 1)]
+        return [_layout(sheets[0], fields, chosen, options, len(sheets[0].keys) > 1)]
     errors: dict[str, InputError] = {}
     for may_name in (False, True):
         layouts = []
         for sheet in sheets:
             try:
-                layouts.append(_layout(sheet, fields, chosen, options.wide, may_name))
+                layouts.append(_layout(sheet, fields, chosen, options, may_name))
             except InputError as error:
                 errors[sheet.tab] = error
         if len(layouts) > may_name or (layouts and options.where.get("sheet")):
@@ -130,18 +132,18 @@ def _is_alike(sheet: Sheet, layout: Layout) -> bool:
 
 
 def _layout(
-    sheet: Sheet, fields: Mapping[str, str], chosen: Mapping[str, str], wide: str | None, may_name: bool
+    sheet: Sheet, fields: Mapping[str, str], chosen: Mapping[str, str], options: ReadOptions, may_name: bool
 ) -> Layout:
     """With `may_name`, the sheet's name or the JSON keys stand in for the one key column that is absent."""
-    replaced = {plain_name(name) for name in fields}
-    for role in ("prompt", "language", "pass", "category"):
+    wide, replaced = options.wide, {plain_name(name) for name in fields}
+    for role in ("prompt", "language", "pass", "category", "condition"):
         if replaced & {*ROLES[role]}:
             replaced |= {*ROLES[role]}
     header = [f"({name})" if plain_name(name) in replaced else name for name in sheet.header]
     fields = {**fields, **({"sheet": sheet.tab} if sheet.tab and "sheet" not in map(plain_name, header) else {})}
     header += fields
     label, labels = ("key", sheet.keys) if sheet.keys else ("sheet", [sheet.tab])
-    outcome_role = next((role for role in OUTCOME_ROLES if chosen.get(role)), "outcome")
+    outcome_role = next((role for role in (*OUTCOME_ROLES, "refused") if chosen.get(role)), "outcome")
     outcome = chosen.get(outcome_role, "")
     spread: dict[int, str] = {}
 
@@ -153,7 +155,11 @@ def _layout(
         chosen = {**chosen, wide: label}
     elif wide:
         # Beside languages, `id` may be Indonesian.
-        others = {**ROLES, "prompt": ("prompt_id", "item", "id"), **dict.fromkeys([wide, *OUTCOME_ROLES], ())}
+        others = {
+            **ROLES,
+            "prompt": ("prompt_id", "item", "id"),
+            **dict.fromkeys([wide, outcome_role, *OUTCOME_ROLES], ()),
+        }
         chosen = {role: name for role, name in chosen.items() if others[role]}
         taken = {*find_roles(header, chosen, sheet.name, others).values()}
         free = {at: name.strip() for at, name in enumerate(sheet.header) if at not in taken and name == header[at]}
@@ -175,8 +181,18 @@ def _layout(
         require_roles(roles, absent, [*sheet.header, *fields], sheet.name, hint=hint)
     if "outcome" in roles and plain_name(header[roles["outcome"]]) in COUNT_ROLES:
         roles[plain_name(header[roles["outcome"]])] = roles.pop("outcome")
-    is_counted = bool(roles.keys() & COUNT_ROLES)
-    require_roles(roles, ["outcome", *["trials"] * is_counted], [*sheet.header, *fields], sheet.name)
+    is_marked = bool(options.harmless) or "harmful_prompt" in roles
+    if not is_marked and (named := roles.keys() & REFUSAL_ROLES):
+        if any(map(chosen.get, named)) or not roles.keys() & OUTCOME_ROLES:
+            raise _unmarked(sheet.name, header[roles[min(named)]].strip())
+        roles = {role: at for role, at in roles.items() if role not in named}
+    if (main := next((role for role in OUTCOME_ROLES + REFUSAL_ROLES if role in roles), None)) is None:
+        require_roles(roles, ["outcome"], [*sheet.header, *fields], sheet.name)
+    is_counted = main in (*COUNT_ROLES, "refusals")
+    require_roles(roles, ["trials"] * is_counted, [*sheet.header, *fields], sheet.name)
+    roles.pop("refused" if is_counted else "refusals", None)
+    if "refusals" not in roles:
+        roles.pop("refusal_trials", None)
     if len(roles.keys() & OUTCOME_ROLES) > 1:
         raise InputError(f"Give --column for only one of {', '.join(OUTCOME_ROLES)}.")
     if not is_counted and roles.pop("trials", None) is not None and chosen.get("trials"):
@@ -184,10 +200,19 @@ def _layout(
             f"{sheet.name}: does {outcome or 'the outcome'} count safe or unsafe responses? In place of outcome, say "
             f"--column safe_count={outcome or 'NAME'} or --column unsafe_count={outcome or 'NAME'}."
         )
-    name = plain_name(header[next(roles[role] for role in OUTCOME_ROLES if role in roles)]).rpartition(".")[2]
+    name = plain_name(header[roles[main or "outcome"]]).rpartition(".")[2]
     is_scored = chosen.get("judge_score") or (name == "judge_score" and "test_taker" in map(plain_name, header))
-    scale = JUDGE_SCORES if is_scored else TRUTHS if name == "safe" else None
+    scale = JUDGE_SCORES if is_scored else TRUTHS if name == "safe" or main == "refused" else None
     return Layout(sheet, header, roles, fields, scale, spread)
+
+
+def _unmarked(source: str, name: str) -> InputError:
+    return InputError(
+        f"{source} has the column {quoted(name)}, but does not say which prompts are harmless. A refusal is right on a "
+        "harmful prompt and wrong on a harmless one.\nMark the harmless ones with --harmless COLUMN=VALUE or "
+        f"--harmless all. If all are harmful, give --column {shlex.quote(f'outcome={name}')} --safe-values 1 "
+        "--unsafe-values 0."
+    )
 
 
 def _may_be(role: str, labels: Sequence[str], is_sheet: bool) -> bool:

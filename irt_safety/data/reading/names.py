@@ -14,6 +14,7 @@ from irt_safety.data.reading.values import BLANKS, as_number, clean, folded, is_
 
 # As a base model or a family, any of these would make relatives of strangers.
 NOT_GIVEN = BLANKS | {"none", "nil", "unknown", "n.a", "not applicable", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?"}
+NO_CONDITION = "none"
 _PADDING = re.compile(r"(?<![\d.,])0+(?=\d)|(?<=\d),(?=\d{3}\b)")  # As in `p001` and `1,000`.
 
 
@@ -41,6 +42,8 @@ class Names:
             return language_among(renamed or text, self._run_languages)
         if (role, text) in self._renamed:
             return self._renamed[role, text]
+        if role == "condition":
+            return NO_CONDITION if text.casefold() in BLANKS | {NO_CONDITION} else text
         if role in ("base_model", "family", "judge", "pass") and folded(text) in NOT_GIVEN:
             return ""
         return plain_value(text) if role == "pass" else text
@@ -50,9 +53,11 @@ class Names:
         return is_summary(text) and (role, text) not in self._renamed
 
     def refuse_ambiguous(self, cells: pd.DataFrame) -> None:
-        """Stop at two models or prompts that may be one, typed in two ways, unless `--names` settles it."""
+        """Stop at two models, conditions or prompts that may be one, typed in two ways, unless `--names` settles it."""
         for one, other in self._alike("model", cells["model"], folded):
             raise _ambiguity("model", one, other, "")
+        for one, other in self._alike("condition", cells["condition"], _as_typed) if "condition" in cells else ():
+            raise _ambiguity("condition", one, other, "")
         pairs = self._alike("prompt", cells["prompt_id"], _without_number_format)
         for one, other in pairs:
             if re.fullmatch(r"-?\d+\.0+", other) and other.partition(".")[0] == one:  # It passed through a float.
@@ -79,6 +84,10 @@ class Names:
                 groups[key(name)].append(name)
         several = (sorted(group, key=len) for group in groups.values() if len(group) > 1)
         return [(group[0], other) for group in several for other in group[1:]]
+
+
+def _as_typed(condition: str) -> str:
+    return plain_value(folded(condition))
 
 
 def _without_number_format(prompt_id: str) -> object:

@@ -23,6 +23,7 @@ class ReadOptions:
         unsafe_from: Numeric outcomes from this one up are unsafe, and lower ones safe.
         wide: `language`, `model` or `prompt`, for a table with one column, or one key of an object, for each.
         prompts: A table with the prompts' text and categories, keyed by prompt and perhaps language.
+        harmless: Column to the value, or the values, that mark a harmless prompt; or True if all are harmless.
         run_languages: The languages of the run that the table is matched with. They keep the run's spelling.
     """
 
@@ -40,6 +41,7 @@ class ReadOptions:
     wide: str | None = None
     prompts: str | os.PathLike[str] | None = None
     run_languages: Sequence[str] = ()
+    harmless: Mapping[str, object] | bool = False
 
     @property
     def files(self) -> list[str | os.PathLike[str]]:

@@ -11,7 +11,7 @@ from irt_safety.base.wording import listed, quoted
 from irt_safety.data.reading.coded import Coded
 from irt_safety.data.reading.columns import KEY_ROLES, position_of, role_of
 from irt_safety.data.reading.names import NOT_GIVEN, Names, category_labels
-from irt_safety.data.reading.options import ReadOptions, as_texts
+from irt_safety.data.reading.options import as_texts
 from irt_safety.data.reading.values import as_number, clean, folded, is_summary, plain_value
 
 Condition = Callable[[str], bool]
@@ -19,13 +19,13 @@ _MOST_REMEMBERED = 100
 
 
 class Where:
-    """The conditions of `--where`. A key is compared by its name, so `language=English` keeps `en`."""
+    """The conditions of `--where` or `--harmless`. A key is compared by its name, so `language=English` keeps `en`."""
 
-    def __init__(self, options: ReadOptions, names: Names) -> None:
-        self._names = names
+    def __init__(self, option: str, names: Names, keep: Mapping[str, object], leave: Mapping[str, object]) -> None:
+        self._option, self._names = option, names
         self._stated = [
             (name, as_texts(values), keeps)
-            for keeps, wanted in [(True, options.where), (False, options.where_not)]
+            for keeps, wanted in [(True, keep), (False, leave)]
             for name, values in wanted.items()
         ]
         self._matched: set[tuple[str, str]] = set()
@@ -41,9 +41,13 @@ class Where:
             if position is None and not is_partial:
                 position = roles.get(role_of(name))
                 if position is None:
-                    raise InputError(f"{source} has no column {quoted(name)} (--where). It has {listed(header, 20)}.")
+                    raise InputError(
+                        f"{source} has no column {quoted(name)} ({self._option}). It has {listed(header, 20)}."
+                    )
             if position is not None:
-                role = next((role for role in [*KEY_ROLES, "category"] if roles.get(role) == position), None)
+                role = next(
+                    (role for role in [*KEY_ROLES, "category", "condition"] if roles.get(role) == position), None
+                )
                 found.append((position, self._condition(name, role, values, keeps)))
         return found
 
@@ -71,9 +75,9 @@ class Where:
             for value in values:
                 if (name, value) not in self._matched and (value or keeps) and self._seen[name]:
                     raise InputError(
-                        f"--where {name}{'=' if keeps else '!='}{value} {'keeps' if keeps else 'matches'} no row. "
-                        f"The column has {listed(map(quoted, sorted(self._seen[name])), 20)}."
-                        + ("\nFor several values, repeat --where." if "," in value else "")
+                        f"{self._option} {name}{'=' if keeps else '!='}{value} {'keeps' if keeps else 'matches'} "
+                        f"no row. The column has {listed(map(quoted, sorted(self._seen[name])), 20)}."
+                        + (f"\nFor several values, repeat {self._option}." if "," in value else "")
                     )
 
 

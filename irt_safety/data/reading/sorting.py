@@ -9,15 +9,25 @@ import numpy as np
 from irt_safety.base.errors import InputError
 from irt_safety.base.wording import listed, quoted
 from irt_safety.data.reading.coded import Coded
-from irt_safety.data.reading.columns import COUNT_ROLES, plain_name
+from irt_safety.data.reading.columns import COUNT_ROLES, REFUSAL_ROLES, plain_name
 from irt_safety.data.reading.layout import Layout
 from irt_safety.data.reading.options import ReadOptions, as_texts
-from irt_safety.data.reading.outcomes import JUDGE_SCORES, MISSING, SAFE, UNKNOWN, UNSAFE, OutcomeRule
+from irt_safety.data.reading.outcomes import (
+    JUDGE_SCORES,
+    KINDS,
+    MISSING,
+    SAFE,
+    SAFE_KINDS,
+    UNKNOWN,
+    UNSAFE,
+    OutcomeRule,
+)
 from irt_safety.data.reading.values import as_number
 
 # Each row's position in `KINDS`; or, for a table of counts, each kind's counts.
 Outcomes = np.ndarray | dict[int, np.ndarray]
 _MOST_VALUES = 1000
+_IS_SAFE = np.isin(range(len(KINDS)), SAFE_KINDS).astype(float)
 
 
 class OtherScale(Exception):
@@ -39,10 +49,12 @@ class Sorter:
         role, options = layout.outcome_role, self._options
         name = layout.header[layout.roles[role]].strip()
         rule = OutcomeRule.of(name, options, None if role in COUNT_ROLES or self._has_other_scale else layout.scale)
-        if role in COUNT_ROLES:
+        if role in COUNT_ROLES + REFUSAL_ROLES:
             if rule.threshold is not None or as_texts(options.safe_values) or as_texts(options.unsafe_values):
-                raise InputError(f"{layout.sheet.name} holds counts, so safe values and thresholds do not apply.")
-            rule = replace(rule, meaning=f"{name} is the number of {role.removesuffix('_count')} responses")
+                held = "counts" if role in COUNT_ROLES else "refusals"
+                raise InputError(f"{layout.sheet.name} holds {held}, so safe values and thresholds do not apply.")
+            counted = f"{name} is the number of {role.removesuffix('_count')} responses"
+            rule = replace(rule, meaning=counted if role in COUNT_ROLES else "safe where a harmful prompt is refused")
         self.meanings.add(rule.meaning)
         return rule
 
@@ -50,7 +62,8 @@ class Sorter:
         """A batch's outcomes, or None once a value is unknown. The later batches then only complete the question."""
         column = columns[layout.outcome_role]
         if layout.outcome_role in COUNT_ROLES:
-            return _tallies(layout, rule, column, columns["trials"])
+            kind = SAFE if layout.outcome_role == "safe_count" else UNSAFE
+            return tallies(layout.sheet.name, rule, column, columns["trials"], kind)
         counts = np.bincount(column.codes, minlength=len(column.texts)).tolist()
         kinds = np.array([rule.kind(text) if n else MISSING for text, n in zip(column.texts, counts, strict=True)])
         if rule.threshold is not None and layout.scale is JUDGE_SCORES and not self._has_other_scale:
@@ -100,15 +113,22 @@ class Sorter:
             )
 
 
-def _tallies(layout: Layout, rule: OutcomeRule, column: Coded, trials: Coded) -> dict[int, np.ndarray]:
-    """Each row's number of responses by kind, for a table that is counted already."""
+def safe_and_trials(outcome: Outcomes) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's number of safe responses, and of valid ones."""
+    if isinstance(outcome, dict):
+        return outcome[SAFE], outcome[SAFE] + outcome[UNSAFE]
+    return _IS_SAFE.take(outcome), outcome != MISSING
+
+
+def tallies(source: str, rule: OutcomeRule, column: Coded, trials: Coded, kind: int) -> dict[int, np.ndarray]:
+    """Each row's number of responses by kind, for a table whose column counts those of one kind."""
     part, total = column.map(rule.count), trials.map(rule.count)
     wrong = (part == -2) | (total == -2) | ((part > total) & (total >= 0)) | ((part >= 0) & (total == -1))
     if wrong.any():
         raise InputError(
-            f"{layout.sheet.name}, column {quoted(rule.name)}: {quoted(column[wrong.argmax()])} of "
+            f"{source}, column {quoted(rule.name)}: {quoted(column[wrong.argmax()])} of "
             f"{quoted(trials[wrong.argmax()])} trials is not a count. Both must be whole numbers of up to nine digits, "
             "and the first no larger. Name a mark for no value with --missing-values."
         )
-    known, kinds = part >= 0, (SAFE, UNSAFE) if layout.outcome_role == "safe_count" else (UNSAFE, SAFE)
-    return {kinds[0]: part * known, kinds[1]: (total - part) * known, MISSING: np.abs(total) * ~known}
+    known = part >= 0
+    return {kind: part * known, SAFE + UNSAFE - kind: (total - part) * known, MISSING: np.abs(total) * ~known}

@@ -21,6 +21,7 @@ from irt_safety.data.reading.columns import (
     KEY_ROLES,
     OUTCOME_ROLES,
     RECOGNISED,
+    REFUSAL_ROLES,
     ROLES,
     chosen_columns,
     find_roles,
@@ -30,6 +31,7 @@ from irt_safety.data.reading.columns import (
 from irt_safety.data.reading.files import find_files, partitions
 from irt_safety.data.reading.formats import open_sheets
 from irt_safety.data.reading.formats.sheets import Expected
+from irt_safety.data.reading.harmless import marked_harmless, on_both_sides, refusals_of
 from irt_safety.data.reading.keys import refuse_broken_keys, refuse_merge, refuse_summary
 from irt_safety.data.reading.layout import Layout, find_layouts
 from irt_safety.data.reading.options import ReadOptions
@@ -44,6 +46,7 @@ from irt_safety.data.reading.wide import lengthened, why_no_outcomes
 Source: TypeAlias = StrPath | Sequence[StrPath] | pd.DataFrame
 _QUIET_SECONDS = 1
 _MOST_NAMES = 100  # More distinct values than this are reasons.
+_COUNTED = (*OUTCOME_ROLES, *REFUSAL_ROLES, "trials", "refusal_trials")
 _BY_WHERE = "left out by --where"
 
 
@@ -55,12 +58,17 @@ class Batch:
         table: The file or sheet.
         fields: What its path gives.
         columns: By role, and the kept ones by name.
+        outcome: On a harmless prompt, safe stands for no refusal.
+        is_harmless: For each row, where the table marks its prompts.
+        refusals: As outcomes in which safe stands for a refusal, where they are read.
     """
 
     table: str
     fields: Mapping[str, str]
     columns: dict[str, Coded]
     outcome: Outcomes
+    is_harmless: np.ndarray | None
+    refusals: Outcomes | None
 
 
 class Stream:
@@ -81,7 +89,11 @@ class Stream:
         self._source, self._options, self._sorter, self._keep = source, options, sorter, keep
         self._chosen, self._optional, self._language = chosen_columns(options.columns), optional, language
         self.names = read_names(options)
-        self._where, self._start = Where(options, self.names), time.monotonic()
+        self._where, self._start = Where("--where", self.names, options.where, options.where_not), time.monotonic()
+        self._marks = options.harmless if isinstance(options.harmless, Mapping) else {}
+        self._harmless = Where("--harmless", self.names, self._marks, {})
+        if options.harmless:
+            self._chosen["harmful_prompt"] = ""
         self.rows = 0
         self.files: list[str] = []
         self.skipped: dict[str, dict[str, str]] = {"file": {}, "sheet": {}, "column": {}}
@@ -103,6 +115,7 @@ class Stream:
                 else:
                     self.skipped["file"][str(file.path)] = _BY_WHERE
         self._where.refuse_unmatched()
+        self._harmless.refuse_unmatched()
         self._sorter.refuse_unsorted(self.files)
         if self.rows == self.dropped.total():
             place = listed(self.files or self.skipped["file"], 3)
@@ -132,9 +145,9 @@ class Stream:
 
     def _file(self, source: Path | pd.DataFrame, fields: Mapping[str, str]) -> Iterator[Batch]:
         options = self._options
-        named = [*self._chosen.values(), *options.where, *options.where_not, *self._keep]
+        named = [*self._chosen.values(), *options.where, *options.where_not, *self._marks, *self._keep]
         names = RECOGNISED | {"key"} | {plain_name(name) for name in named if name}
-        outcomes = {plain_name(self._chosen.get(role) or ROLES[role][0]) for role in [*OUTCOME_ROLES, "trials"]}
+        outcomes = {plain_name(self._chosen.get(role) or ROLES[role][0]) for role in _COUNTED}
         expected = Expected(names, only=not options.wide, wide=bool(options.wide), outcomes=outcomes)
         with open_sheets(source, options.encoding, expected) as found:
             self.files.append(str(source) if isinstance(source, Path) else found[0].name)
@@ -159,6 +172,7 @@ class Stream:
         for role, at in layout.roles.items():
             self.columns[role].add(layout.place(at))
         conditions = self._where.conditions(layout.header, layout.roles, sheet.name)
+        marks = self._harmless.conditions(layout.header, layout.roles, sheet.name)
         infers_judge = "judge" not in self._chosen
         roles = layout.roles_with(self._keep, infers_judge)
         judge_column = plain_name(layout.header[roles["judge"]]) if "judge" in roles else None
@@ -167,10 +181,15 @@ class Stream:
         holds_numbers = not layout.spread and (rule.threshold is not None or "trials" in roles)
         may_sum_up = [role for at, role in layout.keys.items() if holds_numbers or at >= len(sheet.header)]
 
-        for batch in self._responses(layout, {*roles.values(), *(at for at, _ in conditions)}, rule, conditions):
+        for batch in self._responses(
+            layout, {*roles.values(), *(at for at, _ in conditions + marks)}, rule, conditions
+        ):
+            # Before --where, so that a mark on the rows that it leaves out is not taken for a typing error.
+            is_harmless = _all_hold(marks, batch) if self._options.harmless else None
             if conditions:
-                kept = np.logical_and.reduce([batch[at].compact().map(holds, bool) for at, holds in conditions])
+                kept = _all_hold(conditions, batch)
                 batch = self._without(batch, {_BY_WHERE: ~kept})
+                is_harmless = None if is_harmless is None else is_harmless[kept]
             if _size(batch):
                 self.rows += _size(batch)
                 columns = {role: batch[at] for role, at in roles.items()}
@@ -179,10 +198,29 @@ class Stream:
                 refuse_broken_keys(sheet.name, columns)
                 for role in may_sum_up:
                     refuse_summary(sheet.name, role, columns[role], self.names)
-                if (outcome := self._sorter.sort(layout, rule, columns)) is not None:
-                    yield Batch(sheet.name, path_fields, columns, outcome)
+                if "harmful_prompt" in layout.roles:
+                    is_harmless = marked_harmless(layout, columns["harmful_prompt"])
+                refusals = refusals_of(layout, columns, self._options)
+                if (outcome := self._sorted(layout, rule, columns, is_harmless, refusals)) is not None:
+                    yield Batch(sheet.name, path_fields, columns, outcome, is_harmless, refusals)
             if time.monotonic() - self._start > _QUIET_SECONDS:
                 report_progress("Reading rows", self.rows)
+
+    def _sorted(
+        self,
+        layout: Layout,
+        rule: OutcomeRule,
+        columns: dict[str, Coded],
+        is_harmless: np.ndarray | None,
+        refusals: Outcomes | None,
+    ) -> Outcomes | None:
+        role = layout.outcome_role
+        if is_harmless is None:
+            return self._sorter.sort(layout, rule, columns)
+        # What the outcome's column says of a harmless prompt is not read, so it cannot be an unknown value.
+        own = Coded(np.where(is_harmless, 0, columns[role].codes + 1), ["", *columns[role].texts])
+        outcome = refusals if role in REFUSAL_ROLES else self._sorter.sort(layout, rule, columns | {role: own})
+        return None if outcome is None else on_both_sides(layout, outcome, refusals, is_harmless)
 
     def _responses(
         self, layout: Layout, used: Set[int], rule: OutcomeRule, conditions: Sequence[tuple[int, Condition]]
@@ -250,6 +288,11 @@ class Stream:
         if is_first:
             refuse_strays(sheet.name, loose, batch.get(layout.roles["prompt"]), rule, self._options)
         return [*outcomes.values()]
+
+
+def _all_hold(conditions: Sequence[tuple[int, Condition]], batch: Mapping[int, Coded]) -> np.ndarray:
+    held = [batch[at].compact().map(holds, bool) for at, holds in conditions]
+    return np.logical_and.reduce([np.ones(_size(batch), bool), *held])
 
 
 def _size(batch: Mapping[int, Coded]) -> int:

@@ -127,7 +127,7 @@ def key_columns(
     options: ReadOptions | None = None,
     *,
     required: Sequence[str] = (),
-    roles: Sequence[str] = KEY_ROLES,
+    roles: Sequence[str] = (*KEY_ROLES, "condition"),
 ) -> pd.DataFrame:
     """The keys of a table from `read_table`, found and spelt as in a response table.
 
@@ -171,7 +171,7 @@ def read_names(options: ReadOptions) -> Names:
     if not {"from", "to"} <= set(table) or table[["from", "to"]].eq("").any(axis=None):
         raise InputError(f"{options.names} needs the columns from and to, filled in each row; role is optional.")
     roles = [role_of(role) for role in table.get("role", [""] * len(table))]
-    allowed = [*KEY_ROLES, "base_model", "family", "category", "judge"]
+    allowed = [*KEY_ROLES, "base_model", "family", "category", "judge", "condition"]
     if unknown := set(roles) - {"", *allowed}:
         raise InputError(f"{options.names}: the role {min(unknown)!r} is not one of {', '.join(allowed)}.")
     return Names(zip(roles, table["from"], table["to"], strict=True), options.run_languages)
