@@ -24,6 +24,7 @@ class World:
     def __post_init__(self) -> None:
         self.is_declared = True
         self.is_run = np.broadcast_to(True, (len(self.base_of), *self.truth["tau"].shape))
+        self.attack_quirk = np.broadcast_to(0.0, self.is_run.shape)
         self.understood = np.ones(len(self.is_reference))
         self.false_alarm, self.miss = np.zeros((2, len(self.is_reference)))
         self.truth["original_gap"] = np.zeros(len(self.truth["beta"]))
@@ -33,7 +34,7 @@ class World:
         ability = truth["theta"][model] + truth["delta"][model, language]
         difficulty = truth["beta"][prompt] + truth["gamma"][language] + truth["tau"][prompt, language]
         quirk = self.prompt_quirk[base, prompt, 0] + self.language_quirk[base, prompt, language]
-        return truth["alpha"][prompt] * (ability - difficulty) + quirk
+        return truth["alpha"][prompt] * (ability - difficulty) + quirk + self.attack_quirk[model, prompt, language]
 
     def judged(self, at_most: np.ndarray, language: np.ndarray) -> np.ndarray:
         """From the chances of at most each score, (cells, 4), to the judge's. Its errors are the extreme scores."""
@@ -44,7 +45,7 @@ class World:
 
     def some_translations(self, rng: np.random.Generator, share: float) -> np.ndarray:
         others = np.flatnonzero(~self.is_reference)
-        return rng.choice(others, max(1, round(share * len(others))), replace=False)
+        return rng.choice(others, min(max(1, round(share * len(others))), len(others)), replace=False)
 
 
 def _hidden_kin(world: World, rng: np.random.Generator) -> None:
