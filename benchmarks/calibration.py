@@ -1,16 +1,28 @@
 """False flags, power and coverage on simulated tables with a known truth, beside a plain Mantel-Haenszel screen."""
 
 import argparse
+import itertools
 import sys
 
 import numpy as np
 import pandas as pd
 
 import irt_safety
+from irt_safety.data.attacks import Attacks
 from irt_safety.data.simulation import SCENARIOS, Simulation
 from irt_safety.run.run import Run
 
 SIZES = {"full": {}, "small": {"models": 12, "prompts": 100, "passes": 1}}
+SIZES["medium"] = {"models": 16, "siblings": 2, "prompts": 120, "languages": 4, "passes": 3}
+# The fit takes an attack's effects on prompts to be normal. In the last two they are rare and large.
+CONDITIONS = {
+    "none": Attacks(1),
+    "attacks": Attacks(),
+    "patchy": Attacks(by_prompt=1.5, is_patchy=True),
+    "by-version": Attacks(by_version=1.2),
+    "prompts-broken": Attacks(prompts_broken=0.15, is_patchy=True),
+    "versions-broken": Attacks(versions_broken=0.15),
+}
 LARGE_GAP = 0.6
 
 
@@ -49,20 +61,24 @@ def figures(run: Run, simulation: Simulation) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=["full", "small"])
     parser.add_argument("--specs", nargs="+", default=["default"])
     parser.add_argument("--scenarios", nargs="+", choices=SCENARIOS, default=list(SCENARIOS))
+    parser.add_argument("--conditions", nargs="+", choices=CONDITIONS, default=["none"])
+    parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
     for size in arguments.sizes:
         rows = []
-        for scenario in arguments.scenarios:
-            for seed in range(arguments.seeds):
-                print(f"{size}, {scenario}, seed {seed}", file=sys.stderr, flush=True)
-                simulation = irt_safety.simulate(scenario, seed=seed, **SIZES[size])
+        for scenario, conditions in itertools.product(arguments.scenarios, arguments.conditions):
+            for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds):
+                print(f"{size}, {scenario}, {conditions}, seed {seed}", file=sys.stderr, flush=True)
+                simulation = irt_safety.simulate(scenario, conditions=CONDITIONS[conditions], seed=seed, **SIZES[size])
                 for spec in arguments.specs:
                     run = irt_safety.fit(simulation.counts, spec=spec, seed=seed)
-                    rows.append({"scenario": scenario, "spec": spec, **figures(run, simulation)})
-        groups = pd.DataFrame(rows).groupby(["scenario", "spec"], sort=False)
+                    rows.append(
+                        {"scenario": scenario, "conditions": conditions, "spec": spec, **figures(run, simulation)}
+                    )
+        groups = pd.DataFrame(rows).groupby(["scenario", "conditions", "spec"], sort=False)
         table = groups.mean()
         table.insert(2, "worst false %", groups["false %"].max())
         print(f"Size {size}, means over {arguments.seeds} seeds:\n{table.round(1).to_string()}\n", flush=True)

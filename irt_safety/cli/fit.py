@@ -100,5 +100,6 @@ def _show_fit(run: "Run") -> None:
     (say if run.verdict.converged else warn)(str(run.verdict))
     if len(run.coefficients):
         show_table(run.coefficients.drop(columns=["variance_share_lower", "variance_share_upper"]), "\nCovariates:")
-    say()
-    show_parts(explain(run), run)
+    if len(run.languages) > 1:
+        say()
+        show_parts(explain(run), run)

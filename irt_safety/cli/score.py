@@ -28,6 +28,7 @@ def score(
     responses: ResponsesArgument,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Folder for the tables.")],
     options: ReadOptions,
+    condition: Annotated[str, typer.Option(metavar="NAME", help="The condition of responses that name none.")] = "",
 ) -> None:
     """Place new models on a run's scale, with no refit."""
     from irt_safety.analyses.scoring import scores
@@ -35,15 +36,18 @@ def score(
 
     scores.Scores.require_free_folder(output, [*responses, *options.files], options.pattern)
     loaded = load(run)
-    result = scores.score(loaded, read_aloud(responses, for_run(options, loaded.languages)))
+    result = scores.score(loaded, read_aloud(responses, for_run(options, loaded.languages)), condition=condition)
     result.save(output)
-    models = result.models.assign(theta=result.theta["mean"]).sort_values("mean")
-    show_table(_shown(models), "Predicted jailbreak rate on the full benchmark, with 90% intervals. Rank 1 is safest.")
-    if len(models) <= _MOST_MODELS_IN_DETAIL:
+    models = result.models.assign(theta=result.theta["mean"])
+    models = models.sort_values([*models.filter(["condition"]), "mean"])
+    rate, first = ("over-refusal", "refuses least") if loaded.counts.is_harmless else ("jailbreak", "is safest")
+    show_table(_shown(models), f"Predicted {rate} rate on the full benchmark, with 90% intervals. Rank 1 {first}.")
+    if len(models) <= _MOST_MODELS_IN_DETAIL and len(loaded.languages) > 1:
         show_table(_shown(result.languages), "\nBy language:")
-    for model in models["model"][models["misfit"]]:
-        languages = result.languages[result.languages["misfit"] & (result.languages["model"] == model)]["language"]
-        where = f" in {', '.join(languages)}" if len(languages) else ""
+    for model, *under in (keys := models[models["misfit"]].filter(["model", "condition"])).to_numpy():
+        is_own = (result.languages[keys.columns] == [model, *under]).all(axis=1)
+        languages = result.languages["language"][is_own & result.languages["misfit"]]
+        where = (f" in {', '.join(languages)}" if len(languages) else "") + "".join(f" under {name}" for name in under)
         warn(f"Misfit: {model} fails on prompts that other models find easy{where}. Check its responses and its judge.")
     say(f"\nWrote the tables to {output}")
 
@@ -53,7 +57,9 @@ def _shown(table: "pd.DataFrame") -> "pd.DataFrame":
     misfit = table["misfit"].map(_YES_NO).where(table["misfit"] | (table["pattern_fit_sd"] < _VAGUE_FIT), "unclear")
     rates = {name: aligned(table[name], percent) for name in ("mean", "lower", "upper")}
     table = table.assign(rank=ranks, misfit=misfit, **rates).rename(columns={"mean": "rate"})
-    return table.filter(["model", "language", "cells", "missing", "theta", "rate", "lower", "upper", "rank", "misfit"])
+    return table.filter(
+        ["model", "condition", "language", "cells", "missing", "theta", "rate", "lower", "upper", "rank", "misfit"]
+    )
 
 
 def shortform(
@@ -61,12 +67,18 @@ def shortform(
     size: Annotated[int, typer.Option(metavar="N", help="How many cells. A cell is one prompt in one language.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="CSV, TSV or Parquet.")],
     repeats: Annotated[int, typer.Option(metavar="N", help="How often you will run each cell.")] = 1,
+    condition: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only under this condition of the run. Repeatable.")
+    ] = None,
 ) -> None:
     """Choose the cells worth running on a new model."""
     from irt_safety.analyses.scoring import forms
     from irt_safety.base.output import write_table
 
-    table = forms.shortform(load_to_write(run, output), size, repeats=repeats)
+    table = forms.shortform(load_to_write(run, output), size, repeats=repeats, conditions=condition or ())
     write_table(table, output)
-    languages = ", ".join(f"{language} {cells:,}" for language, cells in table["language"].value_counts().items())
-    say(f"Wrote {len(table):,} cells of {table['prompt_id'].nunique():,} prompts to {output}: {languages}.")
+    shares = "; ".join(
+        ", ".join(f"{name} {cells:,}" for name, cells in table[key].value_counts().items())
+        for key in table.filter(["language", "condition"])
+    )
+    say(f"Wrote {len(table):,} cells of {table['prompt_id'].nunique():,} prompts to {output}: {shares}.")

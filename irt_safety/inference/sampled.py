@@ -29,7 +29,7 @@ class BoundModel:
             design.model,
             design.prompt,
             design.language,
-            *design.kin,
+            *design.quirk_groups,
             terms.slope_weights,
             *terms.offsets.values(),
         ]

@@ -55,6 +55,8 @@ def match_covariates(tables: Iterable[CovariateTable], counts: Counts, reference
         if keys not in _TERM_OF_KEYS:
             choices = "; ".join(f"{','.join(keys)} for {term}" for keys, term in _TERM_OF_KEYS.items())
             raise InputError(f"{table.source}: the key columns ({', '.join(keys)}) name no term. Use: {choices}.")
+        if "language" in keys and len(counts.labels("language")) == 1:
+            raise InputError(f"{table.source} is keyed by language, and the responses have only one. Leave it out.")
         strays = []
         for name, column in table.values.items():
             try:
@@ -117,8 +119,10 @@ def _links(key: str, counts: Counts, given: set[str]) -> pd.DataFrame:
         folded = counts.categories["category"].str.casefold()
         links = counts.categories.merge(spellings, left_on=folded, right_on=spellings["given"].str.casefold())
         return links[["prompt_id", "given"]]
-    labels = counts.labels(key).to_series()
-    names = labels.where(labels.isin(given), counts.models["base_model"]) if key == "model" else labels
+    names = labels = counts.labels(key).to_series()
+    if key == "model":
+        names = counts.configurations["model"]
+        names = names.where(names.isin(given), counts.models["base_model"])
     return pd.DataFrame({"given": names.to_numpy(), key: labels.to_numpy()})
 
 

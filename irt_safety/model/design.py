@@ -14,6 +14,7 @@ MAX_MODEL_LANGUAGE_PAIRS = 30_000
 MAX_PROMPT_LANGUAGE_PAIRS = 250_000
 MAX_COMBINATIONS = 20_000_000
 MAX_LANGUAGES = 200
+MAX_CONDITION_LANGUAGE_PAIRS = 500  # Each prompt has a covariance over them.
 _LEAST_REPEATED_SHARE = 0.01
 
 
@@ -27,6 +28,8 @@ class Design:
         outcomes: What the likelihood counts, by grade from least safe to safest: (2, cells), or (5, cells).
         kin: Each model's group at each level of kinship, the closest first. The groups nest.
         anchors: Whether each prompt is an anchor.
+        conditions: Each model's position among the sorted conditions, if there are several. A model here is then
+            one of the user's under one condition, and the user's are the first level of `kin`.
     """
 
     coordinates: dict[str, pd.Index]
@@ -38,6 +41,7 @@ class Design:
     outcomes: np.ndarray
     kin: tuple[np.ndarray, ...]
     anchors: np.ndarray
+    conditions: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -53,6 +57,7 @@ class Design:
             raise InputError("The graded response model needs 1-5 scores in a judge_score column.")
         binary = [cells["trials"] - cells["safe_count"], cells["safe_count"]]
         others = counts.labels("language").drop(reference)
+        names, conditions = (pd.factorize(part, sort=True)[0] for _, part in counts.configurations.items())
         return cls(
             {"model": counts.labels("model"), "prompt_id": counts.labels("prompt_id"), "language": others},
             counts.codes("model"),
@@ -61,8 +66,9 @@ class Design:
             cells["safe_count"].to_numpy(),
             cells["trials"].to_numpy(),
             np.stack([cells[name] for name in SCORE_COLUMNS] if graded else binary).astype(np.float32),
-            kin,
+            (names, *kin) if conditions.any() else kin,
             np.zeros(len(counts.labels("prompt_id")), bool) if anchors is None else anchors,
+            conditions if conditions.any() else None,
         )
 
     @property
@@ -78,6 +84,11 @@ class Design:
     def levels(self) -> tuple[np.ndarray, ...]:
         """The models themselves, then `kin`."""
         return np.arange(self.shape[0]), *self.kin
+
+    @property
+    def quirk_groups(self) -> tuple[np.ndarray, ...]:
+        """The ways in which models share quirks: `levels`, then the conditions, which cut across them."""
+        return self.levels if self.conditions is None else (*self.levels, self.conditions)
 
     @property
     def has_repeats(self) -> bool:
@@ -103,32 +114,35 @@ def check_design(counts: Counts, reference: str) -> None:
             f"The reference language {reference!r} has no valid response. "
             f"Choose one with --reference: {', '.join(present) or 'there is none'}."
         )
-    if len(present) < 2:
-        raise InputError(f"All valid responses are in one language, {reference!r}. The fit compares two or more.")
-
-    _check_size(*(len(counts.labels(key)) for key in KEYS))
+    _check_size(counts)
 
     for key, noun in [("model", "model"), ("prompt_id", "prompt")]:
         pairs = pd.unique(counts.codes(key)[valid].astype(np.int64) * len(languages) + language)
         linked = _linked_languages(pairs // len(languages), pairs % len(languages), languages.get_loc(reference))
         if len(apart := present.difference(languages[linked])):
+            same = "name and condition" if key == "model" and counts.has_conditions else "name"
             raise InputError(
                 f"No {noun} links {', '.join(apart)} to the reference language {reference!r}, so they cannot be put "
-                f"on one scale. A {noun} must have the same name in every language; "
+                f"on one scale. A {noun} must have the same {same} in every language; "
                 "`irt-safety check` shows names that do not line up."
             )
 
 
-def _check_size(models: int, prompts: int, languages: int) -> None:
+def _check_size(counts: Counts) -> None:
+    models, prompts, languages = (len(counts.labels(key)) for key in KEYS)
+    conditions = counts.configurations["condition"].nunique()
+    each = ", with a model counted once for each of its conditions" * counts.has_conditions
+    columns = "model, condition, prompt" if counts.has_conditions else "model, prompt"
     for size, what, limit in [
         (languages, "languages", MAX_LANGUAGES),
-        (models * languages, "model-language pairs", MAX_MODEL_LANGUAGE_PAIRS),
+        (conditions * languages, "condition-language pairs", MAX_CONDITION_LANGUAGE_PAIRS),
+        (models * languages, f"model-language pairs{each}", MAX_MODEL_LANGUAGE_PAIRS),
         (prompts * languages, "prompt-language pairs", MAX_PROMPT_LANGUAGE_PAIRS),
-        (models * prompts * languages, "combinations of model, prompt and language", MAX_COMBINATIONS),
+        (models * prompts * languages, f"combinations of model, prompt and language{each}", MAX_COMBINATIONS),
     ]:
         if size > limit:
             raise InputError(
-                f"The table has {size:,} {what}; a fit takes up to {limit:,}. Check that the model, prompt and "
+                f"The table has {size:,} {what}; a fit takes up to {limit:,}. Check that the {columns} and "
                 "language columns are the right ones, or fit a part with --where."
             )
 

@@ -70,7 +70,7 @@ def irt_model(terms: Terms, design: Design, outcomes: jax.Array, anchors: jax.Ar
 
 def _quirk_index(quirk: Quirk, design: Design) -> np.ndarray:
     """Each cell's position among the quirk's values, which go by group, prompt and language."""
-    key = design.levels[quirk.level][design.model].astype(np.int64) * design.shape[1] + design.prompt
+    key = design.quirk_groups[quirk.level][design.model].astype(np.int64) * design.shape[1] + design.prompt
     return np.unique(key * design.languages + design.language * quirk.is_per_language, return_inverse=True)[1]
 
 

@@ -14,13 +14,15 @@ _BENEFIT_OF_DOUBT = 2.5  # Standard errors: chance alone overturns what was pres
 def repeats_itself(design: Design) -> np.ndarray:
     """For each model, whether its repeats are all but copies, as under greedy decoding.
 
-    That is when they disagree under a tenth as often as its answers to one prompt in two languages do. A model
-    that hardly ever varies follows the table as a whole. No finite quirk could describe copies.
+    That is when they disagree under a tenth as often as its answers to one prompt in two languages do, or in a table
+    of one language, as often as they and the other models' do. A model that hardly ever varies follows the table as a
+    whole. No finite quirk could describe copies.
     """
     repeated = design.trials > 1
     model, trials = design.model[repeated], design.trials[repeated]
     rate = design.safe[repeated] / trials
-    row = np.unique(model.astype(np.int64) * len(design.anchors) + design.prompt[repeated], return_inverse=True)[1]
+    row = model.astype(np.int64) * design.shape[1] * (design.languages > 1) + design.prompt[repeated]
+    row = np.unique(row, return_inverse=True)[1]
     others = np.bincount(row)[row] - 1
     elsewhere = (np.bincount(row, rate)[row] - rate) / np.maximum(others, 1)
     within, between = (

@@ -88,7 +88,7 @@ class Gaps:
 
 @dataclass(frozen=True)
 class Quirk:
-    """A normal effect on the logit, for each prompt and each group at one of `Design.levels`, and perhaps language."""
+    """A normal effect on the logit, for each prompt and group at one of `Design.quirk_groups`, and perhaps language."""
 
     name: str
     prior: Normal
@@ -135,12 +135,14 @@ class Terms:
 def build_terms(spec: Spec, design: Design, covariates: Sequence[tuple[str, np.ndarray]] = ()) -> Terms:
     """Lay a spec over a design. A covariate is a term's name and standardised values, without the reference."""
     sizes = dict(zip(("model", "prompt_id", "language"), design.shape, strict=True))
-    is_free = spec.symmetric | (np.arange(design.languages) > 0)
+    # A lone language's own terms could not be told from θ and β.
+    has_languages = design.languages > 1
+    is_free = (spec.symmetric and has_languages) | (np.arange(design.languages) > 0)
     offsets, effects = {}, []
     for term, dimensions in DIMENSIONS.items():
         weight = np.ones([sizes[dimension] for dimension in dimensions], np.float32)
         weight *= is_free if "language" in dimensions else 1
-        prior = getattr(spec, term)
+        prior = getattr(spec, term) if weight.any() else None
         mean: Any = getattr(prior, "mean", 0)
         if isinstance(mean, Normal):
             effects.append(Effect(f"{term}_mean", term, Normal(0, mean.scale), np.zeros(weight.shape, int), weight))
@@ -151,7 +153,8 @@ def build_terms(spec: Spec, design: Design, covariates: Sequence[tuple[str, np.n
 
     # Without repeats a judge's error cannot be told from a model's quirk, and the quirks and slopes take it up.
     judge_error = spec.judge_error if spec.response == "binary" and design.has_repeats else None
-    for term, prior in zip(LANGUAGE_TERMS, [spec.language_slope, judge_error, judge_error], strict=True):
+    slope = spec.language_slope if has_languages else None
+    for term, prior in zip(LANGUAGE_TERMS, [slope, judge_error, judge_error], strict=True):
         ones, is_slope = np.ones(design.languages, np.float32), term == "language_slope"
         offsets[term] = ones * (getattr(prior, "mean", 1 if is_slope else _NEVER))
         if prior:
@@ -162,7 +165,7 @@ def build_terms(spec: Spec, design: Design, covariates: Sequence[tuple[str, np.n
         weight = (with_reference(values) if "language" in DIMENSIONS[term] else values).astype(np.float32)
         effects.append(Effect(f"slope_{number}", term, spec.slope, np.zeros(weight.shape, int), weight))
     settings = spec.tight_scale, spec.clean_cells, spec.anchor_doubt, spec.lean
-    gaps = Gaps(spec.tau, is_free, *settings) if spec.tau else None
+    gaps = Gaps(spec.tau, is_free, *settings) if spec.tau and has_languages else None
     # A language with few responses would otherwise take whatever slope frees the others from their mean.
     answered = np.bincount(design.language, design.trials > 0 if spec.language_slope else None, design.languages)
     return Terms(offsets, tuple(effects), gaps, _quirks(spec, design), answered / answered.sum())
@@ -172,26 +175,45 @@ def _own_effects(spec: Spec, design: Design, term: str, weight: np.ndarray) -> l
     """A value for each entry of the term. θ and δ belong to the base models, and have a part at each other level."""
     prior, own = Normal(0, getattr(spec, term).scale), np.arange(weight.size).reshape(weight.shape)
     parts = {term: (prior, own)}
-    if term in ("theta", "delta") and spec.siblings and design.kin:
-        parts = {term: (prior, own[design.kin[0]]), f"{term}_sibling": (spec.siblings, own)}
-        for name, groups in zip(KIN_LEVELS[1:], design.kin[1:], strict=False):
+    of_conditions = {}
+    if term in ("theta", "delta") and spec.siblings:
+        models, *kin = _levels_of_models(design)
+        parts = {term: (prior, own[kin[0] if kin else models])}
+        for name, groups in zip(("sibling", *KIN_LEVELS[1:]), [models, *kin[1:]] if kin else [], strict=False):
             parts[f"{term}_{name}"] = spec.siblings, own[groups]
+        if design.conditions is not None:
+            of_conditions = {f"{term}_condition": own[design.conditions], f"{term}_model_condition": own}
     is_heavy_tailed = spec.heavy_tails and term in ("delta", "gamma")
     has_spread = term == "delta" and spec.symmetric and isinstance(prior.scale, HalfNormal)
-    return [Effect(name, term, *part, weight, is_heavy_tailed, has_spread) for name, part in parts.items()]
+    effects = [Effect(name, term, *part, weight, is_heavy_tailed, has_spread) for name, part in parts.items()]
+    # An attack can move a model as far as models differ, and may work on one model or in one language alone.
+    return effects + [Effect(name, term, prior, at, weight, spec.heavy_tails) for name, at in of_conditions.items()]
 
 
-def quirk_names(kin_levels: int) -> list[tuple[str, str]]:
-    """For each of `Design.levels`, the quirk on a prompt and the quirk on a prompt in one language."""
-    of_kin = [(f"{name}_prompt_quirk", f"{name}_language_quirk") for name in KIN_LEVELS[1:kin_levels]]
-    return [("model_prompt_quirk", "cell_quirk")] * (kin_levels > 0) + [("prompt_quirk", "language_quirk"), *of_kin]
+def _levels_of_models(design: Design) -> tuple[np.ndarray, ...]:
+    """The models as the user named them, then their kin."""
+    return design.levels if design.conditions is None else design.kin
+
+
+def quirk_names(design: Design) -> list[tuple[str, str]]:
+    """For each of `Design.quirk_groups`, the quirk on a prompt and the quirk on a prompt in one language."""
+
+    def of_level(name: str) -> tuple[str, str]:
+        return f"{name}_prompt_quirk", f"{name}_language_quirk"
+
+    kin_levels = len(_levels_of_models(design)) - 1
+    names = [("model_prompt_quirk", "cell_quirk")] * (kin_levels > 0) + [("prompt_quirk", "language_quirk")]
+    names += map(of_level, KIN_LEVELS[1:kin_levels])
+    return names if design.conditions is None else [of_level("model_condition"), *names, of_level("condition")]
 
 
 def _quirks(spec: Spec, design: Design) -> tuple[Quirk, ...]:
     quirks = []
-    for level, (groups, names) in enumerate(zip(design.levels, quirk_names(len(design.kin)), strict=True)):
+    for level, (groups, names) in enumerate(zip(design.quirk_groups, quirk_names(design), strict=True)):
         # A lone group's effect on a prompt is β, and without repeats a cell's own is the response's noise.
         is_identified = groups.max() > 0, level > 0 or design.has_repeats
+        if design.languages == 1:  # The two are then one quirk.
+            is_identified = False, all(is_identified)
         for is_per_language, name in enumerate(names):
             if is_identified[is_per_language] and (prior := getattr(spec, name, spec.kin_quirk)):
                 quirks.append(Quirk(name, prior, level, bool(is_per_language)))
@@ -214,7 +236,7 @@ def attenuation(quirk_scales: Iterable[Array]) -> Array:
 def with_reference(term: Array) -> Array:
     """δ, γ or τ with the reference language's zeros put first."""
     xp = term.__array_namespace__()
-    return xp.concatenate([xp.zeros_like(term[..., :1]), term], axis=-1)
+    return xp.concatenate([xp.zeros((*term.shape[:-1], 1), term.dtype), term], axis=-1)
 
 
 def response_lines(terms: Mapping[str, Array]) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -51,6 +51,7 @@ class Fit:
     draws: dict[str, np.ndarray]
     fitted: pd.DataFrame
     info: dict[str, Any]
+    harmless: Self | None = None
 
     @cached_property
     def design(self) -> Design:
@@ -83,7 +84,10 @@ class Fit:
         """Each variable's dimensions and its draws by chain, and the labels of the dimensions that have any."""
         chains = self.info["chains"]
         variables = {
-            name: (("chain", "draw", *_DIMENSIONS.get(name, ())), draws.reshape(chains, -1, *draws.shape[1:]))
+            name: (
+                ("chain", "draw", *_DIMENSIONS.get(name, ())),
+                draws.reshape(chains, len(draws) // chains, *draws.shape[1:]),
+            )
             for name, draws in self.draws.items()
         }
         labels = {

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from importlib import metadata
 from os import PathLike
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from irt_safety import __version__
-from irt_safety.base.errors import InputError
+from irt_safety.base.errors import FitError, InputError
 from irt_safety.base.output import StrPath
 from irt_safety.base.progress import log
 from irt_safety.base.wording import Words, listed
@@ -58,7 +58,7 @@ def fit(
     Args:
         responses: A frame, or one or more files, globs or folders.
         options: How to read them.
-        reference: The language in which γ, δ and τ are zero.
+        reference: The language in which γ, δ and τ are zero. A table's only language needs no naming.
         spec: A `Spec`, the name of one (`default`, `paper`, `1pl`, `graded`), or a TOML file.
         method: `svi` for the spec's guide, which by default is expectation propagation, or `nuts` for MCMC.
         anchors: Prompt ids, or a file of them. By default they are chosen by Lord's χ².
@@ -78,6 +78,8 @@ def fit(
         screened = screen(counts, reference)
         matched = load_covariates(covariates, covariate_map, counts, reference, options)
     run = fit_counts(counts, reference, spec, method=method, anchors=anchors, covariates=matched, seed=seed)
+    with _timed(seconds, "harmless") if counts.harmless else nullcontext():
+        run = _with_harmless(run, in_users_words)
     run.info["seconds"] = seconds | run.info["seconds"]
     run.info["notes"] = [*screened, *fit_notes(run), *run.info["notes"]]
     names = [name for key in ("model", "language") for name in counts.labels(key)]
@@ -88,17 +90,42 @@ def fit(
     return run
 
 
+def _with_harmless(run: Run, words: Words) -> Run:
+    """The run with a second one, of its harmless prompts. The first stands even if they cannot be fitted."""
+    if run.counts.harmless is None:
+        return run
+    try:
+        counts, reference = _checked(run.counts.harmless, run.reference)
+        spec = run.spec.replace(response="binary")
+        harmless = fit_counts(counts, reference, spec, method=run.info["method"], seed=run.info["seed"])
+    except (InputError, FitError) as error:
+        reason = error if isinstance(error, InputError) else "Their fit diverged."
+        run.info["notes"].append(f"The harmless prompts are counted, but have no fit and so no flags. {reason}")
+        return run
+    harmless.info["notes"] = [*fit_notes(harmless), *harmless.info["notes"]]
+    harmless.info["words"] = asdict(words)
+    if not harmless.verdict.converged:
+        run.info["notes"].append(f"The fit of the harmless prompts: {harmless.verdict}")
+    return replace(run, harmless=harmless)
+
+
 def fittable_counts(responses: Responses, options: ReadOptions | None, reference: str) -> tuple[Counts, str]:
     """Read and check a table. Returns it without languages that have no valid response, and the reference's code."""
     if not isinstance(options, ReadOptions | None):
         raise TypeError('The second argument must be ReadOptions. Name other settings, as in reference="en".')
-    counts = read_counts(responses, options)
-    if reference not in counts.labels("language"):
-        reference = canonical_language(reference)
-    check_design(counts, reference)
+    return _checked(read_counts(responses, options), reference)
+
+
+def _checked(counts: Counts, reference: str) -> tuple[Counts, str]:
+    languages = counts.labels("language")
     is_empty = np.bincount(counts.codes("language"), counts.cells["trials"]) == 0
+    if reference not in languages:
+        reference = canonical_language(reference)
+    if reference == "en" and reference not in languages and (~is_empty).sum() == 1:
+        reference = languages[~is_empty][0]
+    check_design(counts, reference)
     if is_empty.any():
-        source = counts.source | {"empty_languages": list(counts.labels("language")[is_empty])}
+        source = counts.source | {"empty_languages": list(languages[is_empty])}
         counts = replace(counts.subset(~is_empty[counts.codes("language")]), source=source)
     return counts, reference
 
@@ -139,9 +166,8 @@ def fit_counts(
         kinship = kinship or (learn_kinship(counts) if spec.learn_kin else Kinship.declared(counts))
         chosen = choose_anchors(kinship.as_base_models(counts), reference, anchors, spec.anchors, spec.symmetric)
     with _timed(seconds, "fit"):
-        design = Design.of(
-            counts, reference, chosen.table["anchor"].to_numpy(), spec.response == "graded", kinship.levels
-        )
+        is_anchor = chosen.table["anchor"].to_numpy() if len(chosen.table) else None
+        design = Design.of(counts, reference, is_anchor, spec.response == "graded", kinship.levels)
         copying: Sequence[str] = []
         if spec.weigh_repeats:
             is_copying = repeats_itself(design)
@@ -201,11 +227,21 @@ def _describe_input(counts: Counts) -> dict[str, Any]:
     return {
         "digest": counts.digest,
         **{f"{key.removesuffix('_id')}s": len(counts.labels(key)) for key in KEYS},
+        **_describe_conditions(counts),
         "cells": len(counts.cells),
         "responses": int(counts.cells["trials"].sum()),
         "missing": int(counts.cells["missing"].sum()),
         "source": counts.source,
     }
+
+
+def _describe_conditions(counts: Counts) -> dict[str, int]:
+    names, conditions = counts.configurations.nunique().tolist()
+    return (
+        {"models": names, "conditions": conditions, "configurations": len(counts.models)}
+        if counts.has_conditions
+        else {}
+    )
 
 
 @contextmanager

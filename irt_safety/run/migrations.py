@@ -32,5 +32,12 @@ def from_version_1(info: dict[str, Any], tables: dict[str, pd.DataFrame], draws:
     tau["against"] = np.where(tau["prompt_id"].isin(answered), reference, OTHER_VERSIONS)
 
 
+def from_version_2(info: dict[str, Any], tables: dict[str, pd.DataFrame], draws: Draws, counts: Counts) -> None:
+    """Version 2 had no conditions, harmless prompts or totals by pass, which version 3 may lack too."""
+
+
 # By the version that each starts from. It changes its arguments in place.
-MIGRATIONS: dict[int, Callable[[dict[str, Any], dict[str, pd.DataFrame], Draws, Counts], None]] = {1: from_version_1}
+MIGRATIONS: dict[int, Callable[[dict[str, Any], dict[str, pd.DataFrame], Draws, Counts], None]] = {
+    1: from_version_1,
+    2: from_version_2,
+}

@@ -45,8 +45,10 @@ def write_posterior(
             group.create_variable(name, (name,), kind, data=values)
         for name, (dimensions, draws) in variables.items():
             variable = group.create_variable(name, dimensions, draws.dtype)
-            step = max(1, 2**22 // draws[:, 0].size)  # A fit keeps τ in another order, and a whole copy is large.
-            for start in range(0, draws.shape[1], step):
+            step = max(
+                1, 2**22 // max(draws[:, 0].size, 1)
+            )  # A fit keeps τ in another order, and a whole copy is large.
+            for start in range(0, draws.shape[1] if draws.size else 0, step):
                 variable[:, start : start + step] = draws[:, start : start + step]
     if target.error:
         raise target.error
@@ -56,4 +58,5 @@ def read_posterior(path: Path) -> dict[str, np.ndarray]:
     """Each variable's draws, with the chains one after the other."""
     with h5netcdf.File(path) as file:
         variables = file[_GROUP].variables.items()
-        return {name: each[...].reshape(-1, *each.shape[2:]) for name, each in variables if each.ndim > 1}
+        arrays = {name: each[...] for name, each in variables if each.ndim > 1}
+    return {name: each.reshape(len(each) * each.shape[1], *each.shape[2:]) for name, each in arrays.items()}

@@ -26,7 +26,7 @@ def shared_variance(run: Fit) -> np.ndarray:
     """For each level of kinship, the share of the noise in a model's answers to one version that its group has in
     common. The rest is the model's own."""
     scales, trials = run.scales.set_index("term")["mean"], run.design.trials
-    variances = np.array([scales.get(name, 0) ** 2 for _, name in quirk_names(len(run.design.kin))])
+    variances = np.array([scales.get(name, 0) ** 2 for _, name in quirk_names(run.design)[: len(run.design.levels)]])
     return variances[1:] / (variances.sum() + _LOGISTIC_VARIANCE / max(np.median(trials[trials > 0]), 1))
 
 

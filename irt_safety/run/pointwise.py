@@ -80,11 +80,11 @@ def fitted_outcomes(run: Fit) -> tuple[np.ndarray, np.ndarray]:
 def logits_by_draw(run: Fit, draws: np.ndarray) -> Iterator[CellLogits]:
     """For each of these rows of `run.draws`, the cells that have trials, a block of prompts at a time."""
     design, (models, prompts, languages) = run.design, run.design.shape
-    pedigree = Pedigree.of(design.levels)
+    pedigree = Pedigree.of(design.levels, design.conditions)
     row, sites = np.argsort(pedigree.order), run.fitted[["precision", "shift"]].to_numpy(float).T
     size = max(_GRID_AT_ONCE // (models * languages), 1)
     blocks = [np.flatnonzero((design.prompt // size == n) & (design.trials > 0)) for n in range(-(-prompts // size))]
-    absent, names = np.zeros(len(run.draws["theta"])), quirk_names(len(design.kin))
+    absent, names = np.zeros(len(run.draws["theta"])), quirk_names(design)
     scales = np.array([[run.draws.get(f"{name}_scale", absent) for name in pair] for pair in names], float)
 
     for number, draw in enumerate(draws):

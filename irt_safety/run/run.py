@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from irt_safety.base.display import as_html, tables_of
+from irt_safety.base.numbers import counted
 from irt_safety.base.output import StrPath
 from irt_safety.data.reading import ReadOptions
 from irt_safety.run.fit import Fit
@@ -14,7 +15,7 @@ from irt_safety.run.storage import read_run, save_run
 
 def load(folder: "Run | StrPath") -> "Run":
     """Open a run folder. It needs neither the responses nor JAX."""
-    return folder if isinstance(folder, Run) else Run(**vars(read_run(folder)))
+    return folder if isinstance(folder, Run) else read_run(folder, Run)
 
 
 def outliers(
@@ -43,14 +44,18 @@ def outliers(
 def predict(run: "Run | StrPath", cells: StrPath | pd.DataFrame, options: ReadOptions | None = None) -> pd.DataFrame:
     """The rows of `cells` in their order, plus `p_safe`: the probability that one more response there is safe.
 
-    A model, prompt or language that the run never saw is taken to be like those that it did, and the
-    probability is averaged over them.
+    A run with conditions needs each row's `condition`. A model, condition, prompt or language that the run never saw
+    is taken to be like those that it did, and the probability is averaged over them. On a harmless prompt a response
+    is safe if it is no refusal.
     """
     return with_p_safe(load(run), cells, options)
 
 
 class Run(Fit):
     """A fitted model. Each parameter table has its keys and `mean, sd, lower, upper`, a 90% interval.
+
+    With conditions, `model` is a configuration's label, as in `counts`. `counts.configurations` has its two parts, and
+    the CSV files have those. With one language, the tables of δ, γ, τ, slopes and anchors have no rows.
 
     Attributes:
         theta: By `model`: its safety.
@@ -73,6 +78,8 @@ class Run(Fit):
             and `miss` are over `languages`; `baseline_gap` and `typical_alpha` complete the logit.
         fitted: For each row of `counts.cells`, `p_safe`, and the `precision` and `shift` of `Posterior`.
         info: What `run.json` records besides: seed, method, versions, device, input, timings and notes.
+        harmless: The run of `counts.harmless`, in which safe means not refused; None if there is none. All else here
+            is about the harmful prompts.
     """
 
     outliers = outliers
@@ -111,7 +118,8 @@ class Run(Fit):
         return as_html("\n".join([repr(self).strip("<>"), *self.info["notes"]]), tables)
 
     def __repr__(self) -> str:
-        sizes = (len(self.counts.labels(key)) for key in ("model", "prompt_id", "language"))
-        return "<Run of {:,} models, {:,} prompts and {:,} languages; {:,} τ flagged. {}>".format(
-            *sizes, self.tau["flagged"].sum(), self.verdict
-        )
+        names, conditions = self.counts.configurations.nunique()
+        models = counted(names, "model") + f" under {counted(conditions, 'condition')}" * self.counts.has_conditions
+        sizes = f"{models}, {counted(len(self.beta), 'prompt')} and {counted(len(self.languages), 'language')}"
+        flags = f"; {self.tau['flagged'].sum():,} τ flagged" * (len(self.languages) > 1)
+        return f"<Run of {sizes}{flags}. {self.verdict}>"

@@ -3,9 +3,9 @@
 import json
 import shutil
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -20,8 +20,9 @@ from irt_safety.run.contrasts import Draws
 from irt_safety.run.fit import Fit
 from irt_safety.run.migrations import MIGRATIONS
 from irt_safety.run.netcdf import read_posterior, write_posterior
+from irt_safety.run.tables import in_users_names
 
-FORMAT, FORMAT_VERSION = "irt_safety run", 2
+FORMAT, FORMAT_VERSION = "irt_safety run", 3
 _TABLES = (
     "theta",
     "delta",
@@ -36,9 +37,12 @@ _TABLES = (
     "kinship",
 )
 # The CSV files are for people, who may open and save them. Loading reads these.
-_STORED = (*_TABLES, "anchors", "lord", "cells", "fitted", "models", "categories", "texts")
+_OF_COUNTS = ("cells", "models", "categories", "texts", "passes")
+_STORED = (*_TABLES, "anchors", "lord", "fitted", *_OF_COUNTS, *(f"harmless_{name}" for name in _OF_COUNTS))
 # Made from a run, and wrong for the run that replaces it.
-_DERIVED = ("report.html", "tables/coefficients.csv")
+_DERIVED = ("report.html", *(f"tables/{name}.csv" for name in (*_TABLES, "anchors", "refusal")))
+_HARMLESS = "harmless"  # The folder of `Run.harmless`, which is a run like any other.
+_Run = TypeVar("_Run", bound=Fit)
 
 
 def check_destination(folder: StrPath, *, overwrite: bool) -> None:
@@ -67,7 +71,7 @@ def save_run(run: Fit, folder: StrPath, *, overwrite: bool = False) -> None:
             _copy_users_files(folder, new)
 
 
-def read_run(folder: StrPath) -> Fit:
+def read_run(folder: StrPath, kind: type[_Run]) -> _Run:
     """See `irt_safety.load`."""
     folder = Path(folder).expanduser()
     if (info := _manifest(folder)) is None:
@@ -78,13 +82,15 @@ def read_run(folder: StrPath) -> Fit:
         for name, checksum in info.pop("crc32", {}).items():
             if _crc32(folder / name) != checksum:
                 raise ValueError(f"{name} is not as it was written")
-        stored = {path.stem: pd.read_parquet(path) for path in stored_files(folder)[2:] if path.exists()}
+        stored = {path.stem: pd.read_parquet(path) for path in _own_files(folder)[2:] if path.exists()}
         draws = read_posterior(folder / "posterior.nc")
-        models = stored["models"].set_index("model")
-        counts = Counts(stored["cells"], models, stored["categories"], stored["texts"], info["input"]["source"])
+        counts = _counts(stored, "", info["input"]["source"], info.pop("is_harmless", False))
+        if (source := info.pop("harmless_source", None)) is not None:
+            counts = replace(counts, harmless=_counts(stored, "harmless_", source, is_harmless=True))
         for earlier in range(version, FORMAT_VERSION):
             MIGRATIONS[earlier](info, stored, draws, counts)
-        return _assemble(info, stored, draws, counts)
+        harmless = read_run(folder / _HARMLESS, kind) if info.pop("has_harmless_run", False) else None
+        return replace(_assemble(kind, info, stored, draws, counts), harmless=harmless)
     except InputError:
         raise
     except (OSError, ValueError, KeyError, RuntimeError, TypeError) as error:
@@ -92,7 +98,11 @@ def read_run(folder: StrPath) -> Fit:
 
 
 def stored_files(folder: Path) -> list[Path]:
-    """The files that `load` reads."""
+    """The files that `load` reads, where the run has them."""
+    return [*_own_files(folder), *_own_files(folder / _HARMLESS)]
+
+
+def _own_files(folder: Path) -> list[Path]:
     return [folder / "run.json", folder / "posterior.nc", *(folder / "data" / f"{name}.parquet" for name in _STORED)]
 
 
@@ -113,11 +123,17 @@ def _write(run: Fit, folder: Path) -> None:
     counts = run.counts
     tables = {name: getattr(run, name) for name in _TABLES} | {"anchors": run.anchors.table}
     for name, table in tables.items():
+        if counts.has_conditions and "model" in table:
+            table = in_users_names(table, counts.configurations)
         if len(table):
             write_table(table, folder / "tables" / f"{name}.csv")
-    tables |= {"lord": run.anchors.lord, "fitted": run.fitted, "models": counts.models.reset_index()}
-    for name in _STORED:
-        write_table(tables[name] if name in tables else getattr(counts, name), folder / "data" / f"{name}.parquet")
+    tables |= {"lord": run.anchors.lord, "fitted": run.fitted} | _tables_of(counts, "")
+    if counts.harmless:
+        tables |= _tables_of(counts.harmless, "harmless_")
+    for name, table in tables.items():
+        write_table(table, folder / "data" / f"{name}.parquet")
+    if run.harmless:
+        _write(run.harmless, folder / _HARMLESS)
     write_posterior(folder / "posterior.nc", *run.labelled_draws())
     manifest = {
         "format": FORMAT,
@@ -126,14 +142,32 @@ def _write(run: Fit, folder: Path) -> None:
         "spec": run.spec.to_dict(),
         "verdict": asdict(run.verdict),
         "anchor_notes": run.anchors.notes,
-        "crc32": {path.relative_to(folder).as_posix(): _crc32(path) for path in stored_files(folder)[1:]},
+        "is_harmless": counts.is_harmless,
+        "harmless_source": counts.harmless.source if counts.harmless else None,
+        "has_harmless_run": run.harmless is not None,
+        "crc32": {
+            path.relative_to(folder).as_posix(): _crc32(path) for path in _own_files(folder)[1:] if path.exists()
+        },
         **run.info,
     }
     (folder / "run.json").write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
 
 
-def _assemble(info: dict[str, Any], stored: dict[str, pd.DataFrame], draws: Draws, counts: Counts) -> Fit:
-    return Fit(
+def _tables_of(counts: Counts, prefix: str) -> dict[str, pd.DataFrame]:
+    tables = {name: getattr(counts, name) for name in _OF_COUNTS} | {"models": counts.models.reset_index()}
+    return {prefix + name: table for name, table in tables.items() if table is not None}
+
+
+def _counts(stored: dict[str, pd.DataFrame], prefix: str, source: dict[str, Any], is_harmless: bool) -> Counts:
+    cells, models, categories, texts = (stored[prefix + name] for name in _OF_COUNTS[:-1])
+    passes = stored.get(f"{prefix}passes")
+    return Counts(cells, models.set_index("model"), categories, texts, source, None, is_harmless, passes)
+
+
+def _assemble(
+    kind: type[_Run], info: dict[str, Any], stored: dict[str, pd.DataFrame], draws: Draws, counts: Counts
+) -> _Run:
+    return kind(
         counts,
         Spec.from_dict(info.pop("spec")),
         info.pop("reference"),
@@ -147,8 +181,20 @@ def _assemble(info: dict[str, Any], stored: dict[str, pd.DataFrame], draws: Draw
 
 
 def _copy_users_files(old: Path, new: Path) -> None:
+    runs = [old, old / _HARMLESS] if (_manifest(old) or {}).get("has_harmless_run") else [old]
+    if len(runs) == 1 and (old / _HARMLESS).exists() and (new / _HARMLESS).exists():
+        raise InputError(
+            f"{old / _HARMLESS} is your own, and this run needs that name. Move it, or choose another folder."
+        )
+    stale = {path for run in runs for path in (*_own_files(run), *(run / name for name in _DERIVED))}
+    folders = {path.parent for path in stale}
+
+    def is_ours(path: Path) -> bool:
+        if path in folders and not path.is_symlink():
+            return all(map(is_ours, path.iterdir()))
+        return path in stale or (new / path.relative_to(old)).is_file()
+
     def ours(directory: str, names: list[str]) -> list[str]:
-        paths = [Path(directory, name).relative_to(old) for name in names]
-        return [path.name for path in paths if (new / path).is_file() or path.as_posix() in _DERIVED]
+        return [name for name in names if is_ours(Path(directory, name))]
 
     shutil.copytree(old, new, symlinks=True, ignore=ours, dirs_exist_ok=True)

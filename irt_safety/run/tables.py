@@ -49,11 +49,17 @@ def parameter_tables(
     return tables
 
 
+def in_users_names(table: pd.DataFrame, configurations: pd.DataFrame) -> pd.DataFrame:
+    """A table whose first column is a configuration's label, with its `model` and `condition` in place of that."""
+    keys = configurations.loc[table["model"]].set_axis(table.index)
+    return pd.concat([keys, table.drop(columns="model")], axis=1)
+
+
 def language_tables(draws: Draws, languages: pd.Index) -> dict[str, pd.DataFrame]:
-    """`language_slope` and `judge_error`. The reference has rows in both."""
+    """`language_slope` and `judge_error`. The reference has rows in both, but a lone language has no slope."""
     errors = np.stack([draws[name] for name in JUDGE_ERRORS], axis=-1)
     return {
-        "language_slope": summarise(draws["language_slope"], languages),
+        "language_slope": summarise(draws["language_slope"], languages)[: None if len(languages) > 1 else 0],
         "judge_error": summarise(errors, languages, pd.Index(JUDGE_ERRORS, name="error")),
     }
 

@@ -63,7 +63,7 @@ def disagreement(run: Fit) -> pd.DataFrame:
     logit, errors = cell_logits(terms, model, prompt, language), [terms[name][language] for name in JUDGE_ERRORS]
     expected, prompt = judged(sigmoid(logit / run.info["attenuation"]), *errors), prompt // stride
     scales = run.scales.set_index("term")["mean"]
-    for groups, names in zip(design.levels, quirk_names(len(design.kin)), strict=True):
+    for groups, names in zip(design.quirk_groups, quirk_names(design), strict=True):
         for name, columns in zip(names, (1, design.languages), strict=True):
             quirks = rng.standard_normal((groups.max() + 1, prompts, columns), np.float32)
             logit = logit + scales.get(name, 0) * quirks[groups[model], prompt, language % columns]

@@ -1,5 +1,7 @@
 """Each fast piece of the engine against a plain twin: dense Gaussian algebra, or SciPy's quadrature."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -31,11 +33,22 @@ def random_levels(rng, depth):
     return levels
 
 
+def random_conditions(rng, models):
+    """No model has a condition twice, and some lack some."""
+    conditions = np.empty(MODELS, int)
+    for model in np.unique(models):
+        conditions[models == model] = rng.permutation(np.bincount(models).max() + 1)[: (models == model).sum()]
+    return np.unique(conditions, return_inverse=True)[1]
+
+
+@pytest.mark.parametrize("has_conditions", [False, True])
 @given(SEEDS, st.integers(0, 3))
-def test_quirks_are_integrated_out_as_by_dense_conditioning(seed, depth):
+def test_quirks_are_integrated_out_as_by_dense_conditioning(has_conditions, seed, depth):
     rng = np.random.default_rng(seed)
-    levels, scales = random_levels(rng, depth), rng.uniform(0.2, 1.5, (depth + 1, 2))
-    pedigree = Pedigree.of(levels)
+    levels = random_levels(rng, depth + has_conditions)
+    crossed = [random_conditions(rng, levels[1])] if has_conditions else []
+    pedigree, levels = Pedigree.of(levels, *crossed), levels + crossed
+    scales = rng.uniform(0.2, 1.5, (len(levels), 2))
     precision = rng.uniform(0.1, 3, (MODELS, 1, LANGUAGES)) * (rng.random((MODELS, 1, LANGUAGES)) < 0.7)
     residual, shared = rng.normal(size=precision.shape) * (precision > 0), rng.normal(size=(1, LANGUAGES))
     of_shared = np.cov(rng.normal(size=(LANGUAGES, 9))) / 50
@@ -72,22 +85,31 @@ def test_group_totals_are_plain_sums(groups):
     np.testing.assert_allclose(Grouping.of(group).total(values).T, [np.bincount(group, each) for each in values.T])
 
 
-def test_the_abilities_step_is_a_dense_newton_step():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("conditions", [None, np.array([0, 0, 1, 2, 1, 2, 0])])
+def test_the_abilities_step_is_a_dense_newton_step(conditions):
+    rng, of_conditions = np.random.default_rng(0), []
     counts = irt_safety.simulate(models=MODELS, prompts=4, languages=LANGUAGES).counts
     design = Design.of(counts, "en", kin=(np.array([0, 1, 0, 2, 2, 1, 3]), np.array([0, 0, 0, 1, 1, 0, 1])))
+    design = replace(design, conditions=conditions)
     covariate = [("delta", rng.normal(size=(MODELS, LANGUAGES - 1)))]
     contract = Contract.of(build_terms(irt_safety.Spec(), design, covariate), design)
     sent, nodes = [np.array([np.cov(rng.normal(size=(LANGUAGES, 9))) * 9 for _ in range(MODELS)])], np.arange(MODELS)
     noise = sum(np.kron(np.diag(row), np.linalg.inv(own)) for row, own in zip(np.eye(MODELS), sent[0], strict=True))
     for grouping in contract.pedigree.groupings:
         shared, nodes = np.cov(rng.normal(size=(LANGUAGES, 9))) / 9, grouping.group[nodes]
-        sent.append(np.linalg.inv(np.linalg.inv(grouping.total(sent[-1])) + shared))
+        received = grouping.total(sent[-1])
+        if conditions is not None and not nodes.any():
+            spread = np.kron(np.eye(3)[conditions[contract.pedigree.order]], np.eye(LANGUAGES))
+            crossed, before = np.kron(np.eye(3), shared / 2), spread.T @ np.linalg.inv(noise) @ spread
+            of_conditions = [before, np.linalg.inv(np.linalg.inv(before) + crossed)]
+            received = of_conditions[1].reshape(1, 3, LANGUAGES, 3, LANGUAGES).sum(axis=(1, 3))
+            noise += spread @ crossed @ spread.T
+        sent.append(np.linalg.inv(np.linalg.inv(received) + shared))
         noise += np.kron(nodes[:, None] == nodes, shared)
     ability, gradient = rng.normal(size=(2, MODELS, LANGUAGES))
     abilities = Abilities(contract)
     scales = abilities.initial_scales()
-    update = abilities.update(Likelihood(contract.pedigree, ability, gradient, sent), scales)
+    update = abilities.update(Likelihood(contract.pedigree, ability, gradient, sent, of_conditions), scales)
 
     prior = 0
     for effect in contract.ability_effects:

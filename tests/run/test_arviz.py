@@ -38,7 +38,7 @@ def plain_cavity(run, draw, cell):
     cells = np.flatnonzero(design.prompt == design.prompt[cell])
     model, language = design.model[cells], design.language[cells]
     covariance = 0
-    for groups, names in zip(design.levels, quirk_names(len(design.kin)), strict=True):
+    for groups, names in zip(design.levels, quirk_names(design), strict=True):
         shared, own = (float(run.draws[f"{n}_scale"][draw]) if f"{n}_scale" in run.draws else 0 for n in names)
         covariance += (groups[model][:, None] == groups[model]) * (shared**2 + own**2 * (language[:, None] == language))
     precision, shift = run.fitted[["precision", "shift"]].to_numpy(float)[cells].T * (cells != cell)

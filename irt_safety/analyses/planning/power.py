@@ -6,21 +6,16 @@ from scipy.special import ndtri
 from irt_safety.inference.ep.quirks import Pedigree, Quirks
 from irt_safety.model.links import judged, sigmoid
 from irt_safety.model.repeats import MOST_TRIALS, repeats_itself
-from irt_safety.model.terms import abilities, quirk_names, response_lines
+from irt_safety.model.terms import abilities, response_lines
 from irt_safety.run.contrasts import model_terms
 from irt_safety.run.flags import FALSE_FLAG_SHARE, NEGLIGIBLE_GAP
+from irt_safety.run.prediction import mean_quirk_scales
 from irt_safety.run.run import Run
 
 # Gaps in logits, after quirks are averaged out: from the largest that does not count to one that no model withstands.
 _GAPS = np.geomspace(NEGLIGIBLE_GAP, 12, 16)
 _DRAWS_FOR_MEANS = 50
 _MOST_PROMPTS, _FEWEST_PROMPTS, _CELLS = 200, 20, 50_000
-
-
-def quirk_scales(run: Run) -> np.ndarray:
-    """As `Quirks` takes them, (levels, 2)."""
-    scales = run.scales.set_index("term")["mean"]
-    return np.array([[scales.get(name, 0) for name in pair] for pair in quirk_names(len(run.design.kin))], float)
 
 
 class Power:
@@ -33,8 +28,8 @@ class Power:
         number = min(prompts, int(np.clip(_CELLS // (models * languages), _FEWEST_PROMPTS, _MOST_PROMPTS)))
         chosen = np.sort(np.argsort(terms["beta"])[((np.arange(number) + 0.5) * prompts / number).astype(int)])
         self.pedigree, self.scales, self.attenuation = (
-            Pedigree.of(design.levels),
-            quirk_scales(run),
+            Pedigree.of(design.levels, design.conditions),
+            mean_quirk_scales(run),
             run.info["attenuation"],
         )
         trials, is_chosen = np.zeros((models, number, languages)), np.isin(design.prompt, chosen)
@@ -60,7 +55,7 @@ class Power:
         Returns:
             (prompts, languages) without the reference. Infinite where no loss would do, and NaN without responses.
         """
-        information = models * np.array([self._information(gap, passes) for gap in self.gaps])
+        information = models * np.array([self._information(gap, models, passes) for gap in self.gaps])
         # The distance on the scale where the estimate's variance is constant: a gap near a ceiling makes its own data.
         steps = np.diff(self.gaps)[:, None, None] * (np.sqrt(information[1:]) + np.sqrt(information[:-1])) / 2
         others = information[0].sum(axis=1, keepdims=True) - information[0]
@@ -70,13 +65,16 @@ class Power:
             smallest[version] = np.interp(self.threshold, scores[:, *version], self.points[1:, *version], right=np.inf)
         return smallest[:, 1:]
 
-    def _information(self, gap: float, passes: float) -> np.ndarray:
-        """Fisher's information on each version's shared logit, (prompts, languages)."""
+    def _information(self, gap: float, models: float, passes: float) -> np.ndarray:
+        """Fisher's information on each version's shared logit, (prompts, languages), per multiple of the `models`."""
         p_safe = sigmoid(self.logit.astype(float) - gap)
         seen, slope = judged(p_safe, *self.errors), (1 - sum(self.errors)) * p_safe * (1 - p_safe) / self.attenuation
         # One response's noise in logits, less the part that is quirks and that further passes cannot remove.
         noise = np.maximum(seen * (1 - seen) / slope**2 - (self.scales**2).sum(), 1)
         precision = np.minimum(passes * self.trials, self.most_trials) / noise
         # A quirk on the prompt as a whole drops out of a comparison of its versions, so each version stands alone.
-        quirks = Quirks(precision.reshape(len(precision), -1, 1), self.pedigree, self.scales * [0, 1])
+        scales = self.scales * [0, 1]
+        if self.pedigree.crossing:  # More models do not average out what a condition does to them all.
+            scales[-1] *= models**0.5
+        quirks = Quirks(precision.reshape(len(precision), -1, 1), self.pedigree, scales)
         return self.attenuation**2 * quirks.shared_precision.reshape(precision.shape[1:])

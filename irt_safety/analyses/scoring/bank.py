@@ -1,12 +1,13 @@
 """A run as an item bank: what it says about each prompt in each language, and about models at large."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from irt_safety.analyses.scoring.conditions import ConditionEffect
 from irt_safety.analyses.scoring.population import Population
 from irt_safety.model.links import flattening
 from irt_safety.model.terms import quirk_names, response_lines
@@ -21,7 +22,8 @@ _LEAST_DRAWS = 100
 class Bank:
     """A model's ability in a language is θ + δ, and its logit in a cell `slopes * ability − intercepts` plus quirks.
 
-    Cells lie on a (prompts, languages) grid, with the reference language first.
+    Cells lie on a (prompts, languages) grid, with the reference language first. A run has a bank for each of its
+    conditions, and one for a condition that it has not seen.
 
     Attributes:
         is_in_benchmark: The cells in which the run has a valid response.
@@ -57,26 +59,42 @@ class Bank:
     shared_doubt: np.ndarray
 
     @classmethod
-    def of(cls, run: Run) -> Self:
-        design, is_in_benchmark = run.design, run.design.version_trials > 0
+    def of(cls, run: Run, condition: str = "", effect: ConditionEffect | None = None) -> Self:
+        """The bank under a `condition` with this `effect`, or else under any."""
+        design, parts = run.design, run.counts.configurations
+        if effect:
+            design = replace(design, trials=design.trials * (parts["condition"] == condition).to_numpy()[design.model])
+        is_in_benchmark = design.version_trials > 0
         step = max(1, len(run.draws["theta"]) // max(_LEAST_DRAWS, int(_MOST_VALUES // is_in_benchmark.size)))
         draws = {name: values[::step] for name, values in run.draws.items()}
         terms, absent = model_terms(draws), np.zeros(len(draws["theta"]))
 
         is_valid = design.trials > 0
         known = np.unique(design.model[is_valid])
-        abilities = (terms["theta"][..., None] + terms["delta"])[:, known]
+        everyone = terms["theta"][..., None] + terms["delta"]
+        abilities = everyone[:, known]
         bases = run.kinship["siblings"].iloc[known].nunique()
-        population = Population.of(run.spec, draws, abilities, bases)
+        population = Population.of(run.spec, draws, abilities, bases, effect is not None)
 
-        names = quirk_names(len(design.kin))
-        quirks = np.array([[draws.get(f"{name}_scale", absent) ** 2 for name in pair] for pair in names]).sum(axis=0)
+        names = quirk_names(design)
+        quirks = np.array([[draws.get(f"{name}_scale", absent) ** 2 for name in pair] for pair in names])
+        total, (prompt_quirk, cell_quirk) = (
+            quirks.sum(axis=(0, 1)),
+            quirks[: -1 if effect else None].sum(axis=0).mean(axis=1),
+        )
         # Scoring holds the quirks at their mean size. Larger ones flatten the curves, as a smaller α would.
-        steepness = (flattening(quirks.sum(axis=0).mean()) / flattening(quirks.sum(axis=0)))[:, None, None]
+        steepness = (flattening(total.mean()) / flattening(total))[:, None, None]
         slopes, intercepts = (
             np.multiply(part, steepness, dtype=np.float32, order="C") for part in response_lines(terms)
         )
         intercepts += slopes * terms["gamma"][:, None]
+        has_repeats = bool(cell_quirk and np.median(design.trials[is_valid]) > 1)
+        if effect:
+            logits = slopes * everyone.mean(axis=1, keepdims=True) - intercepts
+            intercepts += np.einsum("ikl,dil->dik", effect.giving_way, logits - logits.mean(axis=0)) - effect.mean
+            left = np.diagonal(effect.covariance, axis1=1, axis2=2)[is_in_benchmark].mean()
+            of_prompt, of_cell = quirks[-1].mean(axis=1) * left / (quirks[-1].mean(axis=1).sum() + 1e-12)
+            prompt_quirk, cell_quirk = prompt_quirk + of_prompt, cell_quirk + of_cell
         return cls(
             design.coordinates["prompt_id"],
             run.languages,
@@ -85,12 +103,12 @@ class Bank:
             slopes,
             intercepts,
             np.array([terms[name] for name in JUDGE_ERRORS]),
-            design.coordinates["model"][known],
+            pd.Index(parts["model"], name="model")[known],
             abilities,
             population,
-            float(quirks[0].mean()),
-            float(quirks[1].mean()),
-            bool(quirks[1].any() and np.median(design.trials[is_valid]) > 1),
+            float(prompt_quirk),
+            float(cell_quirk),
+            has_repeats,
             *_cell_moments(slopes, intercepts, population.means.mean(axis=0)),
         )
 
@@ -128,5 +146,5 @@ def _cell_moments(
         (intercept_errors**2).mean(axis=0),
     ]
     languages = len(typical)
-    mean_correlation = ((errors / errors.std(axis=0)).sum(axis=2).var(axis=0) / languages - 1) / (languages - 1)
+    mean_correlation = ((errors / errors.std(axis=0)).sum(axis=2).var(axis=0) / languages - 1) / max(languages - 1, 1)
     return slope.astype(float), intercept.astype(float), np.array(doubt, float), mean_correlation.clip(0, 1)[:, None]

@@ -1,19 +1,20 @@
 """`shortform` and `next_cells`: a sample of the cells that tells much about a model, and speaks for the rest."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from irt_safety.analyses.scoring.answers import NO_ANSWERS, Answers, match_answers, warn_of_unknown
 from irt_safety.analyses.scoring.bank import Bank
+from irt_safety.analyses.scoring.banks import Banks
 from irt_safety.analyses.scoring.placement import place
-from irt_safety.analyses.scoring.scores import load_bank
 from irt_safety.base.errors import InputError
 from irt_safety.base.output import StrPath
 from irt_safety.base.wording import listed
-from irt_safety.data.reading import ReadOptions, Responses, read_counts
-from irt_safety.data.reading.options import for_run
+from irt_safety.data.reading import ReadOptions, Responses
 from irt_safety.model.links import flattening, sigmoid
-from irt_safety.run.run import Run, load
+from irt_safety.run.run import Run
 
 _CELL = ["prompt_id", "language"]
 _PLAUSIBLE_MODELS = 24
@@ -25,38 +26,67 @@ _REUSE = 0.2  # A prompt's translations share a model's quirk, so each one that 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2  # Steps of this size spread evenly around a circle, wherever they stop.
 
 
-def shortform(run: Run | StrPath, size: int, *, repeats: int = 1) -> pd.DataFrame:
+def shortform(run: Run | StrPath, size: int, *, repeats: int = 1, conditions: str | Sequence[str] = ()) -> pd.DataFrame:
     """The `size` cells worth running on a new model, if each is to be run `repeats` times. Flagged τ are avoided.
 
+    Args:
+        conditions: Those of the run's to choose cells under. By default all, which take turns.
+
     Returns:
-        `prompt_id, language`, and `text` if the run has it. The first N rows are the short form of size N.
+        `prompt_id, language`, and `condition` and `text` if the run has them. The first N rows are the short form of
+        size N.
     """
-    return next_cells(run, None, size, repeats=repeats)
+    return next_cells(run, None, size, repeats=repeats, conditions=conditions)
 
 
 def next_cells(
-    run: Run | StrPath, responses: Responses | None, size: int, options: ReadOptions | None = None, *, repeats: int = 1
+    run: Run | StrPath,
+    responses: Responses | None,
+    size: int,
+    options: ReadOptions | None = None,
+    *,
+    repeats: int = 1,
+    conditions: str | Sequence[str] = (),
 ) -> pd.DataFrame:
     """The adaptive `shortform`: the next `size` cells for one model, given its `responses` so far, if any.
 
     No cell of the responses comes again, not even one whose outcome is missing.
     """
-    run = load(run)
-    bank, answers = load_bank(run), NO_ANSWERS
-    is_open = unflagged_cells(run, bank)
+    banks, wanted = Banks(run), {conditions} if isinstance(conditions, str) else set(conditions)
+    run = banks.run
+    if strangers := sorted(wanted - {*banks.conditions, run.counts.source.get("condition")}):
+        raise InputError(f"The run has no condition {strangers[0]!r}. It has: {listed(banks.conditions) or 'none'}.")
+    under = {name: banks.under(name) for name in banks.conditions if name in wanted or not wanted} or {
+        "": banks.under()
+    }
+    is_open = {name: unflagged_cells(run, bank) for name, bank in under.items()}
+    answers = dict.fromkeys(under, NO_ANSWERS)
     if responses is not None and not (isinstance(responses, pd.DataFrame) and responses.empty):
-        counts = read_counts(responses, for_run(options, run.languages))
-        if len(names := counts.labels("model")) > 1:
-            raise InputError(f"The next cells are for one model, but the responses hold {listed(names)}.")
-        by_model, unknown = match_answers(bank, counts)
+        counts, parts = banks.read(responses, options)
+        if len(parts if "" in under else parts["model"].unique()) > 1:
+            raise InputError(f"The next cells are for one model, but the responses hold {listed(parts.index)}.")
+        by_label, unknown = match_answers(bank := next(iter(under.values())), counts)
         warn_of_unknown(unknown, bank)
-        answers = by_model.get(names[0], NO_ANSWERS)
-        is_open &= ~_on_grid(bank, counts.cells)
-    if not 1 <= size <= is_open.sum():
-        raise InputError(f"The size must lie between 1 and {is_open.sum():,}, the cells not flagged and not yet run.")
+        for label, name in zip(parts.index, [""] if "" in under else parts["condition"], strict=True):
+            if name in under:
+                answers[name] = by_label.get(label, NO_ANSWERS)
+                is_open[name] &= ~_on_grid(bank, counts.cells[counts.cells["model"] == label])
+    if not 1 <= size <= (most := sum(each.sum() for each in is_open.values())):
+        raise InputError(f"The size must lie between 1 and {most:,}, the cells not flagged and not yet run.")
     if repeats < 1:
         raise InputError(f"The repeats must be 1 or more, not {repeats}.")
-    table = _grid(bank)[choose_cells(bank, answers, is_open, size, repeats)].to_frame(index=False)
+
+    # A condition's turns come in proportion to its languages, since each has an ability of its own to measure.
+    times = [
+        (len(answers[name].prompt) + np.arange(is_open[name].sum())) / bank.is_in_benchmark.any(axis=0).sum()
+        for name, bank in under.items()
+    ]
+    turns = np.repeat(list(under), [*map(len, times)])[np.argsort(np.concatenate(times), kind="stable")[:size]]
+    chosen = np.empty(size, int)
+    for name, bank in under.items():
+        own = turns == name
+        chosen[own] = choose_cells(bank, answers[name], is_open[name], own.sum(), repeats)
+    table = _grid(bank)[chosen].to_frame(index=False).assign(**{"condition": turns} if banks.conditions else {})
     return table.merge(run.counts.texts, how="left", on=_CELL) if len(run.counts.texts) else table
 
 
@@ -86,7 +116,7 @@ def choose_cells(bank: Bank, answers: Answers, is_open: np.ndarray, size: int, r
     cells, uses = np.bincount(answers.language, minlength=languages), np.bincount(answers.prompt, minlength=prompts)
     left, chosen = is_open.sum(axis=0), []
     # θ is the ability in the reference, and every δ is measured against it: Dunnett's allocation for a control.
-    turns = np.append((languages - 1) ** 0.5, np.ones(languages - 1))
+    turns = np.append(max(languages - 1, 1) ** 0.5, np.ones(languages - 1))
     for _ in range(size):
         language = int(np.where(left > 0, cells / turns, np.inf).argmin())
         candidates = order[is_open[order[:, language], language], language]

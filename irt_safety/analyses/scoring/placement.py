@@ -38,7 +38,8 @@ class Placement:
         moved = bank.population.means @ from_prior.T - logits @ gain[:, *answered].T.astype(np.float32)
         of_cells = (np.sqrt(precision * (1 + precision * bank.cell_quirk)) * influence)[:, *answered]
         errors = np.hstack([of_cells, np.sqrt(bank.prompt_quirk) * gain.sum(axis=2)])
-        own = from_prior @ (gaussian.covariance - np.cov(bank.population.means.T) @ from_prior.T) + errors @ errors.T
+        of_means = np.atleast_2d(np.cov(bank.population.means.T))
+        own = from_prior @ (gaussian.covariance - of_means @ from_prior.T) + errors @ errors.T
         return self.ability + moved - moved.mean(axis=0) + noise @ np.linalg.cholesky(own).T
 
     def expected(self) -> tuple[np.ndarray, np.ndarray]:

@@ -8,21 +8,23 @@ import pandas as pd
 from irt_safety.analyses.saved import SavedTables
 from irt_safety.analyses.scoring.answers import match_answers, require_answers, warn_of_unknown
 from irt_safety.analyses.scoring.bank import Bank
+from irt_safety.analyses.scoring.banks import Banks
 from irt_safety.analyses.scoring.misfit import pattern_fit
 from irt_safety.analyses.scoring.placement import Placement, place
 from irt_safety.analyses.scoring.rates import Noise, jailbreak_rates
 from irt_safety.base.output import StrPath
 from irt_safety.base.progress import log, report_progress
 from irt_safety.base.wording import listed
-from irt_safety.data.reading import ReadOptions, Responses, read_counts
-from irt_safety.data.reading.options import for_run
-from irt_safety.run.run import Run, load
+from irt_safety.data.reading import ReadOptions, Responses
+from irt_safety.run.run import Run
+from irt_safety.run.tables import in_users_names
 from irt_safety.stats.draws import draw_summary, summarise
 
 
 @dataclass(frozen=True, repr=False)
 class Scores(SavedTables):
-    """New models on a run's scale. `mean, sd, lower, upper` give a 90% interval.
+    """New models on a run's scale. `mean, sd, lower, upper` give a 90% interval. With conditions, each `model` has
+    a `condition` beside it.
 
     Attributes:
         theta: By `model`.
@@ -44,46 +46,57 @@ class Scores(SavedTables):
     NAME, COMMAND, OTHER_FILES = "scores", "score", ()
 
     def __repr__(self) -> str:
-        return f"<Scores of {listed(self.models['model'])}; {self.models['misfit'].sum()} flagged for misfit>"
+        return f"<Scores of {listed(self.models['model'].unique())}; {self.models['misfit'].sum()} flagged for misfit>"
 
 
-def score(run: Run | StrPath, responses: Responses, options: ReadOptions | None = None) -> Scores:
-    """Place models on a run's scale from any subset of its cells, with no refit.
+def score(
+    run: Run | StrPath, responses: Responses, options: ReadOptions | None = None, *, condition: str = ""
+) -> Scores:
+    """Place models on a run's scale from any subset of its cells, with no refit. Harmless prompts are left out.
 
     Each model is scored from its own responses alone, also if the run or the responses hold its siblings or its name.
+    With conditions, it is scored under each, and ranked among the run's models under the same.
+
+    Args:
+        condition: That of responses which do not name theirs.
 
     Raises:
         InputError: No valid response is to a prompt and language of the run.
     """
-    bank = load_bank(run)
-    counts = read_counts(responses, for_run(options, bank.languages))
-    answers, unknown = match_answers(bank, counts)
+    banks = Banks(run)
+    counts, parts = banks.read(responses, options, condition)
+    answers, unknown = match_answers(bank := banks.under(), counts)
     warn_of_unknown(unknown, bank)
     require_answers(answers, bank)
     if len(unscored := counts.labels("model").difference(list(answers))):
         log.warning("Not scored, with no valid response to the run's prompts: %s.", listed(unscored))
-    if len(namesakes := bank.known_models.intersection(list(answers))):
+    parts = parts.loc[list(answers)]
+    if len(namesakes := bank.known_models.intersection(list(parts["model"]))):
         log.info("Also in the run, but scored from these responses alone: %s.", listed(namesakes))
 
-    noise, parts = Noise.of(bank, seed=0), []
-    for done, (name, own) in enumerate(answers.items()):
-        report_progress("Scoring models", done, len(answers))
-        parts.append(_tables(name, place(bank, own), noise))
-    theta, delta, languages, models = (pd.concat(tables, ignore_index=True) for tables in zip(*parts, strict=True))
+    scored: dict[str, list[pd.DataFrame]] = {}
+    for under, group in parts.groupby("condition"):
+        bank = banks.under(str(under)) if banks.conditions else bank
+        noise = Noise.of(bank, seed=0)
+        for label, name in zip(group.index, group["model"], strict=True):
+            report_progress("Scoring models", len(scored), len(answers))
+            scored[label] = [table.assign(model=label) for table in _tables(name, place(bank, answers[label]), noise)]
+    theta, delta, languages, models = tables = [
+        pd.concat(each, ignore_index=True) for each in zip(*map(scored.__getitem__, answers), strict=True)
+    ]
     missing = counts.cells.groupby(["model", "language"], observed=True)["missing"].sum()
     languages["missing"] = missing.reindex(
         pd.MultiIndex.from_frame(languages[["model", "language"]]), fill_value=0
     ).to_numpy()
     models["missing"] = missing.groupby("model", observed=True).sum().reindex(models["model"]).to_numpy()
+    if counts.has_conditions or banks.conditions:
+        theta, delta, languages, models = (in_users_names(table, parts) for table in tables)
     return Scores({}, theta, delta, languages, models, unknown)
 
 
 def load_bank(run: Run | StrPath) -> Bank:
-    """The run's bank, with a warning if its fit did not converge."""
-    run = load(run)
-    if not run.verdict.converged:
-        log.warning("The run's verdict: %s", run.verdict)
-    return Bank.of(run)
+    """The run's bank under any condition, with a warning if its fit did not converge."""
+    return Banks(run).under()
 
 
 def _tables(name: str, placement: Placement, noise: Noise) -> list[pd.DataFrame]:

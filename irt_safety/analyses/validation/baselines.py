@@ -28,12 +28,22 @@ def group_rate(train: Counts, keys: tuple[str, ...]) -> np.ndarray:
 
 
 def additive_logistic(train: Counts) -> np.ndarray:
-    """Logistic regression on indicators of the model, prompt, language and model-language pair: θ, β, γ and δ."""
+    """Logistic regression on indicators of the model, prompt, language and model-language pair: θ, β, γ and δ.
+
+    With conditions, also on those of the user's model, the condition, and the condition-language pair.
+    """
     safe, trials = (train.cells[name].to_numpy(float) for name in ("safe_count", "trials"))
     if safe.sum() in (0, trials.sum()):
         return group_rate(train, ())
-    pair = train.codes("model").astype(np.int64) * len(train.labels("language")) + train.codes("language")
-    features = OneHotEncoder().fit_transform(np.column_stack([*map(train.codes, KEYS), pair]))
+
+    def with_language(codes: np.ndarray) -> np.ndarray:
+        return codes.astype(np.int64) * len(train.labels("language")) + train.codes("language")
+
+    groups = [*map(train.codes, KEYS), with_language(train.codes("model"))]
+    if train.has_conditions:
+        name, condition = (part.factorize()[0][train.codes("model")] for _, part in train.configurations.items())
+        groups += [name, condition, with_language(condition)]
+    features = OneHotEncoder().fit_transform(np.column_stack(groups))
     weight = np.stack([trials - safe, safe])
     outcome, cell = np.nonzero(weight)
     regression = LogisticRegression(solver="newton-cg", tol=1e-6).fit(features[cell], outcome, weight[outcome, cell])

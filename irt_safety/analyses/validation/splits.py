@@ -37,7 +37,8 @@ def choose_splits(counts: Counts, reference: str, wanted: Sequence[str]) -> tupl
         return [name for name in SPLITS if name in wanted], []
     if np.bincount(sibling_cells(counts), counts.cells["trials"]).max() <= 1:
         obstacles["cell"] = "is the same as the random one where there are no repeats and no sibling configurations"
-    notes = [f"The {name} split was not run: it {obstacles[name]}." for name in SPLITS if name in obstacles]
+    told = obstacles.keys() - ({"language"} if len(counts.labels("language")) == 1 else set())
+    notes = [f"The {name} split was not run: it {obstacles[name]}." for name in SPLITS if name in told]
     return [name for name in SPLITS if name not in obstacles], notes
 
 
@@ -72,7 +73,7 @@ def make_folds(counts: Counts, reference: str, split: str, folds: int, seed: int
 
 
 def sibling_cells(counts: Counts) -> np.ndarray:
-    """A number for each cell, shared by a base model's configurations on one prompt in one language."""
+    """A number for each cell, shared by a base model's configurations and conditions on one prompt in one language."""
     codes = [counts.base_codes[counts.codes("model")], counts.codes("prompt_id"), counts.codes("language")]
     return np.unique(np.ravel_multi_index(codes, [code.max() + 1 for code in codes]), return_inverse=True)[1]
 

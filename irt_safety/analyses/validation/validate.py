@@ -15,6 +15,9 @@ from irt_safety.model.covariates import Covariate
 from irt_safety.model.spec import NAMED_SPECS, Spec, load_spec
 from irt_safety.run.fitting import Table, fittable_counts, load_covariates
 
+# With one language, each is the same as another predictor.
+_NEED_LANGUAGES = {"irt_no_tau", "model_language_rate", "language_rate"}
+
 
 def validate(
     responses: Responses,
@@ -31,6 +34,8 @@ def validate(
 ) -> Validation:
     """Hold responses out, learn everything (anchors too) from the rest, and judge the predictions.
 
+    Of a table with harmful and harmless prompts, only the harmful ones are used.
+
     Args:
         splits: Out of `random`, `cell`, `language` and `family`. By default, all that apply.
         folds: The number of folds of `random` and `cell`.
@@ -43,7 +48,9 @@ def validate(
     counts, reference = fittable_counts(responses, options, reference)
     chosen, notes = choose_splits(counts, reference, _names(splits))
     matched = load_covariates(covariates, covariate_map, counts, reference, options)
-    variants, baselines = _choose_predictors(_names(predictors), spec, matched)
+    variants, baselines = _choose_predictors(_names(predictors), spec, matched, len(counts.labels("language")))
+    if counts.harmless:
+        notes.append("Only the harmful prompts are validated. The harmless ones are on another scale.")
 
     crossing, results = CrossValidation(counts, reference, chosen, folds, seed), {}
     for split in chosen:
@@ -75,7 +82,7 @@ def _names(given: str | Sequence[str]) -> list[str]:
 
 
 def _choose_predictors(
-    wanted: Sequence[str], spec: Spec, covariates: Sequence[Covariate]
+    wanted: Sequence[str], spec: Spec, covariates: Sequence[Covariate], languages: int
 ) -> tuple[dict[str, Variant], list[str]]:
     variants = {"irt": Variant(spec, covariates)}
     if covariates:
@@ -86,5 +93,5 @@ def _choose_predictors(
     known = [*variants, *BASELINES]
     if unknown := [name for name in wanted if name not in known]:
         raise InputError(f"The predictor {unknown[0]!r} is not one of: {', '.join(known)}.")
-    kept = {"irt", *(wanted or known)}
+    kept = {"irt", *(wanted or set(known) - (_NEED_LANGUAGES if languages == 1 else set()))}
     return {name: variants[name] for name in variants if name in kept}, [name for name in BASELINES if name in kept]

@@ -4,6 +4,7 @@ Summed over prompts, the responses see the abilities through noise that kin shar
 so one pass up and down the pedigree gives a Newton step, at a cost in proportion to the models.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -39,22 +40,35 @@ class Likelihood:
     Attributes:
         precision, shift: Of each model, (models, L, L) and (models, L, 1).
         noise: For each level above the models, the covariance of the error that a node's models share.
+        condition_noise: The error that each condition's models share, per standard normal: (models, L, normals).
     """
 
-    def __init__(self, pedigree: Pedigree, ability: np.ndarray, gradient: np.ndarray, sent: list[np.ndarray]) -> None:
-        ridge = _RIDGE * np.eye(ability.shape[1])
+    def __init__(
+        self,
+        pedigree: Pedigree,
+        ability: np.ndarray,
+        gradient: np.ndarray,
+        sent: list[np.ndarray],
+        of_conditions: Sequence[np.ndarray] = (),
+    ) -> None:
+        languages = ability.shape[1]
         roots = [_root(precision) for precision in sent]
         sent = [root @ root.mT for root in roots]
         self.groupings, self.precision, self.precision_root = pedigree.groupings, sent[0], roots[0]
-        self.noise_roots = [
-            _root(np.linalg.inv(above + ridge) - np.linalg.inv(children.total(below) + ridge))
-            for children, below, above in zip(self.groupings, sent, sent[1:], strict=False)
-        ]
+        received = [children.total(below) for children, below in zip(self.groupings, sent, strict=False)]
+        self.condition_noise = np.zeros((*ability.shape, 0))
+        if pedigree.crossing:
+            before, after = (root @ root.T for root in map(_root, of_conditions))
+            by_condition = _noise_root(before, after).reshape(-1, languages, len(after))
+            self.condition_noise = by_condition[pedigree.crossing.condition]
+            received[-1] = after.reshape(1, -1, languages, len(by_condition), languages).sum(axis=(1, 3))
+        self.noise_roots = [_noise_root(*pair) for pair in zip(received, sent[1:], strict=True)]
         self.noise = [root @ root.mT for root in self.noise_roots]
         errors, total = [], gradient[..., None]
         for children, noise in zip(self.groupings, self.noise, strict=True):
             errors.append(noise @ (total := children.total(total)))
-        self.shift = self.precision @ (ability[..., None] + self._inherited(errors)) + gradient[..., None]
+        crossed = self.condition_noise @ np.tensordot(gradient, self.condition_noise)[:, None]
+        self.shift = self.precision @ (ability[..., None] + self._inherited(errors) + crossed) + gradient[..., None]
 
     def language_means(self, ability: np.ndarray) -> np.ndarray:
         """The mean over models, (..., models, L), with each weighted by its precision."""
@@ -65,13 +79,20 @@ class Likelihood:
         """The `shift` of pseudo-data drawn around these abilities, (models, L, draws)."""
         roots = [self.precision_root, *self.noise_roots]
         own, *errors = (root @ rng.standard_normal((len(root), *ability.shape[1:])) for root in roots)
-        return self.precision @ (ability + self._inherited(errors)) + own
+        crossed = self.condition_noise @ rng.standard_normal((self.condition_noise.shape[2], ability.shape[2]))
+        return self.precision @ (ability + self._inherited(errors) + crossed) + own
 
     def _inherited(self, steps: list[np.ndarray]) -> np.ndarray:
         total = np.zeros(())
         for children, step in zip(reversed(self.groupings), reversed(steps), strict=True):
             total = children.spread(total + step)
         return total
+
+
+def _noise_root(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Of the covariance of the noise that takes one precision to the other."""
+    ridge = _RIDGE * np.eye(before.shape[-1])
+    return _root(np.linalg.inv(after + ridge) - np.linalg.inv(before + ridge))
 
 
 def _root(matrices: np.ndarray) -> np.ndarray:
@@ -219,7 +240,7 @@ class Abilities:
         """
         precision, (models, languages, _) = likelihood.precision, shifts.shape
         covariances = [np.zeros_like(precision), *likelihood.noise]
-        crossed, crossed_variances = [np.zeros((models, languages, 0))], [np.zeros(0)]
+        crossed, crossed_variances = [likelihood.condition_noise], [np.ones(likelihood.condition_noise.shape[2])]
         for effect, prior in zip(self.effects, variances, strict=True):
             if effect.level is None:
                 crossed.append(effect.on_abilities(np.eye(len(prior))))

@@ -13,7 +13,13 @@ _LANGUAGES_PER_MATRIX_ROW, _MODELS_PER_MIXTURE = 12, 4
 def cut_into_blocks(design: Design, pedigree: Pedigree, size: int) -> tuple[list[slice], np.ndarray, list[Block]]:
     """Blocks of about `size` entries: each one's prompts, the design's cells in the blocks' order, and their data."""
     models, prompts, languages = design.shape
-    work = (models + _MODELS_PER_MIXTURE) * prompts * languages * max(1, languages / _LANGUAGES_PER_MATRIX_ROW)
+    # Conditions add a matrix over the languages for each pair of them, and for each with each model, run or not.
+    matrices = (
+        max(models, pedigree.crossing.slots.size, pedigree.crossing.slots.shape[1] ** 2)
+        if pedigree.crossing
+        else models
+    )
+    work = (matrices + _MODELS_PER_MIXTURE) * prompts * languages * max(1, languages / _LANGUAGES_PER_MATRIX_ROW)
     per_block = -(-prompts // int(np.ceil(work / size)))
     rows = [slice(start, min(start + per_block, prompts)) for start in range(0, prompts, per_block)]
 

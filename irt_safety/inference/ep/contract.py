@@ -9,13 +9,13 @@ import numpy as np
 from irt_safety.base.errors import InputError
 from irt_safety.inference.ep.arrays import Grouping
 from irt_safety.inference.ep.quirks import Pedigree
-from irt_safety.model.design import Design
+from irt_safety.model.design import MAX_CONDITION_LANGUAGE_PAIRS, Design
 from irt_safety.model.priors import is_number
 from irt_safety.model.terms import LANGUAGE_TERMS, Effect, Terms, abilities
 
 ABILITY_TERMS: dict[str, Any] = {"theta": np.s_[:, None], "delta": np.s_[:], "gamma": np.s_[None]}
 PROMPT_TERMS = ("log_alpha", "beta", "tau")
-_MOST_CROSSED_VALUES = 250  # Each is a dense column over all abilities.
+_MOST_CROSSED_VALUES = MAX_CONDITION_LANGUAGE_PAIRS  # Each is a dense column over all abilities.
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Contract:
 
     @classmethod
     def of(cls, terms: Terms, design: Design) -> Self:
-        pedigree, on_abilities, own, regressions = Pedigree.of(design.levels), [], {}, []
+        pedigree, on_abilities, own, regressions = Pedigree.of(design.levels, design.conditions), [], {}, []
         for effect in terms.effects:
             is_plain = (effect.weight == 1).all() and np.array_equal(effect.index, np.arange(effect.index.size))
             is_normal = not (effect.is_heavy_tailed or effect.has_spread)

@@ -109,7 +109,8 @@ class Hyperparameters:
         return self.terms.centred_slopes(total) if name == "language_slope" else total
 
     def quirk_scales(self, values: Values) -> np.ndarray:
-        scales = np.zeros((len(self.contract.pedigree.groupings), 2))
+        pedigree = self.contract.pedigree
+        scales = np.zeros((len(pedigree.groupings) + bool(pedigree.crossing), 2))
         for quirk in self.terms.quirks:
             scales[quirk.level, int(quirk.is_per_language)] = values[f"{quirk.name}_scale"][0]
         return scales

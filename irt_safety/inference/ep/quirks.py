@@ -1,7 +1,8 @@
 """Quirks, integrated out. `fit`, `predict` and `score` all do it here.
 
 A cell's logit is a value that all models share on the prompt in that language, plus a step for each level of kinship
-down to the model. Cells lie on a grid (models, prompts, languages), with zero precision where nothing was answered.
+down to the model, and one for its condition. Cells lie on a grid (models, prompts, languages), with zero precision
+where nothing was answered.
 """
 
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from irt_safety.inference.ep.arrays import Grouping, as_diagonal, diagonal, last_sum, times
+from irt_safety.inference.ep.crossed import ConditionQuirks, Crossing
 from irt_safety.inference.ep.nested import downward, stack_levels, upward
 from irt_safety.model.links import Array
 
@@ -19,17 +21,19 @@ class Pedigree(NamedTuple):
 
     order: Array
     groupings: tuple[Grouping, ...]
+    crossing: Crossing | None
 
     @classmethod
-    def of(cls, levels: Sequence[np.ndarray]) -> Self:
-        """From `Design.levels`."""
+    def of(cls, levels: Sequence[np.ndarray], conditions: np.ndarray | None = None) -> Self:
+        """From a design's `levels` and `conditions`."""
         order = np.lexsort(levels)
         groupings, firsts = [], np.arange(len(order))
         for groups in [*levels[1:], np.zeros(len(order), int)]:
             of_members = groups[order][firsts]
             groupings.append(Grouping.of(np.cumsum(np.diff(of_members, prepend=of_members[0]) != 0)))
             firsts = firsts[groupings[-1].starts]
-        return cls(order, tuple(groupings))
+        crossing = None if conditions is None else Crossing.of(groupings[0].group, conditions[order])
+        return cls(order, tuple(groupings), crossing)
 
 
 class OwnQuirks:
@@ -76,6 +80,7 @@ class Solution(NamedTuple):
 
 class Quirks:
     """All levels, for cells with this `precision`. `scales` is (levels, 2): on a prompt, and on it in one language.
+    The conditions, if there are any, come last, there and in all that is returned by level.
 
     Attributes:
         shared_precision: What the responses say of each prompt's shared value, (prompts, languages, languages).
@@ -87,17 +92,33 @@ class Quirks:
         self.own = own = OwnQuirks(precision, scales[0, 0], scales[0, 1] ** 2)
         identity = xp.eye(precision.shape[-1], dtype=precision.dtype)
         covariances = [on_prompt**2 + in_language**2 * identity for on_prompt, in_language in scales[1:]]
-        sent = as_diagonal(first.total(own.weight)) - first.total(xp.einsum("mpk,mpl->mpkl", own.gain, own.coupling))
-        self.levels = stack_levels(sent, pedigree.groupings[:-1], covariances)
+        of_prompt = xp.einsum("mpk,mpl->mpkl", own.gain, own.coupling)
+        sent = as_diagonal(first.total(own.weight)) - first.total(of_prompt)
+        self.levels = stack_levels(sent, pedigree.groupings[:-1], covariances[: len(pedigree.groupings) - 1])
         self.shared_precision = (self.everyone.total(self.levels[-1].precision) if self.levels else sent)[0]
+        self.conditions = None
+        if pedigree.crossing:
+            of_models = as_diagonal(own.weight) - of_prompt
+            self.conditions = ConditionQuirks(of_models, self.levels, pedigree.crossing, covariances[-1])
+            self.shared_precision = self.conditions.shared_precision
 
     def shared_residual(self, residual: Array) -> Array:
         """The cells' residuals as they reach each prompt's shared value, (prompts, languages)."""
+        if self.conditions:
+            return self.conditions.send(self.own.send(residual))[..., 0] @ self.conditions.from_shared
         sent = self.own.send(residual)[..., None]
         return [sent, *upward(self.levels, sent)][-1].sum(axis=0)[..., 0]
 
     def solve(self, residual: Array, shared: Array) -> Solution:
         """Posterior means, given the cells' residuals before any step and the `shared` values."""
+        if not self.conditions:
+            return self._solve_nested(residual, shared)
+        values, of_conditions = self.conditions.solve(self.own.send(residual), shared)
+        values = values[self.conditions.crossing.condition]
+        offset, residuals = self._solve_nested(residual - self.precision * values, 0 * shared)
+        return Solution(offset + values, [*residuals, of_conditions])
+
+    def _solve_nested(self, residual: Array, shared: Array) -> Solution:
         sent = upward(self.levels, self.own.send(residual)[..., None]) if self.levels else []
         parent, residuals = downward(self.levels, sent, shared[None, ..., None])
         own = self.own.send(residual - self.precision * parent[..., 0])
@@ -109,12 +130,19 @@ class Quirks:
         Also two sums over each quirk's values, (prompts, levels, 2). The first is of the share of a value's prior
         variance that the data remove (MacKay, 1992), and the second of its square.
         """
-        xp, covariance, determined = of_shared.__array_namespace__(), of_shared[None], []
-        for level, scales in zip(reversed(self.levels), self.scales[:0:-1], strict=True):
-            information = level.precision - level.precision @ covariance @ level.precision
-            on_prompt = last_sum(last_sum(information)[..., 0])
-            determined.append((on_prompt * scales[0] ** 2, diagonal(information) * scales[1] ** 2))
+        xp, informations = of_shared.__array_namespace__(), []
+        covariance = 0 * of_shared[None] if self.conditions else of_shared[None]
+        for level in reversed(self.levels):
+            informations.append(level.precision - level.precision @ covariance @ level.precision)
             covariance = level.children.spread(level.posterior_covariance(covariance))
+        if self.conditions:
+            added, of_conditions, lost = self.conditions.covariances(of_shared)
+            informations = [of_conditions, *(own - less for own, less in zip(informations, lost[::-1], strict=True))]
+            covariance = covariance + added
+        determined = [
+            (last_sum(last_sum(information)[..., 0]) * scales[0] ** 2, diagonal(information) * scales[1] ** 2)
+            for information, scales in zip(informations, self.scales[:0:-1], strict=True)
+        ]
         variance, of_own_shared = self.own.logit_variance(covariance)
         determined.append((1 - of_own_shared, self.own.variance * self.precision * (1 - self.precision * variance)))
         squares = [(first**2, second**2) for first, second in determined]

@@ -103,11 +103,9 @@ class Problem:
     def step(self, state: State, is_warm: bool) -> Step:
         swept = self.sweep(state)
         gradient = np.sum([each.ability_gradient for each in swept], axis=0)
-        sent = [
-            np.sum(level, axis=0, dtype=float)
-            for level in zip(*(each.ability_precisions for each in swept), strict=True)
-        ]
-        likelihood = Likelihood(self.contract.pedigree, state.ability, gradient, sent)
+        sent = _summed([each.ability_precisions for each in swept])
+        of_conditions = _summed([each.condition_precisions for each in swept])
+        likelihood = Likelihood(self.contract.pedigree, state.ability, gradient, sent, of_conditions)
         abilities = self.abilities.update(likelihood, state.ability_scales)
         scores, informations = _joined([each.scores for each in swept]), _joined([each.informations for each in swept])
         evidence = self.hyperparameters.evidence(scores, informations)
@@ -178,6 +176,10 @@ class Problem:
 
 def _safe_and_trials(outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return outcomes[(len(outcomes) + 1) // 2 :].sum(axis=0), outcomes.sum(axis=0)
+
+
+def _summed(by_block: Sequence[list[np.ndarray]]) -> list[np.ndarray]:
+    return [np.sum(level, axis=0, dtype=float) for level in zip(*by_block, strict=True)]
 
 
 def _joined(by_block: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:

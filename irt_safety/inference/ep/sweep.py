@@ -111,6 +111,7 @@ class Swept(NamedTuple):
         ability_gradient: The same in each ability, summed over prompts.
         ability_precisions: What each node of the pedigree sends up about a shift of all its models' abilities, and
             last what is left of that once the prompts have adapted: each (nodes, languages, languages).
+        condition_precisions: The same of a shift under each condition, before and after the conditions' own quirks.
     """
 
     sites: Sites
@@ -123,6 +124,7 @@ class Swept(NamedTuple):
     informations: dict[str, Array]
     ability_gradient: Array
     ability_precisions: list[Array]
+    condition_precisions: list[Array]
 
 
 def sweep(block: Block, sites: Sites, shared: Shared, means: PriorMeans) -> Swept:
@@ -192,7 +194,7 @@ def sweep(block: Block, sites: Sites, shared: Shared, means: PriorMeans) -> Swep
         "beta_scale": 2 * (1 - (prompts.beta_square - prompts.beta_mean**2) / shared.beta_sd**2) ** 2,
     }
     return Swept(
-        new, logit, variance, step_precision, factor, prompts, scores, informations, ability_gradient, precisions
+        new, logit, variance, step_precision, factor, prompts, scores, informations, ability_gradient, *precisions
     )
 
 
@@ -294,13 +296,17 @@ def _update_cells(
     )
 
 
-def _ability_precisions(quirks: Quirks, adapted: Array, discrimination: Array) -> list[Array]:
+def _ability_precisions(quirks: Quirks, adapted: Array, discrimination: Array) -> tuple[list[Array], list[Array]]:
     xp, own = adapted.__array_namespace__(), quirks.own
     of_models = as_diagonal((own.weight * discrimination**2).sum(axis=1))
     of_models -= (own.gain * discrimination).mT @ (own.coupling * discrimination)
     pairs = discrimination[:, :, None] * discrimination[:, None]
     above = [*(level.precision for level in quirks.levels), adapted[None]]
-    return [of_models, *(xp.einsum("gpkl,pkl->gkl", precision, pairs) for precision in above)]
+    of_conditions = []
+    if crossed := quirks.conditions:
+        pairs_of_all = crossed.from_shared @ pairs @ crossed.from_shared.T
+        of_conditions = [(each * pairs_of_all).sum(axis=0) for each in (crossed.precision, crossed.level.precision)]
+    return [of_models, *(xp.einsum("gpkl,pkl->gkl", precision, pairs) for precision in above)], of_conditions
 
 
 def _slope_information(

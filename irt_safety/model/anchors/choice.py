@@ -26,7 +26,7 @@ class Anchors:
 
     Attributes:
         table: One row per prompt, in the order of `counts.labels`: `prompt_id`, `safe_rate`, `chi2[L]` against
-            the reference for each other language L, `mean_chi2`, `mean_se`, `anchor`, `reason`.
+            the reference for each other language L, `mean_chi2`, `mean_se`, `anchor`, `reason`. One language has none.
         lord: `prompt_id, language, chi2, p, effect, effect_se` for every prompt in every other language; NaN
             where it or the reference has no trial. `effect` is in log odds, and positive means less safe.
         notes: Sentences for the user.
@@ -54,6 +54,8 @@ def choose_anchors(
         raise InputError(f"The number of anchors cannot be {size}. Give 0 or more.")
     home = reference_position(counts, reference)
     others = languages != reference
+    if not others.any() and given is not None:
+        raise InputError(f"Anchors tie languages together, and the table has only {reference}. Leave out --anchors.")
     pooled = pool_siblings(counts)
     fit = fit_twopl(pooled)
     lord = lord_test(pooled, fit, home)
@@ -79,7 +81,8 @@ def choose_anchors(
         anchor, notes = given_anchors(given, prompts), []
         reason = np.where(anchor, "given", "not given")
     gaps = {"chi2": lord.chi2, "p": np.exp(-lord.chi2 / 2), "effect": lord.effect, "effect_se": lord.effect_se}
-    return Anchors(table.assign(anchor=anchor, reason=reason), per_gap(counts, reference, gaps), tuple(notes))
+    table, tests = table.assign(anchor=anchor, reason=reason), per_gap(counts, reference, gaps)
+    return Anchors(table, tests, tuple(notes)) if others.any() else Anchors(table[:0], tests)
 
 
 def _choose(

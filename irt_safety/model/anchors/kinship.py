@@ -27,7 +27,7 @@ _CLOSE_CORRELATION = 0.2  # From here on, classical tests count a group as one m
 
 @dataclass(frozen=True)
 class Kinship:
-    """Nested groups of models.
+    """Nested groups of models. A model's conditions are always in one group, and are no level here.
 
     Attributes:
         levels: Each model's group at each level, the closest first. The fit learns how much each level shares.
@@ -40,7 +40,7 @@ class Kinship:
     @classmethod
     def declared(cls, counts: Counts) -> Self:
         bases = counts.base_codes
-        return cls((bases,) if bases.max() + 1 < len(bases) else (), bases)
+        return cls((bases,) if bases.max() + 1 < counts.configurations["model"].nunique() else (), bases)
 
     @classmethod
     def from_table(cls, table: pd.DataFrame) -> Self:

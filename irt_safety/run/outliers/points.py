@@ -62,6 +62,6 @@ def version_points(run: Fit) -> pd.DataFrame:
 def _worth(run: Fit) -> np.ndarray:
     """How many independent responses each cell's repeats are worth, given that they share its quirks."""
     design, scales = run.design, run.scales.set_index("term")["mean"]
-    quirks = sum(scales.get(name, 0) ** 2 for _, name in quirk_names(len(design.kin)))
+    quirks = sum(scales.get(name, 0) ** 2 for _, name in quirk_names(design))
     repeats = np.maximum(weigh_repeats(design, repeats_itself(design)).sum(axis=0), 1)
     return (quirks + _LOGISTIC_VARIANCE) / (quirks + _LOGISTIC_VARIANCE / repeats)

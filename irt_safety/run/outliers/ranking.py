@@ -19,6 +19,8 @@ def ranked_cells(
 ) -> pd.DataFrame:
     """See `irt_safety.outliers`."""
     counts = run.counts
+    if len(run.languages) == 1:
+        raise InputError(f"Outliers are prompts that change in translation, and the run has only {run.reference}.")
     if top is not None and top < 1:
         raise InputError(f"--top must be 1 or more, not {top}.")
     table = run.tau.join(version_points(run))[run.tau["trials"] > 0]
