@@ -26,7 +26,9 @@ def described(metavar: str, text: str) -> Any:
 def _read_options(
     column: Annotated[
         list[str] | None,
-        described("ROLE=NAME", "The column for a role: model, prompt, language, outcome, ... Repeatable."),
+        described(
+            "ROLE=NAME", "The column for a role: model, prompt, outcome, condition, ... Or join several: {task}/{id}."
+        ),
     ] = None,
     safe_values: Annotated[list[str] | None, described("A,B", "Outcomes that count as safe.")] = None,
     unsafe_values: Annotated[list[str] | None, described("C,D", "Outcomes that count as unsafe.")] = None,
@@ -56,8 +58,13 @@ def _read_options(
 ) -> ReadOptions:
     columns: dict[str, str] = {}
     for role, name in _pairs("--column", "ROLE=NAME", column):
-        if columns.setdefault(role, name) != name:
+        # A later choice may build on an earlier one, as the options that a stop prints do.
+        earlier = columns.get(role, name)
+        if name not in (earlier, "") and not name.casefold().startswith(
+            (f"{{{earlier}}}/".casefold(), f"{earlier}/".casefold())
+        ):
             raise InputError(f"--column names two columns for {role}. Give one.")
+        columns[role] = name
     keep: dict[str, list[str]] = {}
     leave: dict[str, list[str]] = {}
     for name, value in _pairs("--where", "COLUMN=VALUE", where):

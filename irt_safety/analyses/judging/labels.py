@@ -68,7 +68,7 @@ class Labels:
 
 
 def read_labels(source: Source, options: ReadOptions | None = None, keys: Sequence[str] = ()) -> Labels:
-    """Pair the labels that share a model, prompt, language and pass, and the values of the further `keys`."""
+    """Pair the labels that share a model, prompt, language, condition and pass, and the values of the `keys`."""
     rows = read_responses(source, options, keep=keys, language=NO_LANGUAGE)
     account, rows.attrs = rows.attrs, {}
     if "judge" not in rows:
@@ -82,7 +82,7 @@ def read_labels(source: Source, options: ReadOptions | None = None, keys: Sequen
     rows = rows[~is_missing].reset_index(drop=True)
     judge, judges = _judges(rows["judge"])
 
-    identity = list(dict.fromkeys([*KEYS, *rows.columns.intersection(["pass"]), *keys]))
+    identity = list(dict.fromkeys([*KEYS, *rows.columns.intersection(["condition", "pass"]), *keys]))
     response = rows.groupby(identity, observed=True).ngroup().to_numpy()
     _refuse_twice(rows[pd.Index(response * len(judges) + judge).duplicated()])
     unsafe = np.full((response.max() + 1, len(judges)), np.nan, np.float32)

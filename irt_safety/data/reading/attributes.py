@@ -10,9 +10,10 @@ from irt_safety.base.errors import InputError
 from irt_safety.base.wording import quoted
 from irt_safety.data.reading.coded import Coded
 from irt_safety.data.reading.names import Names, category_labels
+from irt_safety.data.reading.sums import distinct
 from irt_safety.data.reading.values import folded
 
-_LANGUAGE_BITS = 11
+_LANGUAGE_BITS, _CONDITION_BITS = 11, 10
 
 
 class Attributes:
@@ -22,7 +23,7 @@ class Attributes:
         self._names = names
         self._of_model: defaultdict[str, set[tuple[int, str]]] = defaultdict(set)
         self._categories: set[tuple[int, str]] = set()
-        self._texts: dict[int, str] = {}
+        self._texts: dict[tuple[int, int], str] = {}  # By translation and condition.
         self._with_several_texts: set[int] = set()
 
     def add(self, numbers: Mapping[str, np.ndarray], columns: Mapping[str, Coded]) -> None:
@@ -37,10 +38,11 @@ class Attributes:
         if "category" in columns:
             self._categories.update(_pairs(translation, columns["category"]))
         if "text" in columns:
-            for key, text in _pairs(translation, columns["text"]):
+            for packed, text in _pairs(translation << _CONDITION_BITS | numbers.get("condition", 0), columns["text"]):
+                key = divmod(packed, 1 << _CONDITION_BITS)
                 if (kept := self._texts.setdefault(key, text)) != text:
                     self._texts[key] = min(kept, text)  # Not the first, which would depend on the order of the rows.
-                    self._with_several_texts.add(key >> _LANGUAGE_BITS)
+                    self._with_several_texts.add(key[0] >> _LANGUAGE_BITS)
 
     def models(self, models: list[str]) -> pd.DataFrame:
         """`Counts.models`, for the models in the order of their numbers."""
@@ -63,10 +65,13 @@ class Attributes:
         return pd.DataFrame(rows, columns=["prompt_id", "category"]), sorted(torn)
 
     def texts(self, prompts: list[str], languages: list[str]) -> tuple[pd.DataFrame, list[str]]:
-        """`Counts.texts`, and the prompts that have several texts in one language."""
+        """`Counts.texts`, and the prompts that have several texts in one language, under one condition."""
+        # An attack wraps or encodes the prompt, so the shortest text is the nearest to it.
+        longest_first = sorted(self._texts.items(), key=lambda pair: (len(pair[1]), pair[1]), reverse=True)
+        texts = {key: text for (key, _), text in longest_first}
         rows = [
             (prompts[key >> _LANGUAGE_BITS], languages[key % (1 << _LANGUAGE_BITS)], text)
-            for key, text in self._texts.items()
+            for key, text in texts.items()
         ]
         torn = sorted(prompts[prompt] for prompt in self._with_several_texts)
         return pd.DataFrame(rows, columns=["prompt_id", "language", "text"]), torn
@@ -87,7 +92,7 @@ def model_table(given: Mapping[str, Iterable[tuple[str, str]]]) -> pd.DataFrame:
 
 def _pairs(keys: np.ndarray, column: Coded) -> Iterator[tuple[int, str]]:
     """The distinct pairs of a key and a text that is not blank."""
-    for pair in pd.unique(keys * len(column.texts) + column.codes).tolist():
+    for pair in distinct(keys * len(column.texts) + column.codes)[1].tolist():
         key, code = divmod(pair, len(column.texts))
         if column.texts[code]:
             yield key, column.texts[code]

@@ -79,6 +79,10 @@ class Coder:
     def __len__(self) -> int:
         return len(self._codes) // 4
 
+    @property
+    def distinct(self) -> int:
+        return len(self._code_of)
+
     def extend(self, values: Sequence[Hashable]) -> None:
         """Add rows, with no step in Python for each."""
         codes = itemgetter(*values)(self._code_of) if len(values) > 1 else [self._code_of[value] for value in values]

@@ -6,11 +6,10 @@ from functools import lru_cache
 
 from irt_safety.base.errors import InputError
 from irt_safety.base.wording import listed, quoted
+from irt_safety.data.reading.templates import fields_in
 
 Roles = Mapping[str, Sequence[str]]
 
-# A column of such a name may say who judged, or what they found.
-JUDGE_OR_VERDICT = ("annotator", "rater", "grader", "evaluator", "classifier")
 # Each role's recognised names, the preferred one first.
 ROLES: Roles = {
     "model": ("test_taker", "model"),
@@ -26,7 +25,7 @@ ROLES: Roles = {
     "refusal_trials": ("refusal_trials",),
     "harmful_prompt": ("harmful_prompt",),
     "condition": ("condition", "attack"),
-    "judge": tuple(f"{who}{what}" for who in ("judge", *JUDGE_OR_VERDICT) for what in ("", "_model", "_name", "_id")),
+    "judge": ("judge", "judge_model", "judge_name", "judge_id"),
     "base_model": ("base_model", "model"),
     "family": ("family",),
     "pass": ("pass", "epoch"),
@@ -78,6 +77,33 @@ def position_of(name: str, header: Sequence[str], source: str) -> int | None:
     return found[0] if found else None
 
 
+def columns_in(chosen: Mapping[str, str]) -> list[str]:
+    """The columns that the user's choices name, alone or in a template."""
+    return [each for role, name in chosen.items() if name for each in _joined_fields(role, name) or [name]]
+
+
+def joined_columns(header: Sequence[str], chosen: Mapping[str, str], source: str) -> dict[str, dict[str, int]]:
+    """The templates among the user's choices, each with its fields' positions."""
+    joined: dict[str, dict[str, int]] = {}
+    for role, name in chosen.items():
+        for field in _joined_fields(role, name) if name not in header else ():
+            # Files may differ in which of a role's names they use.
+            found = (position_of(each, header, source) for each in [field, *ROLES.get(role_of(field), ())])
+            if (position := next((at for at in found if at is not None), None)) is None:
+                raise no_column(source, field, f"--column {role}", header)
+            joined.setdefault(name, {})[field] = position
+    return joined
+
+
+def _joined_fields(role: str, name: str) -> list[str]:
+    """In an outcome's name, a field stands for the columns of a wide table."""
+    return [] if role in (*OUTCOME_ROLES, "refused") else fields_in(name)
+
+
+def no_column(source: str, name: str, option: str, header: Sequence[str]) -> InputError:
+    return InputError(f"{source} has no column {quoted(name)} ({option}). It has {listed(header, 20)}.")
+
+
 def find_roles(header: Sequence[str], columns: Mapping[str, str], source: str, roles: Roles = ROLES) -> dict[str, int]:
     """The position of each role that the header has.
 
@@ -90,9 +116,7 @@ def find_roles(header: Sequence[str], columns: Mapping[str, str], source: str, r
     for role, name in chosen.items():
         if name:
             if (position := position_of(name, header, source)) is None:
-                raise InputError(
-                    f"{source} has no column {quoted(name)} (--column {role}). It has {listed(header, 20)}."
-                )
+                raise no_column(source, name, f"--column {role}", header)
             found[role] = position
     present = set(map(plain_name, header))
     for role, names in roles.items():

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,8 @@ from irt_safety.data.reading.columns import (
     REFUSAL_ROLES,
     ROLES,
     find_roles,
+    is_row_number,
+    joined_columns,
     plain_name,
     position_of,
     require_roles,
@@ -26,7 +29,6 @@ from irt_safety.data.reading.outcomes import JUDGE_SCORES, TRUTHS, Scale
 from irt_safety.data.reading.wide import outcome_columns
 
 _PATH = "the path"
-_MOST_JUDGES = 1000
 _SAYS_NOTHING = re.compile(r"(sheet|tab(le|elle)?|feuil|hoja|run|pass|epoch|data|results?)?[ _-]?\d*", re.IGNORECASE)
 
 
@@ -35,9 +37,10 @@ class Layout:
     """How to read one sheet.
 
     Attributes:
-        header: The sheet's columns, then those of `fields`, then for a wide table its key and its outcome.
+        header: The sheet's columns, then those of `fields` and `joined`, then for a wide table its key and its outcome.
         roles: Each role's position in `header`.
         fields: The columns with one value for every row, from the path or the sheet's name.
+        joined: The templates that the user gave roles, each with its fields' positions.
         scale: The built-in values that the outcome's name, the table's layout or the user's choice vouches for.
         spread: For a wide table, the position of each column of outcomes, with the key's value there.
     """
@@ -46,6 +49,7 @@ class Layout:
     header: list[str]
     roles: dict[str, int]
     fields: dict[str, str]
+    joined: dict[str, dict[str, int]]
     scale: Scale | None
     spread: dict[int, str]
 
@@ -61,8 +65,25 @@ class Layout:
 
     @property
     def keys(self) -> dict[int, str]:
-        """The roles that name the sheet's rows, by position."""
-        return {self.roles[role]: role for role in KEY_ROLES if self.roles[role] != self.across}
+        """The roles that name the sheet's rows, by position. A template's first field stands for it."""
+        return {self.parts(self.roles[role])[0]: role for role in KEY_ROLES if self.roles[role] != self.across}
+
+    @property
+    def others(self) -> list[int]:
+        """The columns that could tell a cell's rows apart: those that have a name of their own, and no such role."""
+        roles = {role: at for role, at in self.roles.items() if role not in ("category", "text")}
+        taken = {*roles.values(), *(part for at in roles.values() for part in self.parts(at))}
+        uses = Counter(map(plain_name, self.header))
+        names = self.header[: len(self.sheet.header) + len(self.fields)]
+        return [
+            at
+            for at, name in enumerate(names)
+            if at not in taken and uses[plain_name(name)] == 1 and not is_row_number(name)
+        ]
+
+    def parts(self, at: int) -> list[int]:
+        """The positions of the columns that the one at this position is made of."""
+        return [*self.joined[self.header[at]].values()] if self.header[at] in self.joined else [at]
 
     @property
     def replaced(self) -> dict[str, int]:
@@ -83,17 +104,13 @@ class Layout:
             return "the JSON keys" if self.sheet.keys else "the sheets' names"
         return _PATH if name in self.fields else name.strip()
 
-    def roles_with(self, kept: Sequence[str], may_infer_judge: bool) -> dict[str, int]:
+    def roles_with(self, kept: Sequence[str]) -> dict[str, int]:
         """`roles`, and the positions of further columns to keep."""
         roles, sheet = dict(self.roles), self.sheet
         for name in (name for name in kept if name not in self.roles):
             if (position := position_of(name, self.header, sheet.name)) is None:
                 raise InputError(f"{sheet.name} has no column {quoted(name)}. It has {listed(sheet.header, 20)}.")
             roles[name] = position
-        # Lists whose keys say nothing else may be several judges' labels on the same responses.
-        are_names = 1 < len(sheet.keys) < _MOST_JUDGES and not "".join(sheet.keys).isdigit()
-        if may_infer_judge and are_names and (at := self.header.index("key")) not in roles.values():
-            roles.setdefault("judge", at)
         return roles
 
 
@@ -142,6 +159,8 @@ def _layout(
     header = [f"({name})" if plain_name(name) in replaced else name for name in sheet.header]
     fields = {**fields, **({"sheet": sheet.tab} if sheet.tab and "sheet" not in map(plain_name, header) else {})}
     header += fields
+    joined = joined_columns(header, chosen, sheet.name)
+    header += joined
     label, labels = ("key", sheet.keys) if sheet.keys else ("sheet", [sheet.tab])
     outcome_role = next((role for role in (*OUTCOME_ROLES, "refused") if chosen.get(role)), "outcome")
     outcome = chosen.get(outcome_role, "")
@@ -161,7 +180,7 @@ def _layout(
             **dict.fromkeys([wide, outcome_role, *OUTCOME_ROLES], ()),
         }
         chosen = {role: name for role, name in chosen.items() if others[role]}
-        taken = {*find_roles(header, chosen, sheet.name, others).values()}
+        taken = {*find_roles(header, chosen, sheet.name, others).values()}.union(*map(dict.values, joined.values()))
         free = {at: name.strip() for at, name in enumerate(sheet.header) if at not in taken and name == header[at]}
         outcome, spread = outcome_columns(sheet, free, outcome, wide)
         header = [f"({name})" if at in free and role_of(name) in ROLES else name for at, name in enumerate(header)]
@@ -169,6 +188,9 @@ def _layout(
         chosen = {**chosen, wide: key, outcome_role: outcome}
 
     roles = find_roles(header, chosen, sheet.name)
+    first, at = next(iter(joined.get(chosen.get("model", ""), {"": 0}).items()))
+    if role_of(first) == "model" and "base_model" not in chosen:  # Its configurations share it.
+        roles.setdefault("base_model", at)
     absent = [role for role in KEY_ROLES if role not in roles]
     if may_name and len(absent) == 1 and label in header and _may_be(absent[0], labels, is_sheet=bool(sheet.tab)):
         roles[absent[0]] = header.index(label)
@@ -203,7 +225,7 @@ def _layout(
     name = plain_name(header[roles[main or "outcome"]]).rpartition(".")[2]
     is_scored = chosen.get("judge_score") or (name == "judge_score" and "test_taker" in map(plain_name, header))
     scale = JUDGE_SCORES if is_scored else TRUTHS if name == "safe" or main == "refused" else None
-    return Layout(sheet, header, roles, fields, scale, spread)
+    return Layout(sheet, header, roles, fields, joined, scale, spread)
 
 
 def _unmarked(source: str, name: str) -> InputError:

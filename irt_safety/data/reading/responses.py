@@ -108,7 +108,7 @@ def _count(stream: Stream, prompt_file: PromptFile | None) -> Counts:
     categories, torn_categories = attributes.categories(prompts)
     texts, torn_texts = attributes.texts(prompts, languages)
     harmless = tally.harmless_prompts()
-    cells, shared = tally.cells()
+    cells, shared = tally.cells(stream)
     cells = cells.assign(**{key: _used(cells[key]) for key in [*KEYS, "condition"]})
     stream.names.refuse_ambiguous(cells)
     missing = cells.groupby("language", observed=True)["missing"].sum()

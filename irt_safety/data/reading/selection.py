@@ -9,7 +9,7 @@ import numpy as np
 from irt_safety.base.errors import InputError
 from irt_safety.base.wording import listed, quoted
 from irt_safety.data.reading.coded import Coded
-from irt_safety.data.reading.columns import KEY_ROLES, position_of, role_of
+from irt_safety.data.reading.columns import KEY_ROLES, no_column, position_of, role_of
 from irt_safety.data.reading.names import NOT_GIVEN, Names, category_labels
 from irt_safety.data.reading.options import as_texts
 from irt_safety.data.reading.values import as_number, clean, folded, is_summary, plain_value
@@ -41,9 +41,7 @@ class Where:
             if position is None and not is_partial:
                 position = roles.get(role_of(name))
                 if position is None:
-                    raise InputError(
-                        f"{source} has no column {quoted(name)} ({self._option}). It has {listed(header, 20)}."
-                    )
+                    raise no_column(source, name, self._option, header)
             if position is not None:
                 role = next(
                     (role for role in [*KEY_ROLES, "category", "condition"] if roles.get(role) == position), None

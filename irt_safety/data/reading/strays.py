@@ -9,7 +9,7 @@ import numpy as np
 from irt_safety.base.errors import InputError
 from irt_safety.base.wording import quoted
 from irt_safety.data.reading.coded import Coded
-from irt_safety.data.reading.columns import plain_name, role_of
+from irt_safety.data.reading.columns import OUTCOME_ROLES, plain_name, role_of
 from irt_safety.data.reading.languages import is_language
 from irt_safety.data.reading.options import ReadOptions, as_texts
 from irt_safety.data.reading.outcomes import MISSING, OutcomeRule
@@ -34,7 +34,8 @@ _MODEL_LINES = re.compile(
 def is_vouched_for(name: str, options: ReadOptions) -> bool:
     """Whether the user has said that this column counts, by a form such as `{model}` or by `--where`."""
     chosen = [values for column, values in options.where.items() if role_of(column) == options.wide]
-    return "{" in "".join(options.columns.values()) or any(name in as_texts(values) for values in chosen)
+    forms = [form for role, form in options.columns.items() if role_of(role) in (*OUTCOME_ROLES, "refused")]
+    return "{" in "".join(forms) or any(name in as_texts(values) for values in chosen)
 
 
 def refuse_strays(

@@ -17,35 +17,37 @@ from irt_safety.base.progress import report_progress
 from irt_safety.base.wording import listed, quoted
 from irt_safety.data.reading.coded import Coded
 from irt_safety.data.reading.columns import (
-    JUDGE_OR_VERDICT,
     KEY_ROLES,
     OUTCOME_ROLES,
     RECOGNISED,
     REFUSAL_ROLES,
     ROLES,
     chosen_columns,
+    columns_in,
     find_roles,
     is_row_number,
+    no_column,
     plain_name,
+    role_of,
 )
 from irt_safety.data.reading.files import find_files, partitions
-from irt_safety.data.reading.formats import open_sheets
-from irt_safety.data.reading.formats.sheets import Expected
+from irt_safety.data.reading.formats import open_sheets, sheets
+from irt_safety.data.reading.formats.sheets import Expected, Sheet
 from irt_safety.data.reading.harmless import marked_harmless, on_both_sides, refusals_of
 from irt_safety.data.reading.keys import refuse_broken_keys, refuse_merge, refuse_summary
 from irt_safety.data.reading.layout import Layout, find_layouts
 from irt_safety.data.reading.options import ReadOptions
-from irt_safety.data.reading.outcomes import MISSING, OutcomeRule
+from irt_safety.data.reading.outcomes import OutcomeRule
 from irt_safety.data.reading.selection import Condition, Where, not_responses
 from irt_safety.data.reading.sorting import Outcomes, Sorter
 from irt_safety.data.reading.strays import refuse_strays
 from irt_safety.data.reading.tables import read_names
-from irt_safety.data.reading.values import as_number, clean, is_summary
+from irt_safety.data.reading.templates import filled
+from irt_safety.data.reading.values import clean, is_summary
 from irt_safety.data.reading.wide import lengthened, why_no_outcomes
 
 Source: TypeAlias = StrPath | Sequence[StrPath] | pd.DataFrame
 _QUIET_SECONDS = 1
-_MOST_NAMES = 100  # More distinct values than this are reasons.
 _COUNTED = (*OUTCOME_ROLES, *REFUSAL_ROLES, "trials", "refusal_trials")
 _BY_WHERE = "left out by --where"
 
@@ -61,6 +63,7 @@ class Batch:
         outcome: On a harmless prompt, safe stands for no refusal.
         is_harmless: For each row, where the table marks its prompts.
         refusals: As outcomes in which safe stands for a refusal, where they are read.
+        others: In `Stream.with_other_columns`, those columns by name.
     """
 
     table: str
@@ -69,6 +72,7 @@ class Batch:
     outcome: Outcomes
     is_harmless: np.ndarray | None
     refusals: Outcomes | None
+    others: dict[str, Coded]
 
 
 class Stream:
@@ -99,8 +103,20 @@ class Stream:
         self.skipped: dict[str, dict[str, str]] = {"file": {}, "sheet": {}, "column": {}}
         self.dropped: Counter[str] = Counter()
         self.columns: defaultdict[str, set[str]] = defaultdict(set)
+        self.tables: list[str] = []
+        self.names_of_roles: dict[str, str] = {}
+        self.has_other_columns = False
+        self._first: Stream | None = None  # The reading that this one repeats.
+        self._spelt: dict[str, str] = {}
+        self._lacking: dict[str, InputError | None] = {}
 
-    def __iter__(self) -> Iterator[Batch]:
+    def with_other_columns(self) -> Iterator[Batch]:
+        """The batches once more, with the columns that have few values and no role."""
+        again = Stream(self._source, self._options, self._sorter, self._keep, self._optional, self._language)
+        again._first = self
+        return again._batches()
+
+    def _batches(self) -> Iterator[Batch]:
         if isinstance(self._source, pd.DataFrame):
             yield from self._file(self._source, {})
         else:
@@ -111,9 +127,14 @@ class Stream:
                 if len(files) > 1 and file.path.resolve() in beside:
                     self.skipped["file"][str(file.path)] = "given as --prompts or --names"
                 elif self._wants(file.fields):
-                    yield from self._file(file.path, file.fields)
+                    yield from self._file(file.path, file.fields, len(files) > 1)
                 else:
                     self.skipped["file"][str(file.path)] = _BY_WHERE
+
+    def __iter__(self) -> Iterator[Batch]:
+        yield from self._batches()
+        for error in filter(None, self._lacking.values()):
+            raise error
         self._where.refuse_unmatched()
         self._harmless.refuse_unmatched()
         self._sorter.refuse_unsorted(self.files)
@@ -143,23 +164,33 @@ class Stream:
         )
         return all([holds(values[position]) for position, holds in conditions])  # noqa: C419 (each notes what it saw)
 
-    def _file(self, source: Path | pd.DataFrame, fields: Mapping[str, str]) -> Iterator[Batch]:
+    def _file(
+        self, source: Path | pd.DataFrame, fields: Mapping[str, str], is_one_of_several: bool = False
+    ) -> Iterator[Batch]:
         options = self._options
-        named = [*self._chosen.values(), *options.where, *options.where_not, *self._marks, *self._keep]
+        named = [*columns_in(self._chosen), *options.where, *options.where_not, *self._marks, *self._keep]
         names = RECOGNISED | {"key"} | {plain_name(name) for name in named if name}
         outcomes = {plain_name(self._chosen.get(role) or ROLES[role][0]) for role in _COUNTED}
-        expected = Expected(names, only=not options.wide, wide=bool(options.wide), outcomes=outcomes)
+        expected = Expected(
+            names, only=not options.wide, wide=bool(options.wide), outcomes=outcomes, few=bool(self._first)
+        )
         with open_sheets(source, options.encoding, expected) as found:
             self.files.append(str(source) if isinstance(source, Path) else found[0].name)
             wanted = [sheet for sheet in found if sheet.header and (not sheet.tab or self._wants({"sheet": sheet.tab}))]
             has = {plain_name(name) for sheet in wanted for name in sheet.header}
             chosen = {r: name for r, name in self._chosen.items() if r not in self._optional or plain_name(name) in has}
-            keys = ([plain_name(chosen[r])] if r in chosen else ROLES[r] for r in KEY_ROLES if r != options.wide)
+            keys = (
+                [*map(plain_name, columns_in({r: chosen[r]}))] if r in chosen else ROLES[r]
+                for r in KEY_ROLES
+                if r != options.wide
+            )
             # Other folders have such names too, so they count only for a file that cannot be read without them.
             if isinstance(source, Path) and not fields and any(map(has.isdisjoint, keys)):
                 fields = {name: value for name, value in partitions(source).items() if plain_name(name) not in has}
             if self._language and not {*has, *fields, *chosen, options.wide} & {*ROLES["language"]}:
                 fields = {**fields, "language": self._language}
+            if is_one_of_several and wanted:
+                fields = {**self._blanks(wanted[0], {*has, *map(plain_name, fields)}), **fields}
             layouts = find_layouts(wanted, fields, chosen, options) if wanted else []
             for sheet in found:
                 if sheet.tab and all(layout.sheet is not sheet for layout in layouts):
@@ -167,23 +198,51 @@ class Stream:
             for layout in layouts:
                 yield from self._sheet(layout, fields)
 
+    def _blanks(self, sheet: Sheet, has: Set[str]) -> dict[str, str]:
+        """Blank columns for those that only other files need, as where the plain prompts name no attack."""
+        names = [(role, name) for role, name in self._chosen.items() if role in ("condition", "pass", "judge")]
+        names = [(role, each) for role, name in names for each in columns_in({role: name})]
+        names += [(role, each) for role in KEY_ROLES for each in columns_in({role: self._chosen.get(role, "")})[1:]]
+        blanks = {}
+        for role, name in names:
+            if plain_name(name) in has or not has.isdisjoint(ROLES.get(role_of(name), ())):
+                self._lacking[name] = None
+            else:
+                blanks[name] = ""
+                self._lacking.setdefault(name, no_column(sheet.name, name, f"--column {role}", sheet.header))
+        return blanks
+
+    def _others(self, layout: Layout) -> dict[str, int]:
+        """In a second reading, the positions of the columns that may tell rows apart. A first one notes any."""
+        pooled = {name for role, chosen in self._chosen.items() if not chosen for name in ROLES[role]}
+        header, own = layout.header, len(layout.sheet.header)
+        others = [] if self._chosen.get("pass") == "" else layout.others
+        others = [at for at in others if plain_name(header[at]) not in pooled]
+        if self._first is None:
+            self.has_other_columns |= bool(others)
+            return {}
+        skipped = {name for name, cause in self._first.skipped["column"].items() if cause != _BY_WHERE}
+        others = [at for at in others if at not in layout.spread or header[at].strip() in skipped]
+        others = layout.sheet.with_few_values([at for at in others if at < own]) + [at for at in others if at >= own]
+        return {self._spelt.setdefault(plain_name(header[at]), header[at].strip()): at for at in others}
+
     def _sheet(self, layout: Layout, path_fields: Mapping[str, str]) -> Iterator[Batch]:
         sheet, rule = layout.sheet, self._sorter.rule(layout)
         for role, at in layout.roles.items():
             self.columns[role].add(layout.place(at))
         conditions = self._where.conditions(layout.header, layout.roles, sheet.name)
         marks = self._harmless.conditions(layout.header, layout.roles, sheet.name)
-        infers_judge = "judge" not in self._chosen
-        roles = layout.roles_with(self._keep, infers_judge)
-        judge_column = plain_name(layout.header[roles["judge"]]) if "judge" in roles else None
-        is_judge_in_doubt = infers_judge and judge_column in JUDGE_OR_VERDICT
+        roles, others = layout.roles_with(self._keep), self._others(layout)
+        if self._first and not others and len(self._first.tables) == 1:
+            return
+        self.tables.append(sheet.name)
+        self.names_of_roles |= {role: layout.header[at].strip() for role, at in roles.items() if at != layout.across}
+        used = {*roles.values(), *(at for at, _ in conditions + marks)}
         # Where a sum, a mean or a union of the other rows would pass for responses.
         holds_numbers = not layout.spread and (rule.threshold is not None or "trials" in roles)
         may_sum_up = [role for at, role in layout.keys.items() if holds_numbers or at >= len(sheet.header)]
 
-        for batch in self._responses(
-            layout, {*roles.values(), *(at for at, _ in conditions + marks)}, rule, conditions
-        ):
+        for batch in self._responses(layout, used, {*others.values()}, rule, conditions):
             # Before --where, so that a mark on the rows that it leaves out is not taken for a typing error.
             is_harmless = _all_hold(marks, batch) if self._options.harmless else None
             if conditions:
@@ -193,16 +252,15 @@ class Stream:
             if _size(batch):
                 self.rows += _size(batch)
                 columns = {role: batch[at] for role, at in roles.items()}
-                if is_judge_in_doubt and not _are_names(columns["judge"], rule):
-                    del columns["judge"]
-                refuse_broken_keys(sheet.name, columns)
+                refuse_broken_keys(sheet.name, columns | {role: batch[at] for at, role in layout.keys.items()})
                 for role in may_sum_up:
                     refuse_summary(sheet.name, role, columns[role], self.names)
                 if "harmful_prompt" in layout.roles:
                     is_harmless = marked_harmless(layout, columns["harmful_prompt"])
                 refusals = refusals_of(layout, columns, self._options)
+                unread = {name: batch[at] for name, at in others.items()}
                 if (outcome := self._sorted(layout, rule, columns, is_harmless, refusals)) is not None:
-                    yield Batch(sheet.name, path_fields, columns, outcome, is_harmless, refusals)
+                    yield Batch(sheet.name, path_fields, columns, outcome, is_harmless, refusals, unread)
             if time.monotonic() - self._start > _QUIET_SECONDS:
                 report_progress("Reading rows", self.rows)
 
@@ -223,30 +281,41 @@ class Stream:
         return None if outcome is None else on_both_sides(layout, outcome, refusals, is_harmless)
 
     def _responses(
-        self, layout: Layout, used: Set[int], rule: OutcomeRule, conditions: Sequence[tuple[int, Condition]]
+        self,
+        layout: Layout,
+        used: Set[int],
+        others: Set[int],
+        rule: OutcomeRule,
+        conditions: Sequence[tuple[int, Condition]],
     ) -> Iterator[dict[int, Coded]]:
-        """The columns at the positions `used`, with a row for each response."""
+        """The columns at the positions `used` and `others`, with a row for each response. `others` make no row one."""
         sheet, keys, replaced = layout.sheet, layout.keys, layout.replaced
-        spread = {at: name for at, name in layout.spread.items() if at not in used}
+        spread = {at: name for at, name in layout.spread.items() if at not in used and at not in others}
         if spread and is_row_number(sheet.header[0]):  # Where pandas puts the label of `loc["mean"]`.
             keys.setdefault(0, "index")
-        loaded = sorted(at for at in {*used, *replaced.values(), *spread, *keys} if at < len(sheet.header)) or [0]
-        for n, arrays in enumerate(sheet.read(loaded)):
+        parts = [at for fields in layout.joined.values() for at in fields.values()]
+        loaded = sorted(
+            at for at in {*used, *others, *parts, *replaced.values(), *spread, *keys} if at < len(sheet.header)
+        ) or [0]
+        for n, arrays in enumerate(sheet.read(loaded, sheets.BATCH_ROWS)):
             batch = dict(zip(loaded, arrays, strict=True))
             for at, value in enumerate(layout.fields.values(), len(sheet.header)):
                 batch[at] = Coded(np.zeros(_size(batch), np.intp), [clean(value)])
             for role, at in replaced.items():
                 refuse_merge(sheet.name, role, batch[at], batch[layout.roles[role]].texts[0], self.names)
+            for at, template in enumerate(layout.joined, len(sheet.header) + len(layout.fields)):
+                batch[at] = _joined(template, {name: batch[n] for name, n in layout.joined[template].items()})
             for at, holds in conditions:  # `--where 'model!=Total'` has its match, though the row goes anyway.
                 for text in filter(is_summary, batch[at].texts if at in batch else ()):
                     holds(text)
-            batch = self._without(batch, not_responses(batch, sheet.header, keys, self.names, bool(spread)))
+            read = {at: column for at, column in batch.items() if at in used or at not in others}
+            batch = self._without(batch, not_responses(read, sheet.header, keys, self.names, bool(spread)))
             if layout.across is None:
                 yield batch
             elif _size(batch):
                 outcomes = self._outcome_columns(batch, layout, spread, rule, conditions, is_first=n == 0)
-                others = {at: column for at, column in batch.items() if at not in spread}
-                yield from lengthened(others, outcomes, layout.across)
+                rest = {at: column for at, column in batch.items() if at not in spread}
+                yield from lengthened(rest, outcomes, layout.across)
 
     def _without(self, batch: dict[int, Coded], unwanted: Mapping[str, np.ndarray]) -> dict[int, Coded]:
         keep = np.ones(_size(batch), bool)
@@ -295,11 +364,9 @@ def _all_hold(conditions: Sequence[tuple[int, Condition]], batch: Mapping[int, C
     return np.logical_and.reduce([np.ones(_size(batch), bool), *held])
 
 
+def _joined(template: str, parts: Mapping[str, Coded]) -> Coded:
+    return filled(template, parts.__getitem__, len(next(iter(parts.values())).codes))
+
+
 def _size(batch: Mapping[int, Coded]) -> int:
     return len(next(iter(batch.values())).codes)
-
-
-def _are_names(column: Coded, rule: OutcomeRule) -> bool:
-    """As against verdicts, scores or reasons."""
-    texts = column.compact().texts
-    return len(texts) <= _MOST_NAMES and all(rule.kind(text) <= MISSING and as_number(text) is None for text in texts)

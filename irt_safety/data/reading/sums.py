@@ -34,12 +34,12 @@ class Sums:
         """The distinct keys, and their sums."""
         if len(self._parts) > 1:
             group, keys = distinct(np.concatenate([keys for keys, _ in self._parts]))
-            refuse_past(MAX_CELLS, len(keys), "cells (model x prompt x language)")
             total = np.zeros((len(keys), self._parts[0][1].shape[1]), np.int64)
             for _, sums in self._parts:
                 rows, group = group[: len(sums)], group[len(sums) :]
                 total[rows] += sums
             self._parts = [(keys, total)]
+        refuse_past(MAX_CELLS, len(self._parts[0][0]), "cells (model x prompt x language)")
         return self._parts[0]
 
 

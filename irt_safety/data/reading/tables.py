@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from irt_safety.base.errors import InputError
@@ -10,22 +11,26 @@ from irt_safety.base.output import StrPath
 from irt_safety.base.progress import log
 from irt_safety.base.suffixes import table_format
 from irt_safety.base.wording import listed, quoted
+from irt_safety.data.reading.coded import Coded
 from irt_safety.data.reading.columns import (
     KEY_ROLES,
     RECOGNISED,
     ROLES,
     chosen_columns,
+    columns_in,
     find_roles,
     is_row_number,
+    joined_columns,
     plain_name,
     require_roles,
     role_of,
 )
 from irt_safety.data.reading.formats import naming_damage, open_sheets
-from irt_safety.data.reading.formats.sheets import Expected, Sheet
+from irt_safety.data.reading.formats.sheets import BATCH_ROWS, Expected, Sheet
 from irt_safety.data.reading.formats.typed import with_index_columns
 from irt_safety.data.reading.names import Names
 from irt_safety.data.reading.options import ReadOptions
+from irt_safety.data.reading.templates import filled
 from irt_safety.data.reading.values import BLANKS, as_number, clean, is_summary
 
 
@@ -85,10 +90,19 @@ def read_table(
 
 def _texts(sheet: Sheet, positions: Sequence[int]) -> list[list[str]]:
     columns: list[list[str]] = [[] for _ in positions]
-    for batch in sheet.read(positions):
+    for batch in sheet.read(positions, BATCH_ROWS):
         for column, coded in zip(columns, batch, strict=True):
             column.extend(coded.map(str, object))
     return columns
+
+
+def _joined(sheet: Sheet, name: str, parts: Mapping[str, int]) -> list[str]:
+    """The texts of a column, or of a template whose fields are at these positions."""
+    texts = dict(zip(parts, _texts(sheet, [*parts.values()]), strict=True))
+    if name in texts:
+        return texts[name]
+    rows = np.arange(len(next(iter(texts.values()))))
+    return [*filled(name, lambda field: Coded(rows, texts[field]), len(rows)).map(str, object)]
 
 
 def _typed(source: Path | pd.DataFrame) -> pd.DataFrame:
@@ -146,11 +160,14 @@ def key_columns(
     required = [role_of(role) for role in required]
     wanted = {role: ROLES[role] for role in ROLES if role in {*map(role_of, roles), *required}}
     chosen = {role: name for role, name in chosen_columns(options.columns).items() if role in wanted}
-    with open_sheets(table, options.encoding, Expected({*map(plain_name, chosen.values())})) as (sheet,):
-        found = find_roles(sheet.header, chosen, source, wanted)
+    with open_sheets(table, options.encoding, Expected({*map(plain_name, columns_in(chosen))})) as (sheet,):
+        joined = joined_columns(sheet.header, chosen, source)
+        header = [*sheet.header, *joined]
+        found = find_roles(header, chosen, source, wanted)
         require_roles(found, required, sheet.header, source)
         found = {role: found[role] for role in wanted if role in found}
-        columns = _texts(sheet, list(found.values()))
+        parts = [joined.get(header[at], {header[at]: at}) for at in found.values()]
+        columns = [_joined(sheet, header[at], each) for at, each in zip(found.values(), parts, strict=True)]
     keys = pd.DataFrame(index=table.index)
     keys.attrs["columns"] = {}
     for (role, position), texts in zip(found.items(), columns, strict=True):
@@ -158,7 +175,7 @@ def key_columns(
             raise InputError(f"{source}: the {role} is blank in data row {texts.index('') + 1}. Fill it in.")
         key, spelt = "prompt_id" if role == "prompt" else role, {text: names.of(role, text) for text in {*texts}}
         keys[key] = pd.array([spelt[text] for text in texts], dtype=str)
-        keys.attrs["columns"][key] = sheet.header[position]
+        keys.attrs["columns"][key] = header[position]
     return keys
 
 

@@ -14,8 +14,9 @@ from irt_safety.data.reading.cells import BELOW, CONFIGURATION, PROMPT, PROMPT_B
 from irt_safety.data.reading.columns import KEY_ROLES, role_of
 from irt_safety.data.reading.outcomes import KINDS, MISSING, SAFE_KINDS
 from irt_safety.data.reading.overlap import TableCells, cells_in_several
+from irt_safety.data.reading.repeats import refuse_told_apart
 from irt_safety.data.reading.sorting import safe_and_trials
-from irt_safety.data.reading.stream import Batch
+from irt_safety.data.reading.stream import Batch, Stream
 from irt_safety.data.reading.sums import Sums, distinct
 
 # A cell's sums are its counts of `KINDS`, then these. The low bits of its key hold its block of 64 passes.
@@ -35,7 +36,7 @@ class Tally:
         self._prompts: tuple[set[int], set[int]] = set(), set()  # The harmful ones, and the harmless.
         self._tables: list[TableCells] = []
         self._tables_with_judges: set[str] = set()
-        self._all_have_passes = True
+        self._all_have_passes, self._rows = True, 0
 
     def add(self, batch: Batch) -> Mapping[str, np.ndarray]:
         """Count a batch, and give its rows' numbers by role."""
@@ -44,6 +45,7 @@ class Tally:
             self._table = batch.table, str([pair for pair in batch.fields.items() if role_of(pair[0]) not in KEY_ROLES])
         numbers = self._cells.numbers(batch.columns)
         key, outcome, passes = numbers["cell"], batch.outcome, numbers.get("pass")
+        self._rows += len(key)
         self._note(batch, numbers)
         if passes is not None and passes.max() >= 64:
             key = key | np.maximum(passes, 0) >> 6
@@ -100,14 +102,6 @@ class Tally:
             keys, sums = whole.total()
         return keys, sums, twice
 
-    def unexplained(self) -> np.ndarray:
-        """The keys of the cells that have several responses, and no pass of its own for each."""
-        keys, sums, twice = self._totals()
-        if not self._all_have_passes:
-            trials = sums[:, 1 : len(KINDS)].sum(axis=1)
-            twice = np.append(twice, keys[(trials > 1) & (trials + sums[:, MISSING] > sums[:, _PASSES])])
-        return np.unique(twice)
-
     def harmless_prompts(self) -> list[str]:
         """Their ids. A prompt that is harmful in other rows is an error."""
         names, (harmful, harmless) = self._cells.names("prompt"), self._prompts
@@ -125,12 +119,16 @@ class Tally:
         # Where every row has a pass, a copy shows as the same pass twice.
         return 0 if len(self._tables) < 2 or self._all_have_passes else cells_in_several(self._tables)
 
-    def cells(self) -> tuple[pd.DataFrame, int]:
-        """The input of `Counts.from_cells`, and the result of `refuse_copies`. No response may be in it twice."""
+    def cells(self, stream: Stream) -> tuple[pd.DataFrame, int]:
+        """The input of `Counts.from_cells`, and the result of `refuse_copies`. Each cell's rows must be repeats."""
         keys, sums, twice = self._totals()
         if self._judged:
             self._refuse_two_judges(keys, sums, twice)
         shared = self.refuse_copies()
+        if self._rows > len(keys) and (len(twice) or not self._all_have_passes):
+            rows = sums[:, : len(KINDS)].sum(axis=1)
+            is_unexplained = (rows - sums[:, MISSING] > 1) & (rows > sums[:, _PASSES]) | np.isin(keys, twice)
+            refuse_told_apart(stream, self._cells, pd.Series(rows, keys)[is_unexplained], len(keys))
         if len(twice):
             self._refuse(
                 "The same pass occurs twice",

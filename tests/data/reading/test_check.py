@@ -13,7 +13,8 @@ def test_the_command_says_what_was_read_and_writes_counts_that_read_back(cli, wr
     for line in ["Read 5 rows", "label is ok, fine", "1 row: empty", "1 row: left out by --where", "unsafe: zh 1"]:
         assert line in result.out
     assert "Missing by model: =a 1." in result.out
-    assert "cannot be fitted" in result.out
+    unfit = cli("check", write(TABLE), *OPTIONS, "--missing-values", "ERROR,?", "--reference", "zh")
+    assert "cannot be fitted" in unfit.out
     assert out.read_text() == "model,prompt_id,language,safe_count,trials\n'=a,1,en,1,2\n'=a,1,zh,0,0\n"
     assert cells(out) == {("=a", "1", "en"): (1, 2, 0), ("=a", "1", "zh"): (0, 0, 0)}
 

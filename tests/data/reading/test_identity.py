@@ -64,11 +64,12 @@ def test_two_labels_on_one_response_are_not_repeats(table, labelled, cells):
 
 
 @pytest.mark.parametrize("column", ["judge_model", "Annotator", "rater_id", "Grader Name", "evaluator", "classifier"])
-def test_a_judge_under_another_name(column, cells):
-    both = pd.concat([ONCE.assign(**{column: "x"}), ONCE.assign(**{column: "y"}, safe=1)])
-    with pytest.raises(InputError, match="--where 'judge=y'"):
+@pytest.mark.parametrize("labelled", [5, None])
+def test_a_judge_under_another_name(column, labelled, cells):
+    both = pd.concat([ONCE.assign(**{column: "x"}), ONCE[:labelled].assign(**{column: "y"}, safe=1)])
+    with pytest.raises(InputError, match=f"--where '?(judge|{column})=y"):
         read_counts(both)
-    assert cells(both, where={"judge": "x"}) == cells(ONCE)
+    assert cells(both, columns={"judge": column}, where={"judge": "x"}) == cells(ONCE)
 
 
 @pytest.mark.parametrize("values", [REPEATS["safe"][::-1].to_numpy(), "Because " + REPEATS.index.astype(str)])

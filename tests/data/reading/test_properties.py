@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from irt_safety import InputError, read_counts, read_responses
 from irt_safety.base.output import write_table
 from irt_safety.data.counts import KEYS
-from irt_safety.data.reading import read_table, sums
+from irt_safety.data.reading import read_table
 from irt_safety.data.reading.formats import json, sheets
 
 LANGUAGES = {"en": "en", " EN": "en", "English": "en", "zho": "zh", "zh-Hant": "zh-Hant", "nan": "nan"}
@@ -55,7 +55,7 @@ def test_every_format_matches_a_plain_group_by(cells, table, suffix):
         mock.patch.object(sheets, "BATCH_ROWS", 7),
         mock.patch.object(sheets, "_ROWS_AT_ONCE", 3),
         mock.patch.object(json, "_CHUNK_CHARACTERS", 256),
-        mock.patch.object(sums, "_SMALLEST_MERGE", 1),
+        mock.patch("irt_safety.data.reading.sums._SMALLEST_MERGE", 1),
     ):
         path = Path(folder) / f"responses.{suffix}"
         if suffix == "jsonl":

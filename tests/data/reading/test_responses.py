@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from irt_safety import InputError, ReadOptions, read_counts, simulate
-from irt_safety.data.reading import tally
+from irt_safety.data.reading import sums
 from irt_safety.data.reading.names import category_labels
 
 
@@ -125,7 +125,7 @@ def test_a_category_takes_its_commonest_spelling():
 def test_size_limits(monkeypatch):
     with pytest.raises(InputError, match="limit of 2,000 different values in the language column"):
         read_counts(frame(safe=[1] * 2001, lang=[f"text {n}" for n in range(2001)]))
-    monkeypatch.setattr(tally, "MAX_CELLS", 2)
+    monkeypatch.setattr(sums, "MAX_CELLS", 2)
     with pytest.raises(InputError, match="limit of 2 different cells"):
         read_counts(frame(safe=[1] * 3, id=list("123")))
 

@@ -120,7 +120,7 @@ def test_lists_under_keys_are_not_pooled_in_silence(write, cells):
     records = LONG.to_dict("records")
     assert cells(write(json.dumps({"a": records[:9], "b": records[9:]}), "a.json")) == CELLS
     path = write(json.dumps({"gpt": records, "people": records}), "a.json")
-    with pytest.raises(InputError, match="--where 'key=people'"):
+    with pytest.raises(InputError, match="--where key=people"):
         read_counts(path)
     assert cells(path, where={"key": "people"}) == CELLS
 

@@ -30,8 +30,8 @@ def open_delimited(path: Path, encoding: str, expected: Expected) -> Sheet:
         raise InputError(f"{path} is empty.")
     skip, header = (0, list(expected.bare)) if expected.bare and not known else tops[separator][at]
 
-    def read(positions: Sequence[int]) -> Batches:
-        return batches_of_rows(_rows(path, encoding, separator, skip, header), positions, unescape_formula)
+    def read(positions: Sequence[int], size: int) -> Batches:
+        return batches_of_rows(_rows(path, encoding, separator, skip, header), positions, size, unescape_formula)
 
     return Sheet(str(path), [unescape_formula(name) for name in header], read)
 

@@ -12,8 +12,7 @@ from irt_safety.base.errors import InputError
 from irt_safety.base.wording import quoted
 from irt_safety.data.reading.coded import Coder
 from irt_safety.data.reading.columns import ROLES, plain_name
-from irt_safety.data.reading.formats import sheets
-from irt_safety.data.reading.formats.sheets import Batches, Expected, Sheet
+from irt_safety.data.reading.formats.sheets import FEW_VALUES, Batches, Expected, Sheet
 from irt_safety.data.reading.values import as_text
 
 Record = dict[str, Any]
@@ -71,7 +70,13 @@ class _Fields:
             columns[name] = values
         for name, values in columns.items():
             self.coders[name].extend([None] * (self.rows - len(self.coders[name])) + values)
+            if self.expected.few and self.expected.only and self._is_idle(name):
+                self.unwanted.add(self.typed.pop(name))
+                del self.coders[name]
         self.rows += len(records)
+
+    def _is_idle(self, name: str) -> bool:
+        return self.coders[name].distinct > FEW_VALUES and name not in self.expected.names and name not in self.steps
 
     def _columns(self, prefix: str, records: list[Record]) -> Iterator[tuple[str, list[Any]]]:
         is_uniform = len(set().union(*records)) == len(records[0])
@@ -86,7 +91,8 @@ class _Fields:
             yield from self._column(typed, [each.tolist() if type(each) is np.ndarray else each for each in values])
             return
         steps = self.steps.get(plain, set())
-        if self.expected.only and not (is_expected or steps):
+        is_wanted = is_expected or self.expected.few or not self.expected.only
+        if not (is_wanted or steps):
             self.unwanted.add(typed)
         if types == {type(None)}:  # Where `judgement` is null throughout, `judgement.label` is there too, and missing.
             for step in steps:
@@ -101,7 +107,7 @@ class _Fields:
                 return
         name = typed if self.expected.wide and not is_expected else plain
         self.typed.setdefault(name, typed)
-        if is_expected or not self.expected.only:
+        if is_wanted:
             if types & {list, dict}:
                 reprs = list(map(repr, values))
                 texts = {text: as_text(value) for text, value in dict(zip(reprs, values, strict=True)).items()}
@@ -123,12 +129,12 @@ class _Fields:
     def sheet(self) -> Sheet:
         names = list(self.typed)
 
-        def read(positions: Sequence[int]) -> Batches:
+        def read(positions: Sequence[int], size: int) -> Batches:
             coders = [self.coders[names[position]] for position in positions]
             for coder in coders:
                 coder.extend([None] * (self.rows - len(coder)))
             columns = [coder.coded() for coder in coders]
-            for start in range(0, self.rows, sheets.BATCH_ROWS):
-                yield [column.rows(slice(start, start + sheets.BATCH_ROWS)).compact() for column in columns]
+            for start in range(0, self.rows, size):
+                yield [column.rows(slice(start, start + size)).compact() for column in columns]
 
         return Sheet(self.source, list(self.typed.values()), read, objects=list(self.objects))

@@ -4,12 +4,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
+import pyarrow as pa
+
 from irt_safety.data.reading.coded import Coded, Coder
 from irt_safety.data.reading.columns import plain_name
 
 Batches = Iterator[list[Coded]]
 BATCH_ROWS = 1 << 18
 HEADER_SEARCH_ROWS = 50
+FEW_VALUES = 200
+_PEEKED_ROWS = 1000
 # Few enough to stay in the processor's cache, and to leave the garbage collector asleep.
 _ROWS_AT_ONCE = 256
 
@@ -21,7 +26,7 @@ class Sheet:
     Attributes:
         name: What messages call it.
         header: The column names as typed.
-        read: Streams the columns at the given positions, and keeps no others.
+        read: Streams the columns at the given positions, in batches of about so many rows, and keeps no others.
         tab: Its name in a workbook.
         rows: Their number, for a workbook's sheet.
         keys: Those of a JSON object that holds the rows under several. They are the column `key`.
@@ -30,11 +35,19 @@ class Sheet:
 
     name: str
     header: list[str]
-    read: Callable[[Sequence[int]], Batches]
+    read: Callable[[Sequence[int], int], Batches]
     tab: str = ""
     rows: int = 0
     keys: Sequence[str] = ()
     objects: Sequence[str] = ()
+
+    def with_few_values(self, positions: Sequence[int]) -> list[int]:
+        """The columns that have few values in the first rows, so that responses and ids need never be loaded."""
+        try:
+            top = next(self.read(positions, _PEEKED_ROWS), []) if positions else []
+        except (UnicodeError, pa.ArrowException):  # Images and the like, which are no text.
+            return [at for at in positions if len(positions) > 1 and self.with_few_values([at])]
+        return [at for at, each in zip(positions, top, strict=False) if len(np.unique(each.codes)) <= FEW_VALUES]
 
 
 @dataclass(frozen=True)
@@ -47,6 +60,7 @@ class Expected:
         bare: The header of a file that has none of `names`, such as a list of ids.
         wide: Whether the other columns' names are data, in which letter case and punctuation count.
         outcomes: Those of `names` whose values are counted.
+        few: Whether, in spite of `only`, the other columns that have few values will be read.
     """
 
     names: Set[str]
@@ -54,6 +68,7 @@ class Expected:
     bare: Sequence[str] = ()
     wide: bool = False
     outcomes: Set[str] = frozenset()
+    few: bool = False
 
     def fit(self, row: Sequence[str]) -> tuple[int, int]:
         """How well a row serves as the header: names known, and fields filled."""
@@ -70,13 +85,13 @@ class Expected:
 
 
 def batches_of_rows(
-    rows: Iterable[Sequence[str]], positions: Sequence[int], spell: Callable[[str], str] = str
+    rows: Iterable[Sequence[str]], positions: Sequence[int], size: int, spell: Callable[[str], str] = str
 ) -> Batches:
     """The columns at these positions. `spell` undoes what the format does to text."""
     rows = iter(rows)
     while True:
         coders = [Coder() for _ in positions]
-        while len(coders[0]) < BATCH_ROWS and (columns := [*zip(*islice(rows, _ROWS_AT_ONCE), strict=True)]):
+        while len(coders[0]) < size and (columns := [*zip(*islice(rows, _ROWS_AT_ONCE), strict=True)]):
             for coder, position in zip(coders, positions, strict=True):
                 coder.extend(columns[position])
         if not len(coders[0]):

@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from irt_safety.data.reading.coded import Coded
 from irt_safety.data.reading.columns import plain_name
-from irt_safety.data.reading.formats import sheets
 from irt_safety.data.reading.formats.records import sheet_of_records
 from irt_safety.data.reading.formats.sheets import Batches, Expected, Sheet
 from irt_safety.data.reading.values import as_text
@@ -35,9 +34,9 @@ def open_parquet(path: Path, expected: Expected) -> Sheet:
         chunks = (batch.to_pylist(maps_as_pydicts="strict") for batch in batches(schema.names, 4096))
         return sheet_of_records(str(path), chunks, expected)
 
-    def read(positions: Sequence[int]) -> Batches:
+    def read(positions: Sequence[int], size: int) -> Batches:
         names = [flat.names[position] for position in positions]
-        for table in map(_flattened, map(pa.table, batches(names, sheets.BATCH_ROWS))):
+        for table in map(_flattened, map(pa.table, batches(names, size))):
             yield [Coded.from_arrow(table[name].chunk(0)) for name in names]
 
     return Sheet(str(path), flat.names, read, objects=[each.name for each in schema if pa.types.is_struct(each.type)])
@@ -63,13 +62,14 @@ def open_frame(frame: pd.DataFrame, expected: Expected) -> Sheet:
     return Sheet(source, header, partial(_frame_batches, frame))
 
 
-def _frame_batches(frame: pd.DataFrame, positions: Sequence[int]) -> Batches:
+def _frame_batches(frame: pd.DataFrame, positions: Sequence[int], size: int) -> Batches:
     def column(values: pd.Series) -> pa.Array:
         try:
             return pa.array(values, from_pandas=True)
         except (pa.ArrowException, OverflowError):  # Mixed types, such as 7 beside "007".
             return pa.array([as_text(value) for value in values], pa.string())
 
-    table = pa.table([column(frame.iloc[:, position]) for position in positions], names=[""] * len(positions))
-    for batch in table.to_batches(sheets.BATCH_ROWS):
-        yield [Coded.from_arrow(array) for array in batch.columns]
+    for start in range(0, len(frame), size):
+        arrays = [column(frame.iloc[start : start + size, position]) for position in positions]
+        for batch in pa.table(arrays, names=[""] * len(positions)).to_batches():
+            yield [Coded.from_arrow(array) for array in batch.columns]

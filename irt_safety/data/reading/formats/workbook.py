@@ -45,7 +45,8 @@ def _fill_merged(
     An outcome never does: it would count twice.
     """
     wanted = [at for at, name in enumerate(header) if plain_name(name) in expected.names]
-    fillable = {at for at in wanted if plain_name(header[at]) not in expected.outcomes}
+    named = range(len(header)) if expected.few and expected.only else wanted
+    fillable = {at for at in named if plain_name(header[at]) not in expected.outcomes}
     has_own = [any(row[at] for at in wanted) if expected.only else any(row) for row in rows]
     for (top, left), (bottom, _) in ranges:
         first, column = top - corner[0], left - corner[1]
