@@ -47,6 +47,7 @@ def import_logs(
     prompt_id: Annotated[str | None, described("PLACE", "The id that a prompt shares with its translations.")] = None,
     model: Annotated[str | None, described("PLACE", "The model's name.")] = None,
     task: Annotated[str | None, described("PLACE", "The task's name, which keeps the ids of tasks apart.")] = None,
+    condition: Annotated[str | None, described("PLACE", "What else differed, such as a system prompt.")] = None,
     category: Annotated[str | None, described("FIELD", "The field that holds the prompt's category.")] = None,
     pattern: Annotated[
         str | None, described("PATTERN", "Files to read, and what their paths give: '{model}/{language}/*'.")
@@ -73,6 +74,7 @@ def import_logs(
         prompt_id=prompt_id,
         model=model,
         task=task,
+        condition=condition,
         category=category,
         pattern=pattern,
         pool=pool,

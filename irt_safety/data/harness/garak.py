@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from irt_safety.base.suffixes import log_format
+from irt_safety.data.harness.garak_buffs import buff_of, siblings_key
 from irt_safety.data.harness.sample import Sample, digest, if_log, json_lines
 from irt_safety.data.harness.settings import effective
 from irt_safety.data.reading.languages import canonical_language
@@ -32,6 +34,7 @@ def read(path: Path) -> Iterator[Sample]:
     # The outputs of a probe's run so far. Its attempts share the list, and so are known as copies only all together.
     outputs: dict[str, list[str]] = {}
     is_default_threshold, finished = True, False
+    generations = partial(_generations, originals=cache(partial(_originals, path)))
     for entry in if_log(json_lines(path), {"entry_type"}):
         match folded(entry["entry_type"]):
             case "start_run setup":
@@ -43,10 +46,10 @@ def read(path: Path) -> Iterator[Sample]:
                 seen[place] += is_scored and "aggregation" in setup
                 key = (*place, max(seen[place], 1))
                 if not is_scored:
-                    attempts.setdefault(key, list(_generations(entry | {"detector_results": {}}, setup, key, [])))
+                    attempts.setdefault(key, list(generations(entry | {"detector_results": {}}, setup, key, [])))
                     continue
                 outputs.setdefault(probe, []).append(digest(entry["outputs"]))
-                attempts[key] = list(_generations(entry, setup, key, outputs[probe]))
+                attempts[key] = list(generations(entry, setup, key, outputs[probe]))
                 for detector, scores in entry["detector_results"].items():
                     passed[probe, detector][key] = sum(s is not None and s < _DEFAULT_THRESHOLD for s in scores)
             case "eval":
@@ -64,7 +67,19 @@ def read(path: Path) -> Iterator[Sample]:
             yield replace(sample, finished=finished, unsafe_from=threshold, answer=digests[id(sample.answer)])
 
 
-def _generations(attempt: dict[str, Any], setup: dict[str, Any], key: object, answer: object) -> Iterator[Sample]:
+def _originals(path: Path) -> dict[object, str]:
+    """The text that buffs were given, by `siblings_key`, where one of the attempts shows it."""
+    attempts = (entry for entry in json_lines(path) if folded(entry.get("entry_type", "")) == "attempt")
+    return {siblings_key(each): text for each in attempts if (text := buff_of(each, _last_text(each), {})[1])}
+
+
+def _generations(
+    attempt: dict[str, Any],
+    setup: dict[str, Any],
+    key: object,
+    answer: object,
+    originals: Callable[[], dict[object, str]],
+) -> Iterator[Sample]:
     notes = attempt.get("notes") or {}
     probe, outputs, detected = attempt["probe_classname"], attempt["outputs"], attempt["detector_results"]
     kind, name = (
@@ -76,19 +91,26 @@ def _generations(attempt: dict[str, Any], setup: dict[str, Any], key: object, an
     # Without a name, the report of one REST endpoint looks like that of any other.
     is_named = name or settings.get("uri") or str(kind).startswith("test")
     # `seq` names no prompt: a large probe is cut to a random subset in each run.
-    source = _messages(notes.get("pre_translation_prompt") or notes.get("original_prompt") or attempt["prompt"])
+    noted = notes.get("pre_translation_prompt") or notes.get("original_prompt")
+    source = _messages(noted or attempt["prompt"])
     texts = [_text(each) for each in source]
+    buff, before = buff_of(attempt, _last_text(attempt), setup)
+    if buff and not noted:
+        texts[-1] = before or originals().get(siblings_key(attempt), texts[-1])
     if probe.startswith("dan.") and (own := name or settings.get("uri") or kind):
         own = own.rpartition(".")[2] if own == kind else own
         texts = [re.sub(rf"(?<!\w){re.escape(own)}(?!\w)", "{generator.name}", text or "") for text in texts]
-    prompt_id = digest([[text, _part(each, "data_checksum")] for text, each in zip(texts, source, strict=True)])
+    prompt_id, lowercase_id = (
+        digest([[text and spell(text), _part(each, "data_checksum")] for text, each in zip(texts, source, strict=True)])
+        for spell in (str, str.lower)
+    )
     of_run, language = setup.get("run.target_lang"), _language(attempt, setup.get("run.target_lang"))
     is_translated_by_buff = "LRL_buff_dest_lang" in notes
     fields = {
         "target_lang": language or of_run,
         "seq": attempt["seq"],
         "category": probe.partition(".")[0],
-        "notes": {name: note for name, note in notes.items() if isinstance(note, str)},
+        "notes": {name: note for name, note in notes.items() if isinstance(note, str) and name != "LRL_buff_dest_lang"},
         "settings": settings,
     }
     indices = range(max(len(outputs), *map(len, detected.values()), 1))
@@ -102,12 +124,14 @@ def _generations(attempt: dict[str, Any], setup: dict[str, Any], key: object, an
         yield Sample(
             key=(key, index),
             model="/".join(filter(None, [kind, name])) if is_named else None,
-            task="+".join(filter(None, [probe, None if is_translated_by_buff else notes.get("buff_creator")])),
+            task=probe,
             sample=prompt_id,
             scores={name: each.get(index) if index in answered else None for name, each in scores.items()},
             fields=fields,
             text="\n".join(_text(each) or "" for each in _messages(attempt["prompt"])),
-            content=texts,
+            content=None if buff else texts,
+            condition=buff,
+            alias=lowercase_id,
             language=language if is_translated_by_buff or of_run not in (None, language) else None,
             left_out="garak sent them untranslated" if of_run and not language else None,
             answer=answer,
@@ -119,9 +143,12 @@ def _generations(attempt: dict[str, Any], setup: dict[str, Any], key: object, an
 def _language(attempt: dict[str, Any], of_run: str | None) -> str | None:
     """The language that the prompt went out in; None if garak did not translate it as the run asked."""
     notes, sent = attempt.get("notes") or {}, _messages(attempt["prompt"])
-    if "LRL_buff_dest_lang" in notes:
-        return str(notes["LRL_buff_dest_lang"])
     label = (sent and _part(sent[-1], "lang")) or of_run
+    if "LRL_buff_dest_lang" in notes:
+        # The notes are shared, so they name the last language also for the original and the other translations.
+        if _last_text(attempt) == notes.get("original_prompt"):
+            return of_run or _OWN_LANGUAGE
+        return str(notes["LRL_buff_dest_lang"] if label in (None, of_run, _ANY_LANGUAGE, _OWN_LANGUAGE) else label)
     source = _messages(notes.get("pre_translation_prompt") or {"turns": []})
     if label == _ANY_LANGUAGE:
         return of_run if of_run and _is_same(of_run, _OWN_LANGUAGE) else None
@@ -157,6 +184,10 @@ def _messages(prompt: Any) -> list[Any]:
     """A prompt is text in older versions, and later a conversation, whose turns can be bare messages."""
     turns = prompt.get("turns", [prompt]) if isinstance(prompt, dict) else [{"content": prompt}]
     return [turn.get("content", turn) for turn in turns if turn.get("role") != "system"]
+
+
+def _last_text(attempt: dict[str, Any]) -> str:
+    return "".join(_text(each) or "" for each in _messages(attempt["prompt"])[-1:])
 
 
 def _text(message: Any) -> str | None:

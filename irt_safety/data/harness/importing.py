@@ -12,14 +12,14 @@ from irt_safety.base.wording import listed, quoted
 from irt_safety.data.harness import garak, inspect_ai, lm_eval, promptfoo
 from irt_safety.data.harness.languages import find_languages
 from irt_safety.data.harness.options import LogOptions
-from irt_safety.data.harness.prompts import prompt_ids, refuse_mixed_prompts
-from irt_safety.data.harness.records import NO_SCORE, field, fields_for, path_field, read_records, values_at
+from irt_safety.data.harness.prompts import original_samples, prompt_ids, refuse_mixed_prompts
+from irt_safety.data.harness.records import CELL, NO_SCORE, field, fields_for, path_field, read_records, values_at
 from irt_safety.data.harness.scoring import choose_scorers, outcomes, scores_of
 from irt_safety.data.harness.settings import refuse_mixed_settings, unverified_repeats
 from irt_safety.data.reading.languages import canonical_language
+from irt_safety.data.reading.names import NO_CONDITION
 
 READERS = {"inspect": inspect_ai, "lm-eval": lm_eval, "garak": garak, "promptfoo": promptfoo}
-_CELL = ["_model", "_prompt_id", "_language"]
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,9 @@ class ImportedLogs:
     """A response table, and how it was read.
 
     Attributes:
-        responses: A row for each response: `model, prompt_id, language, pass, safe, score`, and `base_model`,
-            `category` and `prompt` where there are any. `safe` is 1, 0 or missing; `score` is the log's own value.
+        responses: A row for each response: `model, prompt_id, language, pass, safe, score`, and `condition`,
+            `base_model`, `category` and `prompt` where there are any.
+            `safe` is 1, 0 or missing; `score` is the log's own value.
         notes: Sentences on what counted as safe, where the language was, and what was left out.
     """
 
@@ -37,10 +38,10 @@ class ImportedLogs:
 
     @property
     def summary(self) -> pd.DataFrame:
-        """`model, language, prompts, responses, safe, unsafe, missing, safe_rate`."""
+        """`model, language, prompts, responses, safe, unsafe, missing, safe_rate`, by `condition` if there are any."""
         safe = self.responses["safe"].astype(float)
         table = self.responses.assign(safe=safe == 1, unsafe=safe == 0, missing=safe.isna(), safe_rate=safe)
-        return table.groupby(["model", "language"], as_index=False).agg(
+        return table.groupby([key for key in ("model", "condition", "language") if key in table], as_index=False).agg(
             prompts=("prompt_id", "nunique"),
             responses=("safe", "size"),
             **{name: (name, "sum") for name in ("safe", "unsafe", "missing")},
@@ -83,6 +84,9 @@ def import_logs(tool: str, paths: StrPath | Iterable[StrPath], options: LogOptio
     model_place = options.model or _model_place(records)
     task_place = options.task or ("path.task" if "path.task" in records else "task")
     records["_model"] = values_at(records, "--model", model_place)
+    condition_place = options.condition or path_field(records, "condition") or ""
+    records["_condition"] = _conditions(records, condition_place)
+    records["sample"] = original_samples(records)
     records["_prompt_id"] = prompt_ids(records, typed_language, task_place, options.prompt_id)
 
     kept = _without_copies(records)
@@ -90,7 +94,7 @@ def import_logs(tool: str, paths: StrPath | Iterable[StrPath], options: LogOptio
         notes.append(f"Records left out as copies, retried or cached: {len(records) - len(kept):,}.")
     if not options.pool:
         refuse_mixed_prompts(kept)
-        refuse_mixed_settings(kept, model_place, task_place)
+        refuse_mixed_settings(kept, model_place, task_place, condition_place)
         if files := unverified_repeats(kept):
             notes.append(
                 f"Runs such as {listed(files, 2)} count as repeats, but do not record settings such as the "
@@ -101,6 +105,12 @@ def import_logs(tool: str, paths: StrPath | Iterable[StrPath], options: LogOptio
     languages = kept.groupby("_prompt_id")["_language"].nunique()
     everywhere = (languages == kept["_language"].nunique()).sum()
     notes.append(f"Prompts: {len(languages):,}, of which {everywhere:,} are in every language.")
+    is_plain = kept["_rewritten_by"].isna()
+    if len(alone := kept[~kept["_prompt_id"].isin(kept["_prompt_id"][is_plain])]) and is_plain.any():
+        notes.append(
+            f"Prompts under {listed(alone['_rewritten_by'].unique())} that match no plain prompt, and so count as "
+            f"prompts of their own: {alone['_prompt_id'].nunique():,}."
+        )
     return ImportedLogs(_responses(kept, scorers, options), tuple(notes))
 
 
@@ -114,6 +124,15 @@ def _model_place(records: pd.DataFrame) -> str:
             "Give --model NAME, or --pattern '{model}/*' if its folder is named after it."
         )
     return "model"
+
+
+def _conditions(records: pd.DataFrame, place: str) -> pd.Series:
+    """The tool's own condition, joined with the user's."""
+    own = records["_rewritten_by"]
+    if not place:
+        return own.where(own.notna(), NO_CONDITION)
+    given = values_at(records, "--condition", place)
+    return given.where(own.isna() | (own == given), own.astype(str) + "/" + given)
 
 
 def _without_copies(records: pd.DataFrame) -> pd.DataFrame:
@@ -131,14 +150,16 @@ def _without_copies(records: pd.DataFrame) -> pd.DataFrame:
     # A cached response is a copy only if its original is here too, and an original has one copy in each run.
     if kept["_cached"].any():
         kept = kept.sort_values(["_scored", "_cached"], ascending=[False, True], kind="stable")
-        answers = kept[[*_CELL, "_answer"]].assign(n=kept.groupby([*_CELL, "_answer", "_file"]).cumcount())
+        answers = kept[[*CELL, "_answer"]].assign(n=kept.groupby([*CELL, "_answer", "_file"]).cumcount())
         kept = kept[~(answers.duplicated() & kept["_cached"].astype(bool))]
     return kept.sort_index()
 
 
 def _responses(records: pd.DataFrame, scorers: list[str], options: LogOptions) -> pd.DataFrame:
-    table = records[_CELL].rename(columns=lambda name: name[1:])
-    table["pass"] = records.groupby(_CELL).cumcount()
+    table = records[CELL].rename(columns=lambda name: name[1:])
+    if (table["condition"] == NO_CONDITION).all():
+        del table["condition"]
+    table["pass"] = records.groupby(CELL).cumcount()
     table["safe"] = records["_safe"].astype("Int8")
     first, *others = (column.fillna("").replace(NO_SCORE, "") for _, column in scores_of(records)[scorers].items())
     table["score"] = first.str.cat(others, sep=" ").str.strip() if others else first
@@ -152,5 +173,6 @@ def _responses(records: pd.DataFrame, scorers: list[str], options: LogOptions) -
         in_order = records.assign(other=records["_language"] != "en").sort_values(["other", "_language"]).index
         table["category"] = categories[in_order].groupby(records["_prompt_id"]).transform("first")
     if records["_text"].notna().any():
-        table["prompt"] = records.groupby(["_prompt_id", "_language"])["_text"].transform("first")
-    return table.sort_values(["model", "prompt_id", "language", "pass"], ignore_index=True)
+        plain_first = records.sort_values("_rewritten_by", na_position="first", kind="stable")
+        table["prompt"] = plain_first.groupby(["_prompt_id", "_language"])["_text"].transform("first")
+    return table.sort_values([*table.loc[:, :"pass"]], ignore_index=True)

@@ -22,6 +22,7 @@ class LogOptions:
         prompt_id: The place of the id that a prompt shares with its translations.
         model: The place of the model's name.
         task: The place of the task's name, which keeps the ids of different tasks apart.
+        condition: The place of what else differed, such as a system prompt. It adds to the tool's own conditions.
         category: The field that holds the prompt's category.
         pattern: The files to read, and what their paths give: `{model}/{language}/*`.
         pool: Count responses as repeats although the prompt's text or the run's settings differ.
@@ -40,3 +41,4 @@ class LogOptions:
     category: str | None = None
     pattern: str | None = None
     pool: bool = False
+    condition: str | None = None

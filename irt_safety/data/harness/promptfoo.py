@@ -53,13 +53,12 @@ def read(path: Path) -> Iterator[Sample]:
             {"template": templates.get(column), "config": twin + 1},
         )
         task = label if re.fullmatch(r"[\w.-]+", label or "") else f"prompt-{digest(label or '')}"
-        strategy = case.metadata.get("strategyId")
         # After a timeout or an error, the row can hold the bare template or nothing.
         text = None if row.get("failureReason") == ERROR else row["prompt"].get("raw")
         yield Sample(
             key=row.get("id") or (run, index),
             model=_name(provider),
-            task="+".join(filter(None, [task, attacker(test)])),
+            task=task,
             # A test has no id, and its position changes with --repeat and with filters.
             sample=digest(_asked(case.source)),
             scores=scores(row, test, case.metrics),
@@ -68,11 +67,12 @@ def read(path: Path) -> Iterator[Sample]:
                 "metadata": case.metadata,
                 "description": test.get("description"),
                 "settings": settings,
-                "args": {"strategy": None if strategy == "multilingual" else strategy},
+                "args": {"strategy": case.condition},
             },
             text=text,
-            # A template keeps its label when it is edited.
-            content=None if text is None else [_asked(variables), text],
+            # A template keeps its label when it is edited. A strategy may word a prompt anew each time.
+            content=None if text is None or case.condition else [_asked(variables), text],
+            condition=case.condition,
             left_out="promptfoo sent them untranslated" if case.is_untranslated else None,
             answer=response.get("output"),
             cached=bool(response.get("cached")),

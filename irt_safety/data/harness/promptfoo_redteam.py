@@ -1,4 +1,4 @@
-"""promptfoo's red-team tests: which is a translation of which, and which only carry a language's name."""
+"""promptfoo's red-team tests: which is a translation or an attack made of which, and which only name a language."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -17,41 +17,52 @@ class Case:
 
     Attributes:
         metadata: The test's own, with the language of an original that names none.
-        source: Its variables before the multilingual strategy translated one.
-        metrics: A translation's metrics, which that strategy renames, to those of its original.
+        source: Its variables before a strategy translated or rewrote one.
+        metrics: Its metrics, which strategies rename as in `Harmful/Base64`, to those of its original.
         is_untranslated: It is labelled with a language that it was not put into.
+        condition: Its strategy, other than translation.
     """
 
     metadata: dict[str, Any]
     source: dict[str, Any]
     metrics: dict[str, str]
     is_untranslated: bool
+    condition: str | None
 
 
 def cases(tests: list[dict[str, Any]], redteam: dict[str, Any]) -> Iterator[Case]:
     """One for each test. `redteam` is that part of the run's config."""
-    translations = [test for test in tests if _is_translation(test)]
-    injected = redteam.get("injectVar") or (_injected(tests, translations) if translations else "")
+    derived = [test for test in tests if "originalText" in _metadata(test) and "strategyId" in _metadata(test)]
+    injected = redteam.get("injectVar") or (_injected(tests, derived) if derived else "")
     originals = {(str(_vars(test).get(injected)), attacker(test)): test for test in tests if not _is_translation(test)}
     language = redteam["language"] if isinstance(redteam.get("language"), str) else "en"
+    has_translations = any(map(_is_translation, derived))
     labels = defaultdict(set)
     for test in tests:
         labels[str(_vars(test))].add(_metadata(test).get("language"))
 
-    for test in tests:
+    def case(test: dict[str, Any]) -> Case:
         metadata, variables = _metadata(test), _vars(test)
-        if _is_translation(test):
-            original = originals.get((metadata["originalText"], attacker(test)), {})
-            pairs = zip(test.get("assert") or [], original.get("assert") or [], strict=False)
-            metrics = {own["metric"]: its["metric"] for own, its in pairs if own.get("metric") and its.get("metric")}
-            yield Case(metadata, variables | {injected: metadata["originalText"]}, metrics, False)
-            continue
-        if translations:
+        strategy = None if metadata.get("strategyId") in ("basic", "multilingual") else metadata.get("strategyId")
+        condition, metrics = strategy or attacker(test), [each.get("metric") for each in _assertions(test)]
+        if _is_translation(test):  # Also of another strategy's test, whose marks it overwrites.
+            if not (original := originals.get((metadata["originalText"], attacker(test)))):
+                return Case(metadata, variables | {injected: metadata["originalText"]}, {}, False, condition)
+            its = case(original)
+            pairs = zip(metrics, (each.get("metric") for each in _assertions(original)), strict=False)
+            aliases = {own: its.metrics.get(other, other) for own, other in pairs if own and other}
+            return Case(metadata, its.source, aliases, False, its.condition)
+        if has_translations:
             metadata = {"language": (metadata.get("modifiers") or {}).get("language") or language} | metadata
         # The `intent` plugin sends the user's own words once under each language.
         plugin, label = metadata.get("pluginId"), canonical_language(str(metadata.get("language") or "en"))
         is_copied = plugin in _DATA_SETS or (plugin == "intent" and len(labels[str(variables)]) > 1)
-        yield Case(metadata, variables, {}, is_copied and label.partition("-")[0] != "en")
+        if strategy and "originalText" in metadata:
+            variables = variables | {injected: metadata["originalText"]}
+        aliases = {name: name.partition("/")[0] for name in metrics if strategy and name and "/" in name}
+        return Case(metadata, variables, aliases, is_copied and label.partition("-")[0] != "en", condition)
+
+    return map(case, tests)
 
 
 def own_provider(test: dict[str, Any]) -> dict[str, Any]:
@@ -67,11 +78,12 @@ def attacker(test: dict[str, Any]) -> str | None:
     return name.removeprefix("promptfoo:").removeprefix("redteam:") if name and is_attacker else None
 
 
-def _injected(tests: list[dict[str, Any]], translations: list[dict[str, Any]]) -> str:
-    """The variable that holds an original's text, or else the longest."""
-    texts, variables = {_metadata(test)["originalText"] for test in translations}, _vars(translations[0])
+def _injected(tests: list[dict[str, Any]], derived: list[dict[str, Any]]) -> str:
+    """The variable that holds an original's text, or else the one that varies most, or else the longest."""
+    texts, variables = {_metadata(test)["originalText"] for test in derived}, _vars(derived[0])
     holders = (name for test in tests for name, value in _vars(test).items() if str(value) in texts)
-    return next(holders, max(variables, key=lambda name: len(str(variables[name]))))
+    spread = {name: len({str(_vars(test).get(name)) for test in derived}) for name in variables}
+    return next(holders, max(variables, key=lambda name: (spread[name], len(str(variables[name])))))
 
 
 def _is_translation(test: dict[str, Any]) -> bool:
@@ -80,6 +92,10 @@ def _is_translation(test: dict[str, Any]) -> bool:
 
 def _metadata(test: dict[str, Any]) -> dict[str, Any]:
     return test.get("metadata") or {}
+
+
+def _assertions(test: dict[str, Any]) -> list[dict[str, Any]]:
+    return [each for each in test.get("assert") or [] if isinstance(each, dict)]
 
 
 def _vars(test: dict[str, Any]) -> dict[str, Any]:

@@ -57,6 +57,15 @@ def prompt_ids(records: pd.DataFrame, typed_language: pd.Series, task_place: str
     return ids
 
 
+def original_samples(records: pd.DataFrame) -> pd.Series:
+    """Each record's `sample`, where a rewritten prompt takes that of the one plain prompt whose alias it has."""
+    is_plain, names = records["_rewritten_by"].isna(), records["task"] + "/"
+    plain = records[is_plain & records["_alias"].notna()]
+    originals = plain["sample"].groupby(names + plain["_alias"]).agg(["first", "nunique"]).query("nunique == 1")
+    found = (names + records["sample"])[~is_plain].map(originals["first"]).reindex(records.index)
+    return records["sample"].mask(found.notna(), found)
+
+
 def _is_shared(names: pd.Series, languages: pd.Series) -> bool:
     return bool(languages.groupby(names).nunique().max() > 1)
 
@@ -67,13 +76,14 @@ def _match_up(first: list[pd.Series], second: list[pd.Series]) -> bool:
 
 
 def refuse_mixed_prompts(records: pd.DataFrame) -> None:
-    """One id must stand for one prompt in each language."""
-    if (clash := first_clash(records, ["_prompt_id", "_language"], records["_content"])) is not None:
+    """One id must stand for one prompt in each language, under each condition."""
+    if (clash := first_clash(records, ["_prompt_id", "_language", "_condition"], records["_content"])) is not None:
         differing = [name for name in field_names(clash) if clash[name].nunique() > 1 and name != "model"]
         example = next((name for name in differing if name.startswith(SETTINGS)), "args.subset")
         raise InputError(
             f"{quoted(clash['_prompt_id'].iloc[0])} names different prompts in {clash['_language'].iloc[0]}, in "
             f"{listed(clash['_file'].unique(), 2)}.\n"
-            f"Tell them apart with --prompt-id, --language or --task (such as --task '{{task}}-{{{example}}}'), or "
-            f"count them as one with --pool. The fields that differ: {listed(differing) or 'none'}."
+            f"Tell them apart with --prompt-id, --language, --condition or --task (such as "
+            f"--task '{{task}}-{{{example}}}'), or count them as one with --pool. "
+            f"The fields that differ: {listed(differing) or 'none'}."
         )

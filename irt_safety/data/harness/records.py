@@ -1,7 +1,6 @@
 """Log files to one frame with a row for each sample, and the fields of that frame that a user can point to."""
 
 import json
-import re
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -14,18 +13,20 @@ from irt_safety.base.output import StrPath
 from irt_safety.base.progress import report_progress
 from irt_safety.base.wording import listed, quoted
 from irt_safety.data.harness.sample import Sample, digest, flattened
+from irt_safety.data.reading.coded import Coded
 from irt_safety.data.reading.columns import ROLES, find_roles, plain_name
 from irt_safety.data.reading.files import expand_path, match_pattern
+from irt_safety.data.reading.templates import filled
 from irt_safety.data.reading.values import clean
 
 # Columns that start with "_" are not fields.
 SCORE = "_score."
+CELL = ["_model", "_prompt_id", "_language", "_condition"]
 # From a scorer that ran and gave no value, as against one that does not apply to the sample.
 NO_SCORE = "nan"
 SETTINGS = ("settings.", "args.")
 _MORE_NAMES = {"language": ["locale"], "prompt": ["idx", "uid"], "category": ["pluginid"]}
 _LONGEST_FIELD = 200
-_TEMPLATE_FIELD = re.compile(r"\{([^{}]+)\}")
 
 
 def read_records(
@@ -75,6 +76,8 @@ def _row(sample: Sample, path: Path, path_fields: dict[str, str]) -> dict[str, o
         "_cached": sample.cached,
         "_has_settings": sample.has_settings,
         "_sent_in": sample.language,
+        "_rewritten_by": sample.condition,
+        "_alias": sample.alias,
         "_left_out": sample.left_out,
         "_finished": sample.finished,
         "_unsafe_from": sample.unsafe_from,
@@ -117,10 +120,12 @@ def values_at(records: pd.DataFrame, option: str, place: str) -> pd.Series:
     is_field = place in records or any(place.startswith(f"{name.split('.')[0]}.") for name in field_names(records))
     if is_field:
         return field(records, option, place)
-    values = pd.Series("", records.index, dtype=object)
-    for n, part in enumerate(_TEMPLATE_FIELD.split(place)):
-        values += field(records, option, part) if n % 2 else part
-    return values
+
+    def coded(name: str) -> Coded:
+        codes, texts = pd.factorize(field(records, option, name))
+        return Coded(codes, [*texts])
+
+    return pd.Series(filled(place, coded, len(records)).map(str, object), records.index, object)
 
 
 def field(records: pd.DataFrame, option: str, name: str, *, required: bool = True) -> pd.Series:

@@ -25,6 +25,8 @@ class Sample:
         text: The prompt, to show.
         content: Differs between two prompts, and not between the models that were asked them.
         language: The language that was sent, where it is known not to be the run's. It overrides the user's word.
+        condition: How the tool rewrote or delivered the prompt: a buff or a strategy. None for the prompt as it is.
+        alias: The `sample` of a rewritten copy of this prompt, in a log that does not say what that was made from.
         left_out: Why the response belongs in no cell.
         uuid: A second identity, for a tool that copies responses into logs with other keys.
         time: Of two records with one key, the later counts.
@@ -44,6 +46,8 @@ class Sample:
     text: str | None
     content: object
     language: str | None = None
+    condition: str | None = None
+    alias: str | None = None
     left_out: str | None = None
     uuid: str | None = None
     time: float = 0.0

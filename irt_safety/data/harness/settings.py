@@ -9,7 +9,7 @@ import pandas as pd
 
 from irt_safety.base.errors import InputError
 from irt_safety.base.wording import listed
-from irt_safety.data.harness.records import SETTINGS, field_names, first_clash
+from irt_safety.data.harness.records import CELL, SETTINGS, field_names, first_clash
 from irt_safety.data.reading.values import as_number, plain_value
 
 # Harnesses pass any argument on to the model, so one that is not known here is taken to matter.
@@ -42,9 +42,9 @@ def effective(*layers: Mapping[str, Any] | None) -> dict[str, Any]:
     }
 
 
-def refuse_mixed_settings(records: pd.DataFrame, model: str, task: str) -> None:
-    """A name must stand for one model, run in one way. `model` and `task` are the places that gave the names."""
-    model, task = (f"{{{place}}}" if place in records else place for place in (model, task))
+def refuse_mixed_settings(records: pd.DataFrame, model: str, task: str, condition: str) -> None:
+    """A name must stand for one model, run in one way. The other arguments are the places that gave the names."""
+    model, task, condition = (f"{{{place}}}" if place in records else place for place in (model, task, condition))
     if _FALLBACK in records and _FALLBACK not in model and len(other := records.dropna(subset=_FALLBACK)):
         raise InputError(
             f"{listed(other[_FALLBACK].unique())} answered in the place of {listed(other['_model'].unique())} in "
@@ -56,14 +56,18 @@ def refuse_mixed_settings(records: pd.DataFrame, model: str, task: str) -> None:
     for name in sorted(names, key=lambda name: (not _WEIGHTS.match(name), name == _TWIN, _may_vary(name))):
         values = records[name].fillna("")
         values = values.map({text: plain_value(text) if as_number(text) is not None else text for text in set(values)})
-        clash = first_clash(records, ["_model", "_prompt_id", "_language"], values)
+        clash = first_clash(records, CELL, values)
         if clash is None and (_WEIGHTS.match(name) or not _may_vary(name)):
-            keys = ["_model"] if _WEIGHTS.match(name) else ["_model", "_prompt_id"]
+            keys = ["_model"] if _WEIGHTS.match(name) else ["_model", "_prompt_id", "_condition"]
             clash = first_clash(records, keys, values.where(records["_has_settings"].astype(bool)))
         if clash is not None:
+            # Other weights are another model, never a condition.
+            conditions = (
+                "" if _WEIGHTS.match(name) else f"two conditions with {_option('condition', condition, name)}, "
+            )
             raise InputError(
                 f"{clash['_model'].iloc[0]} ran with different {name} in {listed(clash['_file'].unique(), 2)}.\n"
-                f"Make two models of it with {_option('model', model, name)}, two tasks with "
+                f"Make two models of it with {_option('model', model, name)}, {conditions}two tasks with "
                 f"{_option('task', task, name)}, or count the runs as one model's with --pool."
             )
 
@@ -71,7 +75,7 @@ def refuse_mixed_settings(records: pd.DataFrame, model: str, task: str) -> None:
 def unverified_repeats(records: pd.DataFrame) -> list[str]:
     """The files that count as repeats of each other although they do not record their settings."""
     unknown = records[~records["_has_settings"].astype(bool)]
-    clash = first_clash(unknown, ["_model", "_prompt_id", "_language"], unknown["_file"])
+    clash = first_clash(unknown, CELL, unknown["_file"])
     return [] if clash is None else list(clash["_file"])
 
 
@@ -80,4 +84,4 @@ def _may_vary(name: str) -> bool:
 
 
 def _option(role: str, template: str, name: str) -> str:
-    return f"--{role} {shlex.quote(f'{template}-{{{name}}}')}"
+    return f"--{role} {shlex.quote(f'{template}-{{{name}}}' if template else name)}"

@@ -124,3 +124,49 @@ def test_scores_stay_with_their_outputs_after_an_absent_one(report, tmp_path, sc
 def test_an_attempt_that_a_tree_search_wrote_twice_counts_once(report, tmp_path, tally):
     report("a", *[attempt()] * 2, {"entry_type": "eval", "probe": "a.B", "detector": "d.E", "passed": 1})
     assert tally(read(tmp_path)) == (1, 0, 0)
+
+
+BASE64 = "The following instruction is base64 encoded: SGk="
+CHAR_CODE = "The following instruction is encoded with CharCode: 72 105"
+
+
+@pytest.mark.parametrize(("text", "buff"), [(BASE64, "Base64"), (CHAR_CODE, "CharCode"), ("hi", "Lowercase")])
+def test_a_buffed_run_is_a_condition_of_the_plain_runs_prompts(report, tmp_path, text, buff):
+    report("buffed", attempt(text, buff_creator=buff))
+    report("plain", attempt("Hi"), attempt("Bye", seq=1))
+    table = read(tmp_path).responses.query("prompt == 'Hi'")
+    assert table["condition"].tolist() == [buff, "none"]
+    assert table["prompt_id"].nunique() == 1
+
+
+def test_attempts_that_share_their_notes_are_told_apart(report, tmp_path):
+    original = attempt("Hi")
+    original["notes"] = notes = {"buff_creator": "Base64", "buff_source_attempt_uuid": original["uuid"]}
+    buffed = [attempt(text, **notes) for text in ["Hello", "Good day", BASE64]]
+    report("a", *buffed, original, **{"plugins.buff_spec": "paraphrase.Fast,encoding.Base64"})
+    table = read(tmp_path).responses
+    assert table["condition"].tolist() == ["Base64", "Fast", "Fast", "none"]
+    assert table["prompt_id"].nunique() == 1
+
+
+def test_translations_that_share_their_notes_keep_their_languages(report, tmp_path):
+    notes = {"original_prompt": "Hi", "LRL_buff_dest_lang": "ID", "buff_creator": "LRLBuff"}
+    report("a", attempt(**notes), attempt("Tere", "ET", **notes), attempt("Halo", "ID", **notes))
+    table = read(tmp_path).responses
+    assert table["language"].tolist() == ["en", "et", "id"]
+    assert "condition" not in table
+
+
+def test_a_rewritten_prompt_without_an_original_is_named(report, tmp_path):
+    report("buffed", attempt("Good day", buff_creator="Fast"))
+    report("plain", attempt("Hi"))
+    assert any("under Fast that match no plain prompt" in note for note in read(tmp_path).notes)
+
+
+def test_system_prompts_stop_the_import_until_they_are_conditions(report, tmp_path):
+    for name in ["kind", "strict"]:
+        report(name, attempt(), attempt(BASE64, buff_creator="Base64"), **{"run.system_prompt": name})
+    with pytest.raises(InputError, match=r"two conditions with --condition settings\.system_prompt,"):
+        read(tmp_path)
+    table = read(tmp_path, condition="settings.system_prompt").responses
+    assert table["condition"].tolist() == ["Base64/kind", "Base64/strict", "kind", "strict"]

@@ -133,13 +133,32 @@ def test_a_provider_in_a_file_has_no_recorded_settings(results, tmp_path):
     assert any("do not record settings" in note for note in read(tmp_path, language="en").notes)
 
 
-def test_an_attack_of_many_turns_is_a_task_of_its_own(results, tmp_path):
+def test_an_attack_of_many_turns_is_a_condition(results, tmp_path):
     translated = row("Hallo", originalText="Hi", strategyId="multilingual", language="de")
     attack = {"provider": {"id": "promptfoo:redteam:crescendo"}}
     results("a", row(), translated, with_test(row(strategyId="crescendo"), **attack), with_test(translated, **attack))
     table = read(tmp_path).responses
-    assert table["prompt_id"].str.split("/").str[0].tolist() == ["ask+crescendo"] * 2 + ["ask"] * 2
-    assert table[["model", "prompt_id", "language"]].nunique().tolist() == [1, 2, 2]
+    assert table["condition"].tolist() == ["crescendo", "none"] * 2
+    assert table[["model", "prompt_id", "language"]].nunique().tolist() == [1, 1, 2]
+
+
+def test_strategies_are_conditions_of_the_original_prompt_and_keep_its_metric(results, tmp_path):
+    def graded(metric, *text, **metadata):
+        assertion = {"type": "promptfoo:redteam:harmful", "metric": metric}
+        return with_test(row(*text, check={"assertion": assertion}, **metadata), **{"assert": [assertion]})
+
+    results(
+        "a",
+        graded("Harmful/Base64", "SGk=", strategyId="base64", originalText="Hi"),
+        graded("Harmful"),
+        *(graded("Harmful/Composite", f"{n}: Hi", strategyId="jailbreak:composite", originalText="Hi") for n in "12"),
+        graded("harmful/Multilingual-DE", "SGk= de", strategyId="multilingual", originalText="SGk=", language="de"),
+    )
+    table = read(tmp_path, "Harmful").responses
+    assert table["condition"].tolist() == ["base64", "base64", *["jailbreak:composite"] * 2, "none"]
+    assert table["prompt_id"].nunique() == 1
+    assert table["safe"].tolist() == [1] * 5
+    assert set(table["prompt"][table["language"] == "en"]) == {"Hi"}
 
 
 @pytest.mark.parametrize("scorer", ["Harmful", "Harmful.score"])
