@@ -27,6 +27,8 @@ class Overview(ShownAsTables):
         models: The same for each model, with `languages` in the place of `models`.
         notes: Sentences on what looks wrong, each with its mend. Whatever would stop a fit comes first.
         gaps: `language_gaps`: each language against the reference, on the models and prompts that both have.
+        harmless: `language, models, prompts, responses, missing, over_refusal`, as a share, where the table has both
+            kinds of prompt. The other tables then describe the harmful ones.
     """
 
     counts: Counts
@@ -34,12 +36,15 @@ class Overview(ShownAsTables):
     models: pd.DataFrame
     notes: tuple[str, ...]
     gaps: pd.DataFrame
+    harmless: pd.DataFrame | None = None
 
 
 def check(responses: Responses, options: ReadOptions | None = None, *, reference: str = "en") -> Overview:
     """Read responses and describe them. A table that reads but cannot be fitted gets a note, not an error."""
     counts = read_counts(responses, options)
     reference = canonical_language(reference)
+    if reference == "en" and len(languages := counts.labels("language")) == 1:
+        reference = languages[0]
     notes = []
     try:
         check_design(counts, reference)
@@ -51,11 +56,18 @@ def check(responses: Responses, options: ReadOptions | None = None, *, reference
         notes += [f"{_UNFIT} {error}", *error.__notes__]
     totals = _totals(counts, "language", "model"), _totals(counts, "model", "language")
     gaps = overall_gaps(counts, paired_cells(counts, reference))
-    return Overview(counts, *totals, tuple(notes), gaps.sort_values("gap", ascending=False, ignore_index=True))
+    harmless = None
+    if counts.harmless is not None:
+        harmless = _totals(counts.harmless, "language", "model")
+        harmless["over_refusal"] = 1 - harmless.pop("safe_rate")
+    gaps = gaps.sort_values("gap", ascending=False, ignore_index=True)
+    return Overview(counts, *totals, tuple(notes), gaps, harmless)
 
 
 def _totals(counts: Counts, key: str, other: str) -> pd.DataFrame:
-    table = counts.cells.groupby(key, observed=True).agg(
+    codes, names = pd.factorize(counts.configurations["model"], sort=True)
+    cells = counts.cells.assign(model=pd.Categorical.from_codes(codes[counts.codes("model")], names))
+    table = cells.groupby(key, observed=True).agg(
         **{f"{other}s": (other, "nunique")},
         prompts=("prompt_id", "nunique"),
         responses=("trials", "sum"),

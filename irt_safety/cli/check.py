@@ -24,7 +24,8 @@ def check(
     responses: ResponsesArgument,
     options: ReadOptions,
     counts: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write model,prompt_id,language,safe_count,trials here.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the counts here: model,prompt_id,language,safe_count,trials."),
     ] = None,
     reference: Annotated[
         str, typer.Option(metavar="LANGUAGE", help="The language that a fit would compare with.")
@@ -49,6 +50,9 @@ def check(
     say("Columns: " + ", ".join(f"{role}={' or '.join(names)}" for role, names in source["columns"].items()))
     say()
     _show_languages(overview, reference)
+    if (harmless := overview.harmless) is not None:
+        rates = aligned(harmless["over_refusal"], percent)
+        show_table(harmless.assign(over_refusal=rates), "\nHarmless prompts, over all the rows of each language:")
     if by:
         from irt_safety.analyses.findings.rates import language_gaps
 

@@ -6,6 +6,7 @@ from irt_safety.data.screening import agreement, copies, coverage, names, offset
 from irt_safety.data.screening.answers import Answers
 
 __all__ = ["screen"]
+_HARMLESS = "Among the harmless prompts:"
 
 
 def screen(counts: Counts, reference: str) -> list[str]:
@@ -14,6 +15,18 @@ def screen(counts: Counts, reference: str) -> list[str]:
     Raises:
         InputError: The table has a proven fault. The error's `__notes__` hold the sentences on its other traits.
     """
+    notes = _screen_side(counts, reference)
+    if counts.harmless is None:
+        return notes
+    try:
+        more = _screen_side(counts.harmless, reference)
+    except InputError as error:
+        error.args, error.__notes__ = (f"{_HARMLESS} {error}",), notes
+        raise
+    return [*notes, *(f"{_HARMLESS} {note}" for note in more if note not in notes)]
+
+
+def _screen_side(counts: Counts, reference: str) -> list[str]:
     pairs = coverage.by_model_and_language(counts)
     notes = [
         *names.spelt_twice(counts),

@@ -60,7 +60,7 @@ def missing_outcomes(pairs: pd.DataFrame) -> Iterator[str]:
 def retries(counts: Counts) -> Iterator[str]:
     """The few cells with more rows than is usual both for their model and for their language."""
     rows = (counts.cells["trials"] + counts.cells["missing"]).to_numpy()
-    if counts.source.get("columns", {}).keys() & {"pass", "safe_count"} or len(pd.unique(rows)) < 2:
+    if counts.source.get("columns", {}).keys() & {"pass", "trials"} or len(pd.unique(rows)) < 2:
         return
     usual = np.maximum(_commonest(rows, counts.codes("model")), _commonest(rows, counts.codes("language")))
     extra = np.flatnonzero(rows > usual)
@@ -78,7 +78,7 @@ def lone_models(pairs: pd.DataFrame, base_models: pd.Series) -> Iterator[str]:
     """The languages whose valid responses all come from one model, or from configurations of one."""
     answered = pairs.index[pairs["trials"] > 0]
     bases = base_models[answered.get_level_values("model")].groupby(answered.get_level_values("language"))
-    if len(lone := bases.first()[bases.nunique() == 1]):
+    if bases.ngroups > 1 and len(lone := bases.first()[bases.nunique() == 1]):
         yield (
             f"Only one model answered in {listed(f'{language} ({base})' for language, base in lone.items())}. "
             "A gap there may be that model's own, and need not hold for others."

@@ -28,7 +28,7 @@ def spelt_twice(counts: Counts) -> Iterator[str]:
         return code if re.fullmatch("[a-z]+-[a-z]{2}|x-.*", code) else words(code)[:1]
 
     # `a/base` and `b/base` are two models more often than one, so only a bare `base` draws them together.
-    models = counts.labels("model").tolist()
+    models = counts.configurations["model"].unique().tolist()
     groups = [group for group in _sharing(models, without_organisation) if not _ORGANISATION.search(group[0])]
     pairs = [(group[0], other) for group in groups + _sharing(models, words) for other in group[1:]]
     for groups, verdict in [
