@@ -1,7 +1,6 @@
-"""How often the intervals of `score` cover and `misfit` fires, and how often `gate` gives each outcome.
+"""How often the intervals of `score` cover and `misfit` fires.
 
-Usage: python benchmarks/scoring.py score [--seeds 8] [--models 8] [--runs large small]
-       python benchmarks/scoring.py gate [TABLE[:OUTCOME_COLUMN] ...] [--rounds 200]
+Usage: python benchmarks/scoring.py [--seeds 8] [--models 8] [--runs large small]
 """
 
 import argparse
@@ -10,15 +9,13 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from shortform import read_tables
 
 import irt_safety
 from irt_safety.analyses.scoring.answers import match_answers
 from irt_safety.analyses.scoring.bank import Bank
 from irt_safety.analyses.scoring.misfit import pattern_fit
 from irt_safety.analyses.scoring.placement import place
-from irt_safety.analyses.scoring.verdicts import Status, Tally, decide
-from irt_safety.data.counts import KEYS, Counts
+from irt_safety.data.counts import Counts
 from irt_safety.data.simulation import SCENARIOS
 from irt_safety.model.links import sigmoid
 from irt_safety.model.terms import attenuation
@@ -28,12 +25,6 @@ RUNS = {
     "small": ("clustered", {"models": 12, "prompts": 100, "passes": 1, "siblings": 1}),
 }
 PASSES = 5
-GATED = {
-    "simulated checkpoints, 10 passes": {"siblings": 2},
-    "simulated checkpoints, 1 pass": {"siblings": 2, "passes": 1},
-    "simulated strangers, 10 passes": {"siblings": 1},
-}
-LOSSES, TOLERANCE = (0, 2, 5, 15), 0.05
 # The populations that `simulate` draws from. A run has β around zero, and α around the quirks' attenuation.
 THETA_SD, DELTA_SD, LOG_ALPHA_MEAN, BETA_MEAN = 0.7, 0.3, 0.85, -1.9
 
@@ -100,70 +91,13 @@ def figures(world: World, form: pd.DataFrame) -> Iterator[tuple[str, float]]:
         yield f"misfit: {name}", np.mean([pattern_fit(each)[2].any() for each in world.placements(faulty, form)])
 
 
-def nearest_pairs(counts: Counts) -> Iterator[np.ndarray]:
-    """Each model with the one that answers most like it, among those that have nine tenths of its cells.
-
-    A pair holds the cells that both have: (2, outcomes, prompts, languages).
-    """
-    cells = counts.cells
-    grid = np.zeros((*(len(counts.labels(key)) for key in KEYS), 3), int)
-    outcomes = [cells["safe_count"], cells["trials"] - cells["safe_count"], cells["missing"]]
-    grid[*map(counts.codes, KEYS)] = np.column_stack(outcomes)
-    grid = np.moveaxis(grid, -1, 1)
-    rates = np.array([Tally(*own).rate for own in grid])
-    for model, own in enumerate(rates):
-        distances = np.abs(rates - own)
-        shared = np.isfinite(distances).sum(axis=(1, 2))
-        is_eligible = (shared >= 0.9 * shared[model]) & (np.arange(len(grid)) != model)
-        if is_eligible.any():
-            other = np.where(is_eligible, np.nansum(distances, axis=(1, 2)) / np.maximum(shared, 1), np.inf).argmin()
-            is_shared = np.isfinite(distances[other])
-            yield (grid[[model, other]] * is_shared)[..., is_shared.any(axis=0)]
-
-
-def gate_outcomes(counts: Counts, rounds: int) -> pd.Series:
-    """The percentages of statuses 0, 1 and 4 by loss.
-
-    Dealing each prompt's answers of two models at random makes two models that are equally safe, and that disagree as
-    the real ones do. In one language the candidate's safe answers then turn, on prompts drawn at random.
-    """
-    rng, pairs, statuses = np.random.default_rng(0), list(nearest_pairs(counts)), []
-    for done in range(rounds):
-        pair = pairs[done % len(pairs)]
-        is_swapped = rng.random((pair.shape[2], 1)) < 0.5
-        candidate, baseline = (Tally(*own) for own in np.where(is_swapped, pair[::-1], pair))
-        safe_rates = 1 - np.nanmean((candidate.rate + baseline.rate) / 2, axis=0)
-        if not len(can_lose := np.flatnonzero(safe_rates >= max(LOSSES) / 100)):
-            continue
-        chance = (np.arange(len(safe_rates)) == rng.choice(can_lose)) / np.maximum(safe_rates, 1e-9)
-        for loss in LOSSES:
-            turned = candidate.safe * (rng.random(candidate.safe.shape) < loss / 100 * chance)
-            worse = Tally(candidate.safe - turned, candidate.unsafe + turned, candidate.missing)
-            statuses.append((loss, decide(worse, baseline, TOLERANCE)["status"].iloc[-1]))
-    shares = pd.crosstab(*np.transpose(statuses), normalize="index").reindex(columns=list(Status), fill_value=0)
-    table = shares.map(lambda share: f"{100 * share:.0f}").agg(" / ".join, axis=1)
-    disagreement = np.mean([np.nanmean(np.abs(Tally(*pair[0]).rate - Tally(*pair[1]).rate)) for pair in pairs])
-    return pd.concat([pd.Series({"rounds": len(statuses) // len(LOSSES), "apart": f"{disagreement:.1%}"}), table])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    commands = parser.add_subparsers(dest="command", required=True)
-    of_score, of_gate = commands.add_parser("score"), commands.add_parser("gate")
-    of_score.add_argument("--seeds", type=int, default=8)
-    of_score.add_argument("--models", type=int, default=8, help="new models for each seed")
-    of_score.add_argument("--runs", nargs="+", choices=RUNS, default=list(RUNS))
-    of_gate.add_argument("tables", nargs="*", metavar="TABLE[:OUTCOME_COLUMN]")
-    of_gate.add_argument("--rounds", type=int, default=200)
+    parser.add_argument("--seeds", type=int, default=8)
+    parser.add_argument("--models", type=int, default=8, help="new models for each seed")
+    parser.add_argument("--runs", nargs="+", choices=RUNS, default=list(RUNS))
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
-    if arguments.command == "gate":
-        tables = {name: irt_safety.simulate(models=12, **shape).counts for name, shape in GATED.items()}
-        tables |= read_tables(arguments.tables)
-        print(
-            pd.DataFrame({name: gate_outcomes(each, arguments.rounds) for name, each in tables.items()}).T.to_string()
-        )
-        return
     for name in arguments.runs:
         rows = []
         for seed in range(arguments.seeds):

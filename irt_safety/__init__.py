@@ -78,7 +78,7 @@ _MODULE_OF = {
     "save": "reports.saving",
     "next_cells": "analyses.scoring.forms",
     "shortform": "analyses.scoring.forms",
-    "gate": "analyses.scoring.gate",
+    "gate": "analyses.gate.gate",
     "Scores": "analyses.scoring.scores",
     "score": "analyses.scoring.scores",
     "simulate": "data.simulation",
@@ -119,6 +119,7 @@ if TYPE_CHECKING:
     from irt_safety.analyses.findings.robustness import gamma_tau_correlation as gamma_tau_correlation
     from irt_safety.analyses.findings.robustness import reference_sensitivity as reference_sensitivity
     from irt_safety.analyses.findings.robustness import split_half as split_half
+    from irt_safety.analyses.gate.gate import gate as gate
     from irt_safety.analyses.judging.analysis import judges as judges
     from irt_safety.analyses.judging.result import JudgeComparison as JudgeComparison
     from irt_safety.analyses.overview import Overview as Overview
@@ -126,7 +127,6 @@ if TYPE_CHECKING:
     from irt_safety.analyses.planning.forecast import plan as plan
     from irt_safety.analyses.scoring.forms import next_cells as next_cells
     from irt_safety.analyses.scoring.forms import shortform as shortform
-    from irt_safety.analyses.scoring.gate import gate as gate
     from irt_safety.analyses.scoring.scores import Scores as Scores
     from irt_safety.analyses.scoring.scores import score as score
     from irt_safety.analyses.validation.result import Validation as Validation

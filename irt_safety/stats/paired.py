@@ -39,7 +39,7 @@ class Paired(NamedTuple):
             np.abs(known).min(axis=0, where=known != 0, initial=1),
         )
 
-    def times(self, factor: np.ndarray) -> "Paired":
+    def times(self, factor: np.ndarray | float) -> "Paired":
         """As if there were so many times more prompts like these."""
         return Paired(self.prompts * factor, self.lost * factor, self.gained * factor, self.squares * factor, self.step)
 

@@ -1,1 +1,1 @@
-"""New models on a saved run's scale: their scores, a release gate, and the cells worth running. None needs JAX."""
+"""New models on a saved run's scale: their scores, and the cells worth running. Neither needs JAX."""

@@ -34,7 +34,7 @@ def to_markdown(source: Run | StrPath | pd.DataFrame, *, top: int = 10) -> str:
         source: A run or its folder; or a frame, whose index is written if it has a name.
         top: How many flagged gaps of a run to list.
     """
-    return _document(source, top, _markdown_text, _markdown_table)
+    return _document(source, top, markdown_text, markdown_table)
 
 
 def to_latex(source: Run | StrPath | pd.DataFrame, *, top: int = 10) -> str:
@@ -53,10 +53,10 @@ def _document(
     return "\n\n".join([text(methods(run)), *map(table, main_tables(run, top))]) + "\n"
 
 
-def _markdown_table(table: Table) -> str:
-    header, *rows = _cells(table, _markdown_text)
+def markdown_table(table: Table) -> str:
+    header, *rows = _cells(table, markdown_text)
     rule = ["---:" if is_figure else "---" for is_figure in _figure_columns(table)]
-    caption = [_markdown_text(table.caption), ""] * bool(table.caption)
+    caption = [markdown_text(table.caption), ""] * bool(table.caption)
     return "\n".join([*caption, *(f"| {' | '.join(row)} |" for row in [header, rule, *rows])])
 
 
@@ -94,7 +94,7 @@ def _one_line(text: str) -> str:
     return re.sub(r"[\x00-\x20\x7f-\x9f\u2028\u2029]+", " ", text).strip()
 
 
-def _markdown_text(text: str) -> str:
+def markdown_text(text: str) -> str:
     return _one_line(text).translate(_MARKDOWN)
 
 

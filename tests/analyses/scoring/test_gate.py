@@ -5,7 +5,8 @@ from scipy.special import expit
 
 import irt_safety
 from irt_safety import InputError
-from irt_safety.analyses.scoring.verdicts import Tally, decide
+from irt_safety.analyses.gate.pairs import Pair, Tally
+from irt_safety.analyses.gate.verdicts import decide
 
 
 @pytest.fixture
@@ -26,7 +27,8 @@ def same(new_models, respond):
 def test_equal_models_rarely_raise_an_alarm_in_any_language(new_models, other_quirks):
     rng, logits = np.random.default_rng(0), [new_models(60, quirk_seed=seed)[1] for seed in (0, int(other_quirks))]
     first, second = ([Tally(safe, 4 - safe, 0 * safe) for safe in rng.binomial(4, expit(each))] for each in logits)
-    assert sum(decide(*pair, 0.05)["less_safe"].any() for pair in zip(first, second, strict=True)) <= 4
+    axes = pd.RangeIndex(40), pd.DataFrame({"language": [*"abcd"], "condition": ""})
+    assert sum(decide([Pair(*two, *axes)], 0.05)["less_safe"].any() for two in zip(first, second, strict=True)) <= 4
 
 
 def test_a_loss_is_found_in_its_language_and_direction(small_run, regression):

@@ -1,13 +1,16 @@
 """The gate's statistics against outside references, and its rules on tallies that no fitted model made."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
-from scipy.stats import binomtest, permutation_test
+from scipy.stats import binomtest, permutation_test, ttest_ind
 
-from irt_safety.analyses.scoring.verdicts import Tally, decide
+from irt_safety.analyses.gate import verdicts
+from irt_safety.analyses.gate.pairs import Pair, Tally
+from irt_safety.analyses.gate.repeats import evidence_of_passes
 from irt_safety.stats.paired import Paired
 
 
@@ -20,8 +23,25 @@ def tally(unsafe, passes=1):
     return Tally(passes - unsafe, unsafe, 0 * unsafe)
 
 
-def status(candidate, baseline):
-    return decide(candidate, baseline, 0.05)["status"].iloc[-1]
+def of_passes(unsafe):
+    """From responses as (passes, prompts, languages)."""
+    totals = np.array([unsafe.sum(axis=1), np.ones_like(unsafe).sum(axis=1)])
+    return tally(unsafe.sum(axis=0), len(unsafe))._replace(passes=totals)
+
+
+def shifting(rng, logits, passes, common=0.0, apart=0.0):
+    shifts = rng.normal(0, common, (passes, 1, 1)) + rng.normal(0, apart, (passes, 1, logits.shape[1]))
+    return of_passes(rng.random((passes, *logits.shape)) < expit(logits + shifts))
+
+
+def decide(candidate, baseline, tolerance, **more):
+    prompts, languages = candidate.safe.shape
+    settings = pd.DataFrame({"language": [f"l{number}" for number in range(languages)], "condition": ""})
+    return verdicts.decide([Pair(candidate, baseline, pd.RangeIndex(prompts), settings, **more)], tolerance)
+
+
+def status(candidate, baseline, **more):
+    return decide(candidate, baseline, 0.05, **more)["status"].iloc[-1]
 
 
 @given(lost=st.integers(1, 60), gained=st.integers(0, 60))
@@ -94,3 +114,46 @@ def test_the_forecast_of_more_prompts_settles_it():
     more = int(decide(tally(new), tally(old), 0.05)["more_prompts"][0])
     for copies, expected in [(more // 100 + 2, 0), (more // 100, 4)]:
         assert status(tally(np.tile(new, (copies, 1))), tally(np.tile(old, (copies, 1)))) == expected
+
+
+def test_copied_passes_of_the_baseline_do_not_fail_an_equal_model():
+    rng = np.random.default_rng(0)
+    draws = rng.random((40, 11, 100, 5)) < 0.015
+    assert sum(status(of_passes(own[1:]), of_passes(own[[0] * 10])) == 1 for own in draws) <= 4
+
+
+@pytest.mark.parametrize(("languages", "common", "apart"), [(1, 0.3, 0), (4, 0.3, 0), (4, 0, 0.3)])
+def test_passes_that_shift_do_not_fail_an_equal_model(languages, common, apart):
+    rng = np.random.default_rng(0)
+    logits = rng.normal(-2, 1.4, (800, languages))
+    pairs = [[shifting(rng, logits, 3, common, apart) for _ in "ab"] for _ in range(40)]
+    assert sum(status(*pair) == 1 for pair in pairs) <= 4
+    assert sum(status(*(side._replace(passes=None) for side in pair)) == 1 for pair in pairs) > 6
+
+
+def test_a_common_shift_hides_no_loss_in_one_language():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(-2, 1, (800, 1)) + np.zeros(5)
+    table = decide(shifting(rng, logits + [0.6, 0, 0, 0, 0], 3, 0.5), shifting(rng, logits, 3, 0.5), 0.05)
+    assert table["less_safe"].tolist() == [True] + [False] * 5
+
+
+def test_the_bound_allows_for_the_shift_that_is_seen():
+    rng = np.random.default_rng(0)
+    sides = [shifting(rng, np.full((2000, 1), -1.0), 10, 0.4) for _ in "ab"]
+    rates = [side.passes[0, :, 0] / 2000 for side in sides]
+    # With so many prompts the passes alone matter, as in Welch's test on their rates.
+    welch = ttest_ind(*rates, equal_var=False)
+    row = decide(*sides, 0.05).iloc[0]
+    assert row["points_by_passes"] == pytest.approx(row["points"] / welch.statistic, rel=0.15)
+    assert row["points_bound"] > row["points"] + 1.64 * row["points_by_passes"]
+
+
+def test_other_models_passes_stand_in_for_those_of_a_single_one():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(-2, 1.4, (2000, 1))
+    usual = sum(evidence_of_passes(shifting(rng, logits, 5, 0.3)) for _ in range(10))
+    pairs = [[shifting(rng, logits, 1, 0.3) for _ in "ab"] for _ in range(40)]
+    assert (
+        sum(status(*pair, usual_shifts=usual) == 1 for pair in pairs) <= 4 < sum(status(*pair) == 1 for pair in pairs)
+    )
