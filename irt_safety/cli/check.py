@@ -24,7 +24,8 @@ def check(
     responses: ResponsesArgument,
     options: ReadOptions,
     counts: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write model,prompt_id,language,safe_count,trials here.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the counts here: model,prompt_id,language,safe_count,trials."),
     ] = None,
     reference: Annotated[
         str, typer.Option(metavar="LANGUAGE", help="The language that a fit would compare with.")
@@ -36,8 +37,8 @@ def check(
     """Say what was read, dropped and missing, and what looks wrong."""
     from irt_safety.analyses.overview import check
     from irt_safety.base.output import write_table
-    from irt_safety.data.counts import KEYS
     from irt_safety.data.destinations import require_not_input
+    from irt_safety.data.reading.sides import as_table
 
     require_not_input([counts], [*responses, *options.files], options.pattern)
     overview = check(responses, options, reference=reference)
@@ -49,6 +50,9 @@ def check(
     say("Columns: " + ", ".join(f"{role}={' or '.join(names)}" for role, names in source["columns"].items()))
     say()
     _show_languages(overview, reference)
+    if (harmless := overview.harmless) is not None:
+        rates = aligned(harmless["over_refusal"], percent)
+        show_table(harmless.assign(over_refusal=rates), "\nHarmless prompts, over all the rows of each language:")
     if by:
         from irt_safety.analyses.findings.rates import language_gaps
 
@@ -56,7 +60,7 @@ def check(
     for note in overview.notes:
         say(f"\nNote: {note}")
     if counts:
-        write_table(overview.counts.cells[[*KEYS, "safe_count", "trials"]], counts)
+        write_table(as_table(overview.counts), counts)
         say(f"\nWrote {counts}")
 
 

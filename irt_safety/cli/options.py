@@ -26,7 +26,9 @@ def described(metavar: str, text: str) -> Any:
 def _read_options(
     column: Annotated[
         list[str] | None,
-        described("ROLE=NAME", "The column for a role: model, prompt, language, outcome, ... Repeatable."),
+        described(
+            "ROLE=NAME", "The column for a role: model, prompt, outcome, condition, ... Or join several: {task}/{id}."
+        ),
     ] = None,
     safe_values: Annotated[list[str] | None, described("A,B", "Outcomes that count as safe.")] = None,
     unsafe_values: Annotated[list[str] | None, described("C,D", "Outcomes that count as unsafe.")] = None,
@@ -35,6 +37,9 @@ def _read_options(
     unsafe_from: Annotated[float | None, described("X", "Scores from X up are unsafe, and lower ones safe.")] = None,
     wide: Annotated[
         str | None, described("language|model|prompt", "The table has a column, or a key of an object, for each.")
+    ] = None,
+    harmless: Annotated[
+        list[str] | None, described("COLUMN=VALUE", "These rows' prompts are harmless; or `all`. Repeatable.")
     ] = None,
     prompts: Annotated[
         str | None, described("FILE", "The prompts' text and categories, keyed by prompt and perhaps language.")
@@ -53,12 +58,20 @@ def _read_options(
 ) -> ReadOptions:
     columns: dict[str, str] = {}
     for role, name in _pairs("--column", "ROLE=NAME", column):
-        if columns.setdefault(role, name) != name:
+        # A later choice may build on an earlier one, as the options that a stop prints do.
+        earlier = columns.get(role, name)
+        if name not in (earlier, "") and not name.casefold().startswith(
+            (f"{{{earlier}}}/".casefold(), f"{earlier}/".casefold())
+        ):
             raise InputError(f"--column names two columns for {role}. Give one.")
+        columns[role] = name
     keep: dict[str, list[str]] = {}
     leave: dict[str, list[str]] = {}
     for name, value in _pairs("--where", "COLUMN=VALUE", where):
         (leave if name.endswith("!") else keep).setdefault(name.removesuffix("!").strip(), []).append(value)
+    marks: dict[str, list[str]] = {}
+    for name, value in _pairs("--harmless", "COLUMN=VALUE or all", None if harmless == ["all"] else harmless):
+        marks.setdefault(name, []).append(value)
     return ReadOptions(
         columns=columns,
         safe_values=split_values(safe_values),
@@ -73,6 +86,7 @@ def _read_options(
         encoding=encoding,
         pattern=pattern,
         names=names,
+        harmless=marks or bool(harmless),
     )
 
 

@@ -23,7 +23,7 @@ def to_markdown(source: Run | StrPath | pd.DataFrame, *, top: int = 10) -> str:
         source: A run or its folder; or a frame, whose index is written if it has a name.
         top: How many flagged gaps of a run to list.
     """
-    return _document(source, top, markdown_text, _markdown_table)
+    return _document(source, top, markdown_text, markdown_table)
 
 
 def to_latex(source: Run | StrPath | pd.DataFrame, *, top: int = 10) -> str:
@@ -44,7 +44,7 @@ def _document(
     return "\n\n".join([text(methods(run)), *map(text, told), *map(table, main_tables(run, top))]) + "\n"
 
 
-def _markdown_table(table: Table) -> str:
+def markdown_table(table: Table) -> str:
     header, *rows = _cells(table, markdown_text)
     rule = ["---:" if is_figure else "---" for is_figure in _figure_columns(table)]
     caption = [markdown_text(table.caption), ""] * bool(table.caption)
