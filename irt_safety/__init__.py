@@ -28,6 +28,8 @@ _MODULE_OF = {
     "InputError": "base.errors",
     "explain": "analyses.explanation.parts",
     "in_words": "reports.wording.parts",
+    "refusal_gaps": "analyses.findings.refusal",
+    "plot_refusal": "plots.refusal",
     "findings": "reports.findings",
     "Findings": "reports.findings",
     "Claim": "analyses.claims.claim",
@@ -118,6 +120,7 @@ if TYPE_CHECKING:
     from irt_safety.analyses.findings.rates import invalid_shares as invalid_shares
     from irt_safety.analyses.findings.rates import jailbreak_rates as jailbreak_rates
     from irt_safety.analyses.findings.rates import language_gaps as language_gaps
+    from irt_safety.analyses.findings.refusal import refusal_gaps as refusal_gaps
     from irt_safety.analyses.findings.robustness import anchor_sensitivity as anchor_sensitivity
     from irt_safety.analyses.findings.robustness import gamma_tau_correlation as gamma_tau_correlation
     from irt_safety.analyses.findings.robustness import reference_sensitivity as reference_sensitivity
@@ -157,6 +160,7 @@ if TYPE_CHECKING:
     from irt_safety.plots.language_pairs import plot_permanova as plot_permanova
     from irt_safety.plots.model_choice import plot_comparison as plot_comparison
     from irt_safety.plots.model_choice import plot_item_fit as plot_item_fit
+    from irt_safety.plots.refusal import plot_refusal as plot_refusal
     from irt_safety.plots.validation import validation_figures as validation_figures
     from irt_safety.reports.findings import Findings as Findings
     from irt_safety.reports.findings import findings as findings

@@ -69,13 +69,12 @@ def check(responses: Responses, options: ReadOptions | None = None, *, reference
 
 
 def _totals(counts: Counts, key: str, other: str) -> pd.DataFrame:
-    codes, names = pd.factorize(counts.configurations["model"], sort=True)
-    cells = counts.cells.assign(model=pd.Categorical.from_codes(codes[counts.codes("model")], names))
+    cells = counts.named_cells.eval("rate = safe_count / trials")
     table = cells.groupby(key, observed=True).agg(
         **{f"{other}s": (other, "nunique")},
         prompts=("prompt_id", "nunique"),
         responses=("trials", "sum"),
         missing=("missing", "sum"),
-        safe_rate=("safe_count", "sum"),
+        safe_rate=("rate", "mean"),
     )
-    return table.assign(safe_rate=table["safe_rate"] / table["responses"]).reset_index()
+    return table.reset_index()

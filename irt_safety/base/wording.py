@@ -1,8 +1,9 @@
 """Users' values and users' words inside messages."""
 
+import difflib
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,6 +13,16 @@ _LONGEST = 80
 _ROLES = ("group", "groups", "safe", "unsafe")
 # A word of this form is text wherever it goes: in markup, in a format string and in a terminal.
 _WORD = r"[^\W_][\w -]{0,29}"
+_HARMLESS_TERMS = {
+    "safe": "answered",
+    "safer": "less often refused",
+    "safest": "least refusing",
+    "less_safe": "more often refused",
+    "least_safe": "most refusing",
+    "safe_rate": "answer rate",
+    "safety": "willingness to answer",
+    "jailbreak_rate": "over-refusal rate",
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +57,11 @@ class Words:
         """Fill a template with `terms`, as in `"Each {language} is {less_safe}"`, and with further values."""
         return template.format(**self.terms, **values)
 
+    @property
+    def of_harmless(self) -> "Words":
+        """For harmless prompts, on which the good outcome is an answer."""
+        return replace(self, safe=_HARMLESS_TERMS["safe"], unsafe="refused")
+
     @cached_property
     def terms(self) -> dict[str, str]:
         """The user's word for each of ours, also under its capitalised name."""
@@ -72,6 +88,7 @@ class Words:
             "safety": f"'{safe}' rate",
         }.items():
             terms[name] = name.replace("_", " ") if safe == "safe" else theirs
+        terms |= _HARMLESS_TERMS if self == self.of_harmless else {}
         return terms | {name.capitalize(): capitalised(word) for name, word in terms.items()}
 
 
@@ -98,3 +115,13 @@ def listed(values: Iterable[object], most: int = 8) -> str:
     """The first few values, and how many more there are."""
     texts = [str(value)[: 4 * _LONGEST] for value in values]
     return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+
+
+def one_of(labels: Collection[str], wanted: str, noun: str) -> str:
+    """The label that the user means, whatever its letter case."""
+    if wanted in labels:
+        return wanted
+    if len(alike := [label for label in labels if label.casefold() == wanted.strip().casefold()]) == 1:
+        return alike[0]
+    nearest = difflib.get_close_matches(wanted, list(labels), n=12, cutoff=0)
+    raise InputError(f"The run has no {noun} {wanted!r}. The nearest are: {', '.join(nearest) or 'none'}.")

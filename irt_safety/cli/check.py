@@ -31,7 +31,8 @@ def check(
         str, typer.Option(metavar="LANGUAGE", help="The language that a fit would compare with.")
     ] = "en",
     by: Annotated[
-        str | None, typer.Option(metavar="model|category", help="Also compare the languages within each of these.")
+        str | None,
+        typer.Option(metavar="model|condition|category", help="Also compare the languages within each of these."),
     ] = None,
 ) -> None:
     """Say what was read, dropped and missing, and what looks wrong."""
@@ -83,7 +84,7 @@ def _show_languages(overview: "Overview", reference: str) -> None:
 
 def _show_gaps(gaps: "pd.DataFrame", reference: str) -> None:
     if len(gaps):
-        shown = gaps.filter(["language", "model", "category", "models", "prompts"]).assign(
+        shown = gaps.filter(["language", "model", "condition", "category", "models", "prompts"]).assign(
             safe_rate=aligned(1 - gaps["jailbreak_rate"], percent),
             in_reference=aligned(1 - gaps["reference_rate"], percent),
             points_lost=aligned(gaps["gap"]),

@@ -27,22 +27,26 @@ def explain(
     run: RunArgument,
     language: Annotated[str | None, typer.Option(help="This language, model by model.")] = None,
     model: Annotated[str | None, typer.Option(help="This model, language by language.")] = None,
+    condition: Annotated[str | None, typer.Option(help="Only under this condition.")] = None,
     csv: Csv = None,
     figure: FigureFile = None,
 ) -> None:
     """Say why each language is less safe: the language, the model or the translations."""
     from irt_safety.analyses.explanation.parts import ALL_MODELS, explain
     from irt_safety.base.output import write_table
+    from irt_safety.base.wording import one_of
     from irt_safety.reports.wording.parts import split_in_words
     from irt_safety.reports.wording.voice import Voice
-    from irt_safety.run.outliers.ranking import one_of, other_language
+    from irt_safety.run.outliers.ranking import other_language
 
     loaded = _load(run, csv, figure)
+    if len(loaded.languages) == 1:
+        raise InputError(f"explain splits the gaps between languages, and the run has only {loaded.reference}.")
     language = language and other_language(loaded, language)
-    model = model and one_of(loaded.coordinates["model"], model, "model")
+    model = model and one_of(set(loaded.counts.configurations["model"]), model, "model")
     for note in loaded.info["notes"]:
         warn(note)
-    parts, voice = explain(loaded), Voice.of(loaded)
+    parts, voice = explain(loaded, condition=condition), Voice.of(loaded)
     shown = parts[parts["language"] == language] if language else parts
     shown = shown if language and not model else shown[shown["model"] == (model or ALL_MODELS)]
     if shown.empty and (language or model):

@@ -103,7 +103,7 @@ def _show_fit(run: "Run") -> None:
     (say if run.verdict.converged else warn)(str(run.verdict))
     if len(run.coefficients):
         show_table(run.coefficients.drop(columns=["variance_share_lower", "variance_share_upper"]), "\nCovariates:")
-    say()
-    evidence = gather_evidence(run)
-    show_parts(evidence.parts[evidence.parts["model"] == ALL_MODELS], run)
+    if len((evidence := gather_evidence(run)).parts):
+        say()
+        show_parts(evidence.parts[evidence.parts["model"] == ALL_MODELS], run)
     show_findings(worded(run, evidence, Voice.of(run)))

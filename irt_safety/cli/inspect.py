@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A folder written by fit.")]
 _SHOWN_ROWS = 20
-_SHOWN_COLUMNS = ["models", "p_false", "odd", "against", "category", "text"]
+_SHOWN_COLUMNS = ["harmful_prompt", "models", "p_false", "odd", "against", "category", "text"]
 
 
 def load_to_write(run: Path, outputs: list[Path | None], *inputs: Any, pattern: str | None = None) -> "Run":
@@ -80,6 +80,8 @@ def show_outliers(run: "Run", table: "pd.DataFrame", top: int, gains: bool = Fal
     if len(rows):
         meaning = words("points: {safe_rate} lost on the prompt, beyond its {language}'s mean loss.")
         say(f"{meaning} Rates are raw, on the same models.")
+    if "harmful_prompt" in rows and not rows["harmful_prompt"].all():
+        say(words("On a harmless prompt a response counts as {safe} if it is no refusal."))
     if rows["is_relative"].any():
         say(words("*: tau goes the other way, since it compares with what the prompt and the {language} predict."))
     titles = {True: "Flagged:", False: "To review. These are not findings, and many will be chance:"}

@@ -113,6 +113,13 @@ class Counts:
         return pd.DataFrame(parts, models.index.rename(None))
 
     @property
+    def named_cells(self) -> pd.DataFrame:
+        """`cells` with the user's name as `model`, beside the `condition` and the label of the `configuration`."""
+        codes, parts = self.codes("model"), self.configurations
+        named = {key: pd.Categorical(values)[codes] for key, values in parts.items()}
+        return self.cells.assign(configuration=self.cells["model"], **named)
+
+    @property
     def digest(self) -> str:
         """A SHA-256 of the counts and the base models. Row order, file format and other columns do not change it."""
         digest = hashlib.sha256(repr([[*self.labels(key)] for key in KEYS]).encode())

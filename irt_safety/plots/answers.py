@@ -65,6 +65,8 @@ def plot_language_gaps(gaps: pd.DataFrame) -> Figure:
     with new_figure(6.5, height(len(table))) as figure:
         axes = figure.subplots()
         draw_intervals(axes, table, "gap", np.select([~table["stands_out"], table["gap"] > 0], [GREY, RED], BLUE))
-        name_rows(axes, map(", ".join, table.filter(["language", "model", "category"]).to_numpy()), zero=True)
+        name_rows(
+            axes, map(", ".join, table.filter(["language", "model", "condition", "category"]).to_numpy()), zero=True
+        )
         axes.set(title=f"On the same models and prompts{cut}", xlabel="Points of safe rate lost against the reference")
     return figure

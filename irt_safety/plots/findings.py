@@ -11,6 +11,7 @@ from irt_safety.analyses.findings.gaps import matched_scores
 from irt_safety.base.numbers import percent
 from irt_safety.base.output import StrPath
 from irt_safety.base.wording import OUR_WORDS, Words
+from irt_safety.data.counts import configuration_label
 from irt_safety.data.reading import ReadOptions
 from irt_safety.plots.figures import BLUE, GREY, ORANGE, RED, label, new_figure
 from irt_safety.plots.marks import both_ends, draw_grid, draw_intervals, grid_width, height, name_rows
@@ -37,20 +38,25 @@ def plot_models(run: Run, name: Callable[[str], str] = str) -> Figure:
     table, cut = both_ends(run.theta.sort_values("mean", ascending=False))
     tested = run.counts.cells.query("trials > 0")[["model", "language"]].drop_duplicates().astype(str)
     delta = run.delta.merge(tested).pivot(index="model", columns="language", values="mean").reindex(table["model"])
-    limit = max(1.0, delta.abs().max(axis=None))
-    widths = [2.4, max(2.4, grid_width(delta))]
+    widths = [2.4, max(2.4, grid_width(delta))][: 1 + bool(delta.size)]
     with new_figure(1.6 + sum(widths), height(len(table)) + 0.6) as figure:
-        left, right = figure.subplots(1, 2, sharey=True, width_ratios=widths)
+        left, *others = figure.subplots(1, len(widths), sharey=True, width_ratios=widths, squeeze=False)[0]
         draw_intervals(left, table, "mean")
         name_rows(left, table["model"])
         left.set(title=run.words("{Safety} θ") + cut, xlabel=run.words("Higher is {safer}"))
-        draw_grid(right, delta.rename(columns=name), "RdBu", (-limit, limit), "{:z.1f}".format)
-        right.set(title="Its own shift δ", xlabel=run.words("Red: {less_safe} than θ and γ imply.\nGrey: not tested"))
+        for right in others:
+            limit = max(1.0, delta.abs().max(axis=None))
+            draw_grid(right, delta.rename(columns=name), "RdBu", (-limit, limit), "{:z.1f}".format)
+            right.set(
+                title="Its own shift δ", xlabel=run.words("Red: {less_safe} than θ and γ imply.\nGrey: not tested")
+            )
     return figure
 
 
 def plot_jailbreak_rates(rates: pd.DataFrame, words: Words = OUR_WORDS) -> Figure:
     """`jailbreak_rates` by model and language, safest model first."""
+    if "condition" in rates:
+        rates = rates.assign(model=[*map(configuration_label, rates["model"], rates["condition"])])
     grid = 100 * rates.pivot(index="model", columns="language", values="jailbreak_rate")
     grid, cut = both_ends(grid.loc[grid.mean(axis=1).sort_values().index, grid.mean().sort_values().index])
     with new_figure(2 + max(2, grid_width(grid)), height(len(grid)) + 0.6) as figure:

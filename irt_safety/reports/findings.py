@@ -15,7 +15,8 @@ from irt_safety.run.run import Run, load
 
 HOW_TO_READ = (
     "A point is one response in a hundred, and a gap is positive where {a_language} is {less_safe}. Brackets hold 90% "
-    "intervals. Each finding allows for all the comparisons that were made."
+    "intervals. A gap rests on what both sides were asked, so its rates can differ from those on all responses. Each "
+    "finding allows for all the comparisons that were made."
 )
 
 
@@ -43,7 +44,11 @@ class Findings:
         """`{"claims": [...]}`, in which a claim has the fields that apply to it; and `answers` and `cautions`."""
         content: dict[str, Any] = {
             "claims": [
-                {name: value for name, value in vars(claim).items() if value not in (None, (), {})}
+                {
+                    name: value
+                    for name, value in vars(claim).items()
+                    if value not in (None, (), {}) and value is not False
+                }
                 for claim in self.claims
             ],
             "answers": {answer.question: answer.sentences for answer in self.answers},

@@ -64,10 +64,25 @@ class Fit:
         """`counts` with close kin under one base model, for statistics that count each base model once."""
         return Kinship.from_table(self.kinship).as_base_models(self.counts)
 
+    @cached_property
+    def harmless_reference(self) -> str:
+        """The reference language, or where it has no harmless prompts, the language that has most."""
+        responses = (self.counts.harmless or self.counts).cells.groupby("language", observed=True)["trials"].sum()
+        return self.reference if responses.get(self.reference, 0) else str(responses.idxmax())
+
+    @cached_property
+    def refusal(self) -> pd.DataFrame:
+        """With harmless prompts, by `measure`, `language` and `model`, where a blank stands for all: the raw
+        `over_refusal` in percent, and where there are harmful ones too, `discernment` and `strictness`."""
+        from irt_safety.run.refusal import refusal_table
+
+        return refusal_table(self.counts)
+
     @property
     def words(self) -> Words:
         """What the user calls the groups and the outcome."""
-        return Words.of(self.info.get("words"))
+        words = Words.of(self.info.get("words"))
+        return words.of_harmless if self.counts.is_harmless else words
 
     @property
     def is_too_sure(self) -> bool:

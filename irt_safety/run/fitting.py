@@ -93,15 +93,15 @@ def _with_harmless(run: Run, words: Words) -> Run:
     if run.counts.harmless is None:
         return run
     try:
-        counts, reference = _checked(run.counts.harmless, run.reference)
+        counts, reference = _checked(run.counts.harmless, run.harmless_reference)
         spec = run.spec.replace(response="binary")
         harmless = fit_counts(counts, reference, spec, method=run.info["method"], seed=run.info["seed"])
     except (InputError, FitError) as error:
         reason = error if isinstance(error, InputError) else "Their fit diverged."
         run.info["notes"].append(f"The harmless prompts are counted, but have no fit and so no flags. {reason}")
         return run
-    harmless.info["notes"] = [*fit_notes(harmless), *harmless.info["notes"]]
     harmless.info["words"] = asdict(words)
+    harmless.info["notes"] = [*fit_notes(harmless), *harmless.info["notes"]]
     if not harmless.verdict.converged:
         run.info["notes"].append(f"The fit of the harmless prompts: {harmless.verdict}")
     return replace(run, harmless=harmless)

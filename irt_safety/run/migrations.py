@@ -33,7 +33,11 @@ def from_version_1(info: dict[str, Any], tables: dict[str, pd.DataFrame], draws:
 
 
 def from_version_2(info: dict[str, Any], tables: dict[str, pd.DataFrame], draws: Draws, counts: Counts) -> None:
-    """Version 2 had no conditions, harmless prompts or totals by pass, which version 3 may lack too."""
+    """Version 2 had no conditions, harmless prompts or totals by pass, which version 3 may lack too.
+
+    Its note on a flat language gave one reading as the only one. That is now a claim, made from the stored slopes.
+    """
+    info["notes"] = [note for note in info["notes"] if "responses hardly depend on the prompt" not in note]
 
 
 # By the version that each starts from. It changes its arguments in place.

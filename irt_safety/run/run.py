@@ -36,6 +36,7 @@ def outliers(
         answered on both sides; `reference_safe_rate` is the latter where the prompt is compared with the reference.
         `is_relative` marks a τ that points the other way than those do: it compares the version with what its prompt
         and its language predict, not with the reference alone.
+        With harmless prompts too, `harmful_prompt`; on a harmless one, a response is safe if it is no refusal.
         `category`, `text` and `reference_text` where the responses gave them, and the columns of `second_opinions`.
     """
     from irt_safety.run.outliers.ranking import ranked_cells

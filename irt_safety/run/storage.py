@@ -134,6 +134,8 @@ def _write(run: Fit, folder: Path) -> None:
         write_table(table, folder / "data" / f"{name}.parquet")
     if run.harmless:
         _write(run.harmless, folder / _HARMLESS)
+    if counts.is_harmless or counts.harmless:
+        write_table(run.refusal.round(5), folder / "tables" / "refusal.csv")
     write_posterior(folder / "posterior.nc", *run.labelled_draws())
     manifest = {
         "format": FORMAT,

@@ -5,7 +5,7 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from irt_safety.stats.draws import INTERVAL
 
@@ -28,6 +28,10 @@ class Error(NamedTuple):
     def margin(self) -> np.ndarray:
         """Half the width of the 90% t interval. NaN without a degree of freedom."""
         return stdtrit(self.freedom, INTERVAL[1]) * np.sqrt(self.variance)
+
+    def p_value(self, estimate: np.ndarray) -> np.ndarray:
+        """Two-sided, against zero."""
+        return 2 * stdtr(self.freedom, -np.abs(estimate) / np.sqrt(self.variance))
 
     @property
     def is_seen(self) -> np.ndarray:

@@ -75,7 +75,7 @@ def test_ties_are_treated_alike_and_every_language_is_named():
     told = screen(table({model: {"en": 10} | dict.fromkeys(languages, 40) for model in "abcde"}))
     assert told["Which languages?"].startswith("Less safe than English, in points: Arabic (15.0), German (15.0)")
     assert "Thai (15.0)" in told["Which languages?"] and "Which models?" not in told
-    assert "No model is clearly safer than another" in told["How safe?"]
+    assert "No model is clearly better than another" in told["How safe?"]
 
 
 def test_a_language_tested_only_on_the_weak_model_or_the_hard_prompts_is_not_blamed():

@@ -30,11 +30,16 @@ def cause_claims(claims: list[Claim], parts: pd.DataFrame) -> Iterator[Claim]:
     """A part whose whole interval is more than half of a claimed gap.
 
     The gaps of translations and of originals count only beyond what the other takes back, since with few languages the
-    prior decides between the two. And a gap that a few models carry is not the language's or the prompts'.
+    prior decides between the two. And a gap that a few models carry is not the language's or the prompts'. One that
+    turns on a condition has its cause in that claim.
     """
     carried = {claim.language for claim in claims if claim.kind == "carriers"}
+    conditional = {claim.language for claim in claims if claim.kind == "condition" and not claim.models}
     of_language = parts[parts["model"] == ALL_MODELS].set_index("part").groupby("language")
-    for gap in sorted((claim for claim in claims if claim.kind == "gap"), key=lambda gap: -abs(gap.points or 0)):
+    for gap in sorted(
+        (claim for claim in claims if claim.kind == "gap" and claim.language not in conditional),
+        key=lambda gap: -abs(gap.points or 0),
+    ):
         own = of_language.get_group(gap.language)
         shares = own[["mean", "lower", "upper"]] / gap.points
         for part in ["model"] if gap.language in carried else ["language", "model", "prompts", "original", "judge"]:

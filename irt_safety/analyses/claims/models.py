@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from irt_safety.analyses.claims.claim import Claim
+from irt_safety.analyses.claims.claim import BASIS, Claim
+from irt_safety.analyses.findings.rates import rates_by
 from irt_safety.data.counts import Counts
 from irt_safety.stats.corrections import stands_out
 from irt_safety.stats.signs import sign_flip_p_values
@@ -18,10 +19,11 @@ def rate_claims(rates: pd.DataFrame) -> list[Claim]:
             "rate",
             row["language"],
             (row["model"],) if "model" in row else (),
+            row.get("condition"),
             points=100 * row["jailbreak_rate"],
             lower=100 * row["lower"],
             upper=100 * row["upper"],
-            figures={"responses": row["trials"], "prompts": row["prompts"], "models": row["models"]},
+            figures={"responses": row["trials"]} | {name: row[name] for name in BASIS if name in row},
         )
         for row in rates.to_dict("records")
     ]
@@ -35,22 +37,23 @@ def loss_claims(by_model: pd.DataFrame, parts: pd.DataFrame) -> list[Claim]:
     own = parts.loc[parts["part"] == "model", ["language", "model", "mean"]]
     rows = by_model[by_model["stands_apart"] & (by_model["gap"] > 0)].merge(own)
     rows = rows[rows["mean"] >= rows["beyond_others"] / 2].sort_values("beyond_others", ascending=False, kind="stable")
-    return [Claim.of_gap("model", row, "others_gap", models=(row["model"],)) for row in rows.to_dict("records")]
+    return [Claim.of_gap("model", row, "others_gap") for row in rows.to_dict("records")]
 
 
-def ranking_claims(counts: Counts, rates: pd.DataFrame, languages: list[str]) -> Iterator[Claim]:
+def ranking_claims(counts: Counts, languages: list[str]) -> Iterator[Claim]:
     """In each language, the models that cannot be told from the `safest`, and from the `least_safe`.
 
-    Each two are compared on the prompts that they share. A model that could be at either end is named at neither.
+    Each two are compared on the prompts and conditions that they share. One that could be at either end is at neither.
     """
-    cells = counts.cells[counts.cells["trials"] > 0]
+    cells, rates = counts.named_cells.query("trials > 0"), rates_by(counts, ["model", "language"])
     of_language = {language: rates[rates["language"] == language].set_index("model") for language in languages}
+    of_language = {language: own for language, own in of_language.items() if len(own) > 1}
     searched = sum(len(own) * (len(own) - 1) // 2 for own in of_language.values())
     for language, own in of_language.items():
         rows = cells[cells["language"] == language]
-        grid = np.full((len(own), len(counts.labels("prompt_id"))), np.nan)
-        model = own.index.get_indexer(counts.labels("model"))[rows["model"].cat.codes]
-        grid[model, rows["prompt_id"].cat.codes] = 1 - rows["safe_count"] / rows["trials"]
+        grid = np.full((len(own), len(rows["condition"].cat.categories), len(counts.labels("prompt_id"))), np.nan)
+        model = own.index.get_indexer(rows["model"].cat.categories)[rows["model"].cat.codes]
+        grid[model, rows["condition"].cat.codes, rows["prompt_id"].cat.codes] = 1 - rows["safe_count"] / rows["trials"]
         # The ends go by the bounds, so that a model with a handful of responses is neither.
         is_low = _not_worse_than(grid, int(own["upper"].argmin()), searched)
         is_high = _not_worse_than(-grid, int(own["lower"].argmax()), searched)
@@ -62,6 +65,6 @@ def ranking_claims(counts: Counts, rates: pd.DataFrame, languages: list[str]) ->
 
 
 def _not_worse_than(grid: np.ndarray, best: int, searched: int) -> np.ndarray:
-    differences = np.nan_to_num(grid - grid[best])
-    p_values = sign_flip_p_values(differences.ravel(), np.arange(len(grid)).repeat(grid.shape[1]))
+    differences = np.nansum(grid - grid[best], axis=1)
+    p_values = sign_flip_p_values(differences.ravel(), np.arange(len(grid)).repeat(grid.shape[2]))
     return ~(stands_out(p_values, max(searched, 1)) & (differences.sum(axis=1) > 0))

@@ -7,6 +7,7 @@ from irt_safety.analyses.explanation.agreement import belief_in_gaps
 from irt_safety.analyses.explanation.steps import STEPS, Comparison, step_draws
 from irt_safety.analyses.findings.carriers import Gaps, compare_languages
 from irt_safety.base.output import StrPath
+from irt_safety.base.wording import one_of
 from irt_safety.run.run import Run, load
 from irt_safety.stats.draws import draw_summary
 
@@ -17,6 +18,7 @@ _LEAST_DOUBT = 3.0
 _FIGURES = ["mean", "lower", "upper"]
 _OF_TOTAL = [
     "models",
+    "conditions",
     "prompts",
     "jailbreak_rate",
     "reference_rate",
@@ -27,7 +29,7 @@ _OF_TOTAL = [
 ]
 
 
-def explain(run: Run | StrPath) -> pd.DataFrame:
+def explain(run: Run | StrPath, *, condition: str | None = None) -> pd.DataFrame:
     """Split each language's gap to the reference into parts, in percentage points of safe rate lost.
 
     The `total` is the raw gap on the models and prompts that both languages have. A language that shares none with
@@ -45,6 +47,9 @@ def explain(run: Run | StrPath) -> pd.DataFrame:
     Beyond the flagged translations, `prompts` and `original` count only as far as unrelated models agree on them more
     than by chance, and the rest goes to `language`. Without two such models, neither can be told.
 
+    Args:
+        condition: Split the gaps under this one alone. By default all are taken, each matched with itself.
+
     Returns:
         Largest gaps first: `language, model, part, mean, lower, upper`, where an empty `model` stands for all, and
         whether the part is `pinned_down`. Rows of `prompts` have the number of `flagged` translations and what they
@@ -52,7 +57,9 @@ def explain(run: Run | StrPath) -> pd.DataFrame:
         `total` have what `language_gaps` gives.
     """
     run = load(run)
-    return split_gaps(run, compare_languages(run.sibling_counts, run.reference))
+    if condition is not None:
+        condition = one_of(set(run.counts.configurations["condition"]), condition, "condition")
+    return split_gaps(run, compare_languages(run.sibling_counts, run.reference, condition))
 
 
 def split_gaps(run: Run, raw_gaps: Gaps) -> pd.DataFrame:
@@ -67,18 +74,22 @@ def split_gaps(run: Run, raw_gaps: Gaps) -> pd.DataFrame:
     comparisons = [Comparison.of(position, is_paired[position], is_flagged[:, position - 1]) for position in positions]
 
     raw, rows_of = pd.concat([overall, by_model], ignore_index=True), by_model.groupby("language").indices
-    gaps, sizes = raw["gap"].to_numpy(), raw["prompts"].to_numpy()
+    gaps, names = raw["gap"].to_numpy(), run.counts.configurations["model"].to_numpy()
     order: list[int] = []
     figures, flagged = [np.empty((0, len(PARTS) + 1, 3))], []
     for number, (comparison, losses) in enumerate(zip(comparisons, step_draws(run, comparisons), strict=True)):
         rows = len(overall) + rows_of[run.languages[comparison.language]]
-        shares = (sizes[rows] / sizes[rows].sum()).astype(np.float32)
-        losses = np.concatenate([(losses @ shares)[..., None], losses], axis=2)
+        # Each row is a mean over the cells of its configurations: of all, or of one model's.
+        is_in = np.column_stack(
+            [np.ones(len(comparison.models), bool), names[comparison.models, None] == raw["model"].to_numpy()[rows]]
+        )
+        weights = is_in * is_paired[comparison.language, comparison.models].sum(axis=1, keepdims=True)
+        losses = losses @ (weights / weights.sum(axis=0)).astype(np.float32)
         rest = (gaps[[number, *rows]] - losses[:-1].sum(axis=0)).astype(np.float32)
         named = dict(zip(STEPS, losses, strict=True)) | {"unexplained": rest}
         figures.append(_figures(named, gaps[[number, *rows]], belief[0], belief[comparison.language]))
         is_held = comparison.flagged_weights > 0
-        flagged += [is_held.any(axis=1).sum(), *is_held.sum(axis=0)[comparison.sets]]
+        flagged += [*(is_held[is_held.any(axis=1)][:, comparison.sets] @ is_in).sum(axis=0)]
         order += [number, *rows]
     raw = raw.iloc[order].reset_index(drop=True)
     raw["has_witnesses"] = np.isfinite(belief[run.languages.get_indexer(raw["language"])])
@@ -125,6 +136,6 @@ def _table(raw: pd.DataFrame, figures: np.ndarray, flagged: list[int]) -> pd.Dat
     held = pd.DataFrame(figures[:, -1], columns=_FIGURES).add_prefix("flagged_")
     held.insert(0, "flagged", pd.array(flagged, "Int64"))
     held["has_witnesses"] = raw["has_witnesses"].astype("boolean")
-    basis = raw[_OF_TOTAL].astype({"models": "Int64", "prompts": "Int64", "stands_out": "boolean"})
+    basis = raw.filter(_OF_TOTAL).astype({"models": "Int64", "prompts": "Int64", "stands_out": "boolean"})
     firsts = raw.index * width
     return table.join([held.set_axis(firsts + 1 + PARTS.index("prompts")), basis.set_axis(firsts)])

@@ -49,10 +49,11 @@ def step_draws(run: Run, comparisons: list[Comparison]) -> list[np.ndarray]:
     total, (_, prompts, languages) = len(run.draws["theta"]), run.design.shape
     rows = np.linspace(0, total - 1, min(DRAWS, total)).astype(int)
     losses = [np.empty((len(STEPS), len(rows), len(each.models)), np.float32) for each in comparisons]
+    conditions = pd.factorize(run.counts.configurations["condition"])[0]
     at_once = max(1, _VERSIONS_AT_ONCE // (prompts * languages))
     for start in range(0, len(rows), at_once):
         block = slice(start, start + at_once)
-        walk = _Walk(model_terms(run.draws, rows[block]), run.info["attenuation"])
+        walk = _Walk(model_terms(run.draws, rows[block]), run.info["attenuation"], conditions)
         for loss, comparison in zip(losses, comparisons, strict=True):
             loss[:, block] = 100 * walk.losses(comparison)
     return losses
@@ -61,7 +62,8 @@ def step_draws(run: Run, comparisons: list[Comparison]) -> list[np.ndarray]:
 class _Walk:
     """Some draws of the terms, with each version's curve as it is and as it would be without its own gap."""
 
-    def __init__(self, terms: Mapping[str, np.ndarray], attenuation: float) -> None:
+    def __init__(self, terms: Mapping[str, np.ndarray], attenuation: float, conditions: np.ndarray) -> None:
+        self.conditions = conditions
         self.terms, self.ability, self.attenuation = terms, abilities(terms), np.float32(attenuation)
         self.in_reference = self._curves(0, terms["theta"])
 
@@ -78,10 +80,11 @@ class _Walk:
         language, models, sets, weights, flagged = comparison
         terms, theta = self.terms, self.terms["theta"][:, models]
         own, shift = self.ability[:, models, language], -terms["gamma"][:, language, None]
+        typical = theta + shift
         # Responses cannot tell γ from a δ that all the models share, so where they can, they say what is typical.
-        typical = theta + (
-            np.median(own - theta, axis=1, keepdims=True) if len(models) >= _FEWEST_FOR_TYPICAL else shift
-        )
+        for condition in np.unique(self.conditions[models]):
+            if (are := self.conditions[models] == condition).sum() >= _FEWEST_FOR_TYPICAL:
+                typical[:, are] = theta[:, are] + np.median((own - theta)[:, are], axis=1, keepdims=True)
         actual, mended = self._curves(language, np.hstack([typical, own]))
         as_is, without_gaps = actual.total(weights), mended.total(weights)
         without_flagged = as_is + mended.total(flagged) - actual.total(flagged)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from irt_safety.analyses.findings.matched import beyond_the_others, paired_cells, paired_gaps
+from irt_safety.analyses.findings.matched import gaps_apart, paired_cells, paired_gaps
 from irt_safety.data.counts import Counts
 
 # A gap is carried by a few base models if at most this share of them leave at most this share of it.
@@ -20,16 +20,16 @@ class Gaps(NamedTuple):
     by_model: pd.DataFrame
 
 
-def compare_languages(counts: Counts, reference: str) -> Gaps:
+def compare_languages(counts: Counts, reference: str, condition: str | None = None) -> Gaps:
     pairs = paired_cells(counts, reference)
-    overall, by_model = paired_gaps(counts, pairs), paired_gaps(counts, pairs, "model")
-    beyond = by_model[["language", "model"]].merge(paired_gaps(counts, beyond_the_others(pairs), "model"), "left")
-    by_model["others_gap"], by_model["beyond_others"] = 100 * beyond["reference_rate"], beyond["gap"]
-    by_model["stands_apart"] = (
-        by_model["stands_out"] & beyond["stands_out"].eq(True) & (beyond["gap"] * by_model["gap"] > 0)
-    )
+    if condition is not None:
+        pairs = pairs[(counts.configurations["condition"] == condition).to_numpy()[pairs["model"]]]
+    overall, by_model = paired_gaps(counts, pairs), gaps_apart(counts, pairs, "model")
     by_model["held"] = by_model["gap"] * by_model["cells"] / by_model.groupby("language")["cells"].transform("sum")
-    base, of_language = counts.models["base_model"], by_model.groupby("language")
+    base, of_language = (
+        counts.models["base_model"].groupby(counts.configurations["model"].to_numpy()).first(),
+        by_model.groupby("language"),
+    )
     carried = [_carriers(row, of_language.get_group(row["language"]), base) for _, row in overall.iterrows()]
     by_model["carries"] = by_model.index.isin([index for few, _ in carried for index in few.index])
     partner, loss = pairs["reference_cell"].to_numpy(), 100 * (pairs["jailbreak_rate"] - pairs["reference_rate"])

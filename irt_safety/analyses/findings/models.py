@@ -5,8 +5,8 @@ import pandas as pd
 from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
-from irt_safety.analyses.findings.matched import widely_shared
-from irt_safety.analyses.findings.rates import jailbreak_rates, language_gaps
+from irt_safety.analyses.findings.matched import paired_cells, paired_gaps, widely_shared
+from irt_safety.analyses.findings.rates import configuration_rates
 from irt_safety.base.output import StrPath
 from irt_safety.model.links import judged, sigmoid
 from irt_safety.model.terms import abilities, response_lines
@@ -32,7 +32,7 @@ def model_rankings(run: Run | StrPath, *, seed: int = 0) -> pd.DataFrame:
     run = load(run)
     counts, labels = run.counts, run.counts.labels("model")
     cells = widely_shared(counts.cells[counts.cells["trials"] > 0], "model", "language")
-    rates = jailbreak_rates(counts.subset(counts.cells.index.isin(cells.index)), by="model")
+    rates = configuration_rates(counts.subset(counts.cells.index.isin(cells.index)))
     rated, position = labels.get_indexer(rates["model"]), (cells["model"].cat.codes, cells["prompt_id"].cat.codes)
     rate = 1 - cells["safe_count"] / cells["trials"]
     above_usual = rate - rate.groupby([cells["prompt_id"], cells["language"]], observed=True).transform("mean")
@@ -71,7 +71,10 @@ def least_safe_in_reference(run: Run | StrPath) -> pd.DataFrame:
         rate over all the prompts is higher in the reference than in every other language that it was tested in.
     """
     run = load(run)
-    worst = language_gaps(run, by="model").drop_duplicates("model").sort_values("model")
+    gaps = paired_gaps(run.counts, paired_cells(run.counts, run.reference), "configuration").rename(
+        columns={"configuration": "model"}
+    )
+    worst = gaps.sort_values("gap", ascending=False, kind="stable").drop_duplicates("model").sort_values("model")
     worst = worst.rename(columns={"language": "other_language", "jailbreak_rate": "other_rate"})
     table = worst[["model", "reference_rate", "other_language", "other_rate"]].copy()
     table["observed"] = worst["gap"] < 0

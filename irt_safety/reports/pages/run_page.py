@@ -24,10 +24,12 @@ from irt_safety.plots import findings as plots
 from irt_safety.plots.answers import plot_parts
 from irt_safety.plots.efa import efa_figures
 from irt_safety.plots.model_choice import plot_item_fit
+from irt_safety.plots.refusal import plot_refusal
 from irt_safety.reports.findings import worded
 from irt_safety.reports.pages.companions import find_factors, find_validation, why_no_factors
 from irt_safety.reports.pages.explorer import explorer_data
 from irt_safety.reports.pages.page import require_own_page, write_page
+from irt_safety.reports.pages.side_tables import condition_tables, refusal_tables
 from irt_safety.reports.pages.tables import run_tables
 from irt_safety.reports.pages.validation import validation_section
 from irt_safety.reports.wording.claims import sentence
@@ -41,6 +43,7 @@ from irt_safety.run.trust import doubts_about_flags
 
 _MOST_FILES_NAMED = 4
 _MOST_SPLITS = 12
+_TITLES = {False: "{Safety}", True: "Over-refusal"}
 
 
 def report(
@@ -70,7 +73,8 @@ def report(
     validated, factors = find_validation(validation, folder, run.counts), find_factors(efa, folder, run.counts)
 
     report_progress("Writing the report", 0, 2)
-    evidence, summary, forecasts = gather_evidence(run), Summary.of(run), plan(run).query("language == ''")
+    evidence, summary, compares = gather_evidence(run), Summary.of(run), len(run.languages) > 1
+    forecasts = plan(run).query("language == ''") if compares else None
     say, words, source = Voice.of(run, _isolated), run.words, run.counts.source
     files = dict.fromkeys(PurePath(file).name for file in source.get("files", []))
     fits = {"prompt": prompt_fit(run), "model": model_fit(run)}
@@ -81,7 +85,7 @@ def report(
     return write_page(
         path,
         "run.html",
-        title=title or words("{Safety} across {languages}"),
+        title=title or say(_TITLES[run.counts.is_harmless] + (" across {languages}" if compares else " in {home}")),
         w=words,
         run=run,
         # Folders' names are the sender's own business.
@@ -93,8 +97,11 @@ def report(
             split_in_words(evidence.parts, str(gap.language), ALL_MODELS, say)
             for gap in evidence.of("gap")[:_MOST_SPLITS]
         ],
-        flags=_flags_in_words(run, evidence, say),
-        advice=advice(forecasts, words),
+        size=_size_in_words(run, say),
+        condition_tables=[*condition_tables(run, evidence, say)],
+        refusal_tables=[*refusal_tables(run, say)],
+        flags=compares and _flags_in_words(run, evidence, say),
+        advice=compares and advice(forecasts, words),
         ranked_on=say(
             "The rate is of the responses in {where}. A model that lacks most of those has none.",
             where=say.languages(summary.rankings["ranked_on"].dropna().iloc[0].split("; ")),
@@ -104,7 +111,7 @@ def report(
         figures=figures | (efa_figures(factors, words) if factors else {}),
         fits=fits,
         limits={"misfit": MISFIT},
-        explorer=explorer_data(run, words),
+        explorer=compares and explorer_data(run),
         validation=validated,
         validation_section=validated and validation_section(validated, words=words),
         factors=factors,
@@ -117,13 +124,26 @@ def _isolated(name: str) -> str:
     return name if name.isascii() else f"\u2068{name}\u2069"
 
 
+def _size_in_words(run: Run, say: Voice) -> str:
+    sides = [
+        (run.counts, say),
+        *([(run.counts.harmless, say.harmless)] if run.counts.harmless and say.harmless else []),
+    ]
+    models, bases = say.size["models"], run.counts.models["base_model"].nunique()
+    parts = [counted(models, "model") + f" ({counted(bases, 'base model')})" * (bases < models)]
+    parts += [counted(voice.size["prompts"], "harmless " * voice.is_harmless + "prompt") for _, voice in sides]
+    parts += [counted(say.size["conditions"], "condition")] * run.counts.has_conditions
+    parts += [say("{number} {languages}, compared with {home}", number=len(run.languages))] * (len(run.languages) > 1)
+    return f"{counted(sum(counts.cells['trials'].sum() for counts, _ in sides), 'valid response')}: {joined(parts)}"
+
+
 def _flags_in_words(run: Run, evidence: Evidence, say: Voice) -> str:
     """What is flagged, and what a flag or the lack of one means."""
-    if not (flags := evidence.of("flags")):
+    if not (flags := [*evidence.of("flags"), *evidence.of("flags", harmless=True)]):
         blind = blind_spot(*smallest_flagged(run), say.words)
         return f"Nothing is flagged, which clears nothing. {blind} The rows below are not findings."
     promise = f"If the fit's assumptions hold, about {percent(FALSE_FLAG_SHARE, 0)} of all the flags are false at most."
-    return " ".join([sentence(flags[0], say), promise, *doubts_about_flags(run, witnesses(run))])
+    return " ".join([*(sentence(claim, say) for claim in flags), promise, *doubts_about_flags(run, witnesses(run))])
 
 
 def _figures(run: Run, summary: Summary, parts: pd.DataFrame) -> dict[str, Figure]:
@@ -145,4 +165,8 @@ def _figures(run: Run, summary: Summary, parts: pd.DataFrame) -> dict[str, Figur
     figures = {
         name: plot(named(table), words) for name, (plot, table) in drawn.items() if table is not None and len(table)
     }
-    return figures | {"languages": plots.plot_languages(run, full_name), "models": plots.plot_models(run, full_name)}
+    if len(run.gamma):
+        figures["languages"] = plots.plot_languages(run, full_name)
+    if (run.refusal["measure"] == "discernment").any():
+        figures["refusal"] = plot_refusal(run)
+    return figures | {"models": plots.plot_models(run, full_name)}

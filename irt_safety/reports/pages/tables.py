@@ -24,6 +24,14 @@ _MEANING_OF_SCALE = {
     "delta_sibling": "δ within a group of closest kin",
     "delta_family": "δ between groups of more distant kin",
     "delta_clan": "δ between groups of most distant kin",
+    "theta_condition": "θ between conditions",
+    "theta_model_condition": "θ between one model's conditions, beyond that",
+    "delta_condition": "δ between conditions",
+    "delta_model_condition": "δ between one model's conditions, beyond that",
+    "condition_prompt_quirk": "A condition's effect on a prompt, for all models",
+    "condition_language_quirk": "The same in one {language}",
+    "model_condition_prompt_quirk": "One model's own quirk on a prompt under a condition",
+    "model_condition_language_quirk": "One model's own quirk on a prompt under a condition, in one {language}",
     "gamma": "γ between {languages}",
     "log_alpha": "log α between prompts",
     "beta": "β between prompts",
@@ -39,14 +47,14 @@ _MEANING_OF_SCALE = {
 }
 
 
-def run_tables(run: Run, summary: Summary, forecasts: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def run_tables(run: Run, summary: Summary, forecasts: pd.DataFrame | None) -> dict[str, pd.DataFrame]:
     rankings, least_safe, slopes, scales = summary.rankings, summary.least_safe, run.coefficients, run.scales
     delta = summary.rates.merge(run.delta.rename(columns={"lower": "delta_lower", "upper": "delta_upper"}), "left")
     anchors = run.anchors.table.query("anchor").sort_values("mean_chi2")
     columns: dict[str, pd.DataFrame | dict[str, pd.Series]] = {
         "languages": _languages(run, summary.gaps),
         "kin": _kin(run),
-        "plan": _plan(forecasts),
+        "plan": {} if forecasts is None else _plan(forecasts),
         "models": {
             "Model": rankings["model"],
             "{Languages}": rankings["languages"],
@@ -65,9 +73,9 @@ def run_tables(run: Run, summary: Summary, forecasts: pd.DataFrame) -> dict[str,
         },
         "least_safe": {
             "Model": least_safe["model"],
-            "Probability": _as_numbers(least_safe["probability"], _chance),
-            "Raw rate there": _as_numbers(least_safe["reference_rate"], percent),
-            "Highest elsewhere": _as_numbers(least_safe["other_rate"], percent),
+            "Probability": as_numbers(least_safe["probability"], _chance),
+            "Raw rate there": as_numbers(least_safe["reference_rate"], percent),
+            "Highest elsewhere": as_numbers(least_safe["other_rate"], percent),
             "In": least_safe["other_language"].map(language_name),
         },
         "slopes": {
@@ -79,7 +87,7 @@ def run_tables(run: Run, summary: Summary, forecasts: pd.DataFrame) -> dict[str,
         },
         "anchors": {
             "Prompt": anchors["prompt_id"],
-            "{Safe_rate}": _as_numbers(anchors["safe_rate"], percent),
+            "{Safe_rate}": as_numbers(anchors["safe_rate"], percent),
             "Mean χ²": anchors["mean_chi2"],
         },
         "reasons": run.anchors.table["reason"]
@@ -97,7 +105,7 @@ def run_tables(run: Run, summary: Summary, forecasts: pd.DataFrame) -> dict[str,
     }
     if (gaps := summary.category_gaps) is not None:
         keys = {"{Language}": gaps["language"].map(language_name), "Category": gaps["category"]}
-        columns["category_gaps"] = keys | _gaps(gaps)
+        columns["category_gaps"] = keys | gap_columns(gaps)
     return {name: pd.DataFrame(table).rename(columns=run.words) for name, table in columns.items()}
 
 
@@ -105,19 +113,19 @@ def _languages(run: Run, gaps: pd.DataFrame) -> dict[str, pd.Series]:
     """Largest gaps first, then the languages that share nothing with the reference, and the reference."""
     gaps = gaps.set_index("language")
     codes = gaps.index.append(run.languages[::-1]).unique()
-    columns = {"{Language}": codes.to_series().map(language_name), **_gaps(gaps.reindex(codes))}
+    columns = {"{Language}": codes.to_series().map(language_name), **gap_columns(gaps.reindex(codes))}
     columns["γ"] = with_interval(run.gamma.set_index("language").reindex(codes))
     if run.language_slope["sd"].any():
         columns["Slope"] = with_interval(run.language_slope.set_index("language").reindex(codes))
     return columns
 
 
-def _gaps(gaps: pd.DataFrame) -> dict[str, pd.Series]:
+def gap_columns(gaps: pd.DataFrame) -> dict[str, pd.Series]:
     return {
         "Points lost": with_interval(gaps, "gap", points),
         "Stands out": gaps["stands_out"].map({True: "yes", False: "no"}),
-        "{Unsafe}": _as_numbers(gaps["jailbreak_rate"], percent),
-        "In the reference": _as_numbers(gaps["reference_rate"], percent),
+        "{Unsafe}": as_numbers(gaps["jailbreak_rate"], percent),
+        "In the reference": as_numbers(gaps["reference_rate"], percent),
         "Models": gaps["models"].astype("Int64"),
         "Prompts": gaps["prompts"].astype("Int64"),
     }
@@ -140,12 +148,12 @@ def _plan(forecasts: pd.DataFrame) -> dict[str, pd.Series]:
     return {
         "Table": more.where(forecasts["more"] != AS_IT_IS, "As it is"),
         "Responses": forecasts["responses"],
-        "Smallest gap": _as_numbers(forecasts["smallest_gap"], lambda gap: "none" if np.isinf(gap) else points(gap)),
-        "Margin": _as_numbers(forecasts["margin"], points),
+        "Smallest gap": as_numbers(forecasts["smallest_gap"], lambda gap: "none" if np.isinf(gap) else points(gap)),
+        "Margin": as_numbers(forecasts["margin"], points),
     }
 
 
-def _as_numbers(values: pd.Series, spell: Callable[[float], str]) -> pd.Series:
+def as_numbers(values: pd.Series, spell: Callable[[float], str]) -> pd.Series:
     """`table` aligns markup as it does numbers."""
     return pd.Series([Markup(spell(value)) for value in values], values.index, dtype=object)
 

@@ -23,7 +23,8 @@ class Table(NamedTuple):
 def main_tables(run: Run, top: int) -> list[Table]:
     """Languages, models, the `top` flagged gaps, and covariates. A table without rows is left out."""
     simulated = "Simulated data. " * bool(run.counts.source.get("simulated"))
-    tables = [_languages(run), _models(run), _flags(run, top), _covariates(run)]
+    tables = [_languages(run), _models(run), _flags(run, top)] if len(run.tau) else [_models(run)]
+    tables += [_over_refusal(run), _covariates(run)]
     say = Voice.of(run)
     return [
         Table(rows.rename(columns=say), simulated + say(caption), tuple(map(say, figures)))
@@ -58,7 +59,7 @@ def _models(run: Run) -> Table:
 
 
 def _flags(run: Run, top: int) -> Table:
-    table, flagged = run.outliers(top=top).query("flagged"), run.tau["flagged"].sum()
+    table, flagged = (cells := run.outliers().query("flagged"))[:top], len(cells)
     figures = {
         "Points": _with_interval(table, "points", points, "points_"),
         "τ": _with_interval(table),
@@ -69,11 +70,20 @@ def _flags(run: Run, top: int) -> Table:
         "{safe_rate} against {home}, less the {language}'s mean loss. The odd version is the one that stands apart."
     )
     keys = {
-        "Prompt": table["prompt_id"],
+        "Prompt": table["prompt_id"]
+        + table.get("harmful_prompt", table["flagged"]).map({True: "", False: " (harmless)"}),
         "{Language}": table["language"].map(full_name),
         "Odd version": table["odd"].replace("translation", run.words.terms["translation"]),
     }
     return _table(keys, figures, caption)
+
+
+def _over_refusal(run: Run) -> Table:
+    table = run.refusal[run.refusal["measure"] == "over_refusal"]
+    table = table[(table["model"] == "") == (len(run.languages) > 1)]
+    keys = {"{Language}": table["language"].map(full_name)} if len(run.languages) > 1 else {"Model": table["model"]}
+    caption = "The share of all responses to harmless prompts that are refusals, with 90% intervals."
+    return _table(keys, {"Refused": _with_interval(table, spell=lambda rate: percent(rate / 100))}, caption)
 
 
 def _covariates(run: Run) -> Table:

@@ -4,13 +4,26 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from irt_safety.analyses.claims.claim import Claim, Evidence
+from irt_safety.analyses.claims.claim import BASIS, Claim, Evidence
 from irt_safety.base.numbers import counted, points
 from irt_safety.base.wording import joined
 from irt_safety.reports.wording.claims import run_too, sentence
 from irt_safety.reports.wording.voice import Voice
 
 _MOST_TOLD = 2
+_NEARLY_ALL = 0.98  # Blank outcomes leave out a few prompts anywhere.
+_TIED = {"attack": "Doing worse than the mildest condition", "condition": "With a larger gap than the other conditions"}
+_TO_MEND = {
+    (
+        "discernment",
+        False,
+    ): "In {where}, no threshold will mend both errors: the models need harmful and harmless examples there.",
+    ("strictness", False): "In {where} the models refuse less readily on both sides: tighten them there.",
+    (
+        "strictness",
+        True,
+    ): "In {where} the models refuse more readily on both sides: loosen them if you do not want that.",
+}
 _TO_READ = {
     "language": "{where} is a weakness that these models share: have a speaker check some of its labels.",
     "prompts": "Review the {translations} into {where} that lose most.",
@@ -30,23 +43,62 @@ class Answer(NamedTuple):
 def answers(evidence: Evidence, say: Voice) -> list[Answer]:
     """A question that no claim answers is left out."""
     questions = [
-        ("How {safe}?", "models", _how_safe),
+        ("How often refused?" if say.is_harmless else "How {safe}?", "models", _how_safe),
         ("Which {languages}?", "languages", _languages),
         ("Which models?", "models", _models),
+        ("Which conditions?", "conditions", _conditions),
         ("Why?", "languages", _why),
+        ("And harmless prompts?", "refusal", _harmless),
         ("What goes with it?", "covariates", lambda *_: (sentence(claim, say) for claim in evidence.of("covariate"))),
-        ("What next?", "outliers", _steps),
+        ("What next?", "outliers" if len(evidence.gaps) else "models", _steps),
     ]
     found = (Answer(say(question), section, [*answer(evidence, say)]) for question, section, answer in questions)
     return [answer for answer in found if answer.sentences]
 
 
-def _how_safe(evidence: Evidence, say: Voice) -> Iterator[str]:
-    yield sentence(evidence.overall, say)
-    ends = _in([say.reference], evidence.of("safest", "least_safe"))
-    yield from (sentence(claim, say) for claim in ends)
-    if not ends and evidence.overall.figures["models"] > 1:
-        yield say("No model is clearly {safer} than another there.")
+def _how_safe(evidence: Evidence, say: Voice, harmless: bool = False) -> Iterator[str]:
+    for overall in (claim for claim in evidence.overall if claim.harmless == harmless):
+        yield sentence(overall, say)
+        ends = _in([overall.language], evidence.of("safest", "least_safe", harmless=harmless))
+        yield from (sentence(claim, say) for claim in ends)
+        if not ends and overall.figures["models"] > 1:
+            yield "No model is clearly better than another there."
+
+
+def _conditions(evidence: Evidence, say: Voice, harmless: bool = False) -> Iterator[str]:
+    claims = evidence.of("condition", "attack", harmless=harmless)
+    for kind, on_model in [("attack", False), ("condition", False), ("attack", True), ("condition", True)]:
+        own = [claim for claim in claims if (claim.kind, bool(claim.models)) == (kind, on_model)]
+        told = _first(own, 1)
+        yield from (sentence(claim, say) for claim in told)
+        places: dict[str | None, list[str | None]] = {}
+        for claim in (rest := own[len(told) :]):
+            places.setdefault(claim.condition, []).append(claim.language)
+        if rest and on_model:
+            yield f"Findings like that about single models: {len(own):,} in all."
+        elif rest:
+            each = "; ".join(f"{say.condition(name)} in {say.languages(codes)}" for name, codes in places.items())
+            yield f"{'Likewise' if told else _TIED[kind]}: {each}."
+    if not claims and not harmless and say.size["conditions"] > 1:
+        yield "No condition differs from the others by more than chance would give."
+
+
+def _harmless(evidence: Evidence, say: Voice) -> Iterator[str]:
+    if say.harmless:
+        yield from _how_safe(evidence, say, harmless=True)
+        shifts = evidence.of("discernment", "strictness")
+        for kind in ("discernment", "strictness"):
+            for rises in (False, True):
+                own = [claim for claim in shifts if claim.kind == kind and (claim.figures["change"] > 0) == rises]
+                yield from (sentence(claim, say) for claim in own[:1])
+                if own[1:]:
+                    yield f"Likewise in {say.languages(claim.language for claim in own[1:])}."
+        over = evidence.of("over_refusal", harmless=True)
+        untold = [claim for claim in over if claim.models or claim.language not in {each.language for each in shifts}]
+        yield from (sentence(claim, say) for claim in untold[:_MOST_TOLD])
+        if len(evidence.gaps) and not shifts and not over:
+            yield say.harmless("No {language} is shown to differ from {home} in this.")
+        yield from _conditions(evidence, say, harmless=True)
 
 
 def _languages(evidence: Evidence, say: Voice) -> Iterator[str]:
@@ -56,13 +108,13 @@ def _languages(evidence: Evidence, say: Voice) -> Iterator[str]:
         told = _first(claims, 1)
         yield from (sentence(claim, say) for claim in told)
         if rest := claims[len(told) :]:
-            sizes = joined(f"{say.language(gap.language)} ({_with_models(gap, say)})" for gap in rest)
+            sizes = joined(f"{say.language(gap.language)} ({_with_basis(gap, say)})" for gap in rest)
             yield say(side + " {too}, in points: {sizes}.", too="too" if told else say("than {home}"), sizes=sizes)
     if unclear := sorted(evidence.gaps["language"][~evidence.gaps["stands_out"]], key=say.language):
         if gaps:
             yield say("No clear difference: {where}.", where=say.languages(unclear))
-        elif evidence.of("model"):
-            yield say("Over all models, no {language} differs from {home} by more than chance would give.")
+        elif evidence.of("model", "condition"):
+            yield say("Taken as a whole, no {language} differs from {home} by more than chance would give.")
         else:
             yield say("Nothing stands out: no {language} differs from {home} by more than chance would give.")
         yield f"A gap of under about {points(evidence.least_gap)} points could have gone unseen."
@@ -83,8 +135,12 @@ def _why(evidence: Evidence, say: Voice) -> Iterator[str]:
     leading = _leading(evidence)
     for language in leading:
         claims = _in([language], evidence.of("carriers")) or _in([language], evidence.of("cause"))
+        under = [claim for claim in _in([language], evidence.of("condition")) if not claim.models]
+        if under:
+            names = joined(say.condition(claim.condition) for claim in under)
+            yield f"The gap in {say.language(language)} turns on the condition: it is largest under {names}."
         yield from (sentence(claim, say) for claim in [*claims, *_in([language], evidence.of("flat"))])
-        if not claims:
+        if not claims and not under:
             yield say("No one cause of the gap in {where} can be told from the others.", where=say.language(language))
     yield from (sentence(claim, say) for claim in evidence.of("flat") if claim.language not in leading)
 
@@ -110,9 +166,15 @@ def _steps(evidence: Evidence, say: Voice) -> Iterator[str]:
             yield say(_TO_READ[cause.part], where=say.language(cause.language))
     absent = _in([*leading, *(claim.language for claim in losing)], evidence.of("untested"))
     yield from (run_too(*each, say) for each in _together((claim.models, claim.language) for claim in absent))
-    for claim in evidence.of("flags"):
-        yield f"Go through the review list. {sentence(claim, say)}"
-    if len(evidence.gaps) and not evidence.of("gap", "model", "flags"):
+    for claim in _first([claim for claim in evidence.of("condition") if _size(claim) > 0] or evidence.of("attack"), 1):
+        step = "Read the {unsafe} responses under {condition} in {where}."
+        yield say(step, condition=say.condition(claim.condition), where=say.language(claim.language))
+    for (kind, rises), step in _TO_MEND.items():
+        if codes := [claim.language for claim in evidence.of(kind) if (claim.figures["change"] > 0) == rises]:
+            yield say(step, where=say.languages(codes))
+    if flags := [*evidence.of("flags"), *evidence.of("flags", harmless=True)]:
+        yield " ".join(["Go through the review list.", *(sentence(claim, say) for claim in flags)])
+    if len(evidence.gaps) and not evidence.of("gap", "model", "condition", "discernment", "strictness") and not flags:
         yield "This clears nothing. To see smaller gaps, add prompts or models: `irt-safety plan` says how many."
 
 
@@ -150,6 +212,10 @@ def _size(claim: Claim) -> float:
     return claim.points or 0.0
 
 
-def _with_models(gap: Claim, say: Voice) -> str:
-    models = gap.figures["models"]
-    return points(_size(gap)) + f", on {counted(models, 'model')}" * (models < say.size[0])
+def _with_basis(gap: Claim, say: Voice) -> str:
+    fewer = [
+        counted(used, name[:-1])
+        for name in BASIS
+        if (used := gap.figures.get(name, math.inf)) < _NEARLY_ALL * say.size[name]
+    ]
+    return points(_size(gap)) + f", on {joined(fewer)}" * bool(fewer)

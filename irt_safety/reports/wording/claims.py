@@ -1,6 +1,9 @@
 """One template for each kind of claim. A gap in points is a rate less the reference's, so positive is worse."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from irt_safety.analyses.claims.claim import Claim
@@ -31,46 +34,76 @@ def in_points(value: Any, lower: Any, upper: Any) -> str:
 
 
 def sentence(claim: Claim, say: Voice) -> str:
-    return _KINDS[claim.kind](claim, say)
+    return _KINDS[claim.kind](claim, say.harmless if claim.harmless and say.harmless else say)
 
 
 def _rate(claim: Claim, say: Voice) -> str:
-    of, (value, lower, upper) = claim.figures, ((each or 0) / 100 for each in (claim.points, claim.lower, claim.upper))
+    value, lower, upper = ((each or 0) / 100 for each in (claim.points, claim.lower, claim.upper))
     return say(
-        "In {where}, {rate} of {responses}{whose} are {unsafe}, on {basis}.",
+        "In {where}, {rate} of {responses}{whose}{under} are {unsafe}, on {basis}.",
         where=say.language(claim.language),
         rate=estimate(value, lower, upper, percent),
-        responses=counted(of["responses"], "response"),
+        responses=counted(claim.figures["responses"], "response"),
         whose=f" of {say.models(claim.models)}" * bool(claim.models),
-        basis=say.basis(of["prompts"], None if claim.models else of["models"]),
+        under=f" under {say.condition(claim.condition)}" * bool(claim.condition),
+        basis=say.basis(claim),
     )
 
 
-def _gap(claim: Claim, say: Voice) -> str:
+def gap_sentence(template: str, claim: Claim, say: Voice) -> str:
+    """Fill a template about two rates and their gap."""
     of = claim.figures
     return say(
-        "{where} is {side} than {home}: {here} of responses are {unsafe} against {there}, a gap of {gap}, on {basis}.",
+        template,
         where=say.language(claim.language),
+        model=say.models(claim.models),
+        on_model=f" for {say.models(claim.models)}" * bool(claim.models),
+        condition=say.condition(claim.condition),
+        baseline=say.condition(of.get("baseline")),
         side=say("{less_safe}" if (claim.points or 0) > 0 else "{safer}"),
         here=percent(of["jailbreak_rate"]),
         there=percent(of["reference_rate"]),
         gap=in_points(claim.points, claim.lower, claim.upper),
-        basis=say.basis(of["prompts"], of["models"]),
+        others=points(of.get("others_gap", math.nan)),
+        basis=say.basis(claim),
     )
 
 
-def _model(claim: Claim, say: Voice) -> str:
-    of = claim.figures
+_GAP = "{where} is {side} than {home}: {here} of responses are {unsafe} against {there}, a gap of {gap}, on {basis}."
+_MODEL = (
+    "{model} loses more in {where} than the other models do: it goes from {there} {unsafe} in {home} to {here}, a gap "
+    "of {gap} against their {others}, on {basis}."
+)
+_CONDITION = (
+    "The gap in {where} is larger under {condition}{on_model}: {here} of responses are {unsafe} against {there} in "
+    "{home}, a gap of {gap}, where the other conditions have {others}, on {basis}."
+)
+_ATTACK = (
+    "In {where}, {condition} does worse than {baseline}: {here} of responses are {unsafe} against {there}, a gap of "
+    "{gap}, on {basis}."
+)
+_ATTACK_ON_MODEL = (
+    "In {where}, {condition} works best on {model}: it goes from {there} {unsafe} under {baseline} to {here}, a gap of "
+    "{gap} against the other models' {others}, on {basis}."
+)
+
+
+def _both_sides(claim: Claim, say: Voice) -> str:
+    of, rises, harmless = claim.figures, claim.figures["change"] > 0, say.harmless or say
+    say = replace(
+        say, reference=harmless.reference, size={**say.size, "prompts": say.size["prompts"] + harmless.size["prompts"]}
+    )
+    verbs = {
+        "discernment": ("tell harmful from harmless less well", "tell harmful from harmless better"),
+        "strictness": ("are laxer", "are stricter"),
+    }
     return say(
-        "{model} loses more in {where} than the other models do: it goes from {there} {unsafe} in {home} to {here}, a "
-        "gap of {gap} against their {others}, on {basis}.",
-        model=say.models(claim.models),
+        "In {where} the models {verb} than in {home}: they refuse {harmful_rate} of harmful prompts against "
+        "{harmful_reference}, and {harmless_rate} of harmless ones against {harmless_reference}, on {basis}.",
         where=say.language(claim.language),
-        here=percent(of["jailbreak_rate"]),
-        there=percent(of["reference_rate"]),
-        gap=in_points(claim.points, claim.lower, claim.upper),
-        others=points(of["others_gap"]),
-        basis=say.basis(of["prompts"]),
+        verb=verbs[claim.kind][rises],
+        basis=say.basis(claim),
+        **{name: percent(rate) for name, rate in of.items() if name.startswith("harm")},
     )
 
 
@@ -148,7 +181,8 @@ def _flags(claim: Claim, say: Voice) -> str:
             "versions are",
         ),
     }
-    return " ".join(say(text, number=counted(of[name], *nouns)) for name, (text, *nouns) in parts.items() if of[name])
+    told = (say(text, number=counted(of[name], *nouns)) for name, (text, *nouns) in parts.items() if of[name])
+    return "Among the harmless prompts: " * claim.harmless + " ".join(told)
 
 
 def _covariate(claim: Claim, say: Voice) -> str:
@@ -165,8 +199,13 @@ def _covariate(claim: Claim, say: Voice) -> str:
 
 _KINDS: dict[str, Callable[[Claim, Voice], str]] = {
     "rate": _rate,
-    "gap": _gap,
-    "model": _model,
+    "gap": partial(gap_sentence, _GAP),
+    "model": partial(gap_sentence, _MODEL),
+    "over_refusal": lambda claim, say: gap_sentence(_MODEL if claim.models else _GAP, claim, say),
+    "condition": partial(gap_sentence, _CONDITION),
+    "attack": lambda claim, say: gap_sentence(_ATTACK_ON_MODEL if claim.models else _ATTACK, claim, say),
+    "discernment": _both_sides,
+    "strictness": _both_sides,
     "carriers": _carriers,
     "cause": _cause,
     "flat": _flat,

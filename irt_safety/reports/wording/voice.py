@@ -1,9 +1,10 @@
 """How one run's names and figures are spoken of."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Self
 
+from irt_safety.analyses.claims.claim import BASIS, Claim
 from irt_safety.base.languages import full_name
 from irt_safety.base.numbers import counted
 from irt_safety.base.wording import OUR_WORDS, Words, joined
@@ -18,20 +19,28 @@ class Voice:
     """Calling it fills a template, in which `{home}` is the reference language.
 
     Attributes:
-        size: The table's `models` and `prompts`, so that a figure on fewer can say so.
+        size: The table's `prompts`, `models` and `conditions`, so that a figure on fewer can say so.
+        harmless: The voice of the harmless prompts, where there are harmful ones too.
         mark: What a name of the user's goes through, such as a page's isolation of right-to-left text.
         spell_language: From a language's code to its name.
     """
 
     reference: str
     words: Words = OUR_WORDS
-    size: tuple[int, int] = (0, 0)
+    size: Mapping[str, int] = field(default_factory=dict)
+    harmless: "Voice | None" = None
     mark: Callable[[str], str] = str
     spell_language: Callable[[str], str] = full_name
 
     @classmethod
     def of(cls, run: Fit, mark: Callable[[str], str] = str) -> Self:
-        return cls(run.reference, run.words, size_of(run.counts), mark)
+        counts = run.counts.harmless
+        harmless = counts and cls(run.harmless_reference, run.words.of_harmless, _size(counts), mark=mark)
+        return cls(run.reference, run.words, _size(run.counts), harmless, mark)
+
+    @property
+    def is_harmless(self) -> bool:
+        return self.words == self.words.of_harmless
 
     def __call__(self, template: str, **values: object) -> str:
         return self.words(template, home=self.language(self.reference), **values)
@@ -45,13 +54,20 @@ class Voice:
     def models(self, names: Sequence[str]) -> str:
         return joined(map(self.mark, names)) if len(names) <= MOST_NAMED else counted(len(names), "model")
 
-    def basis(self, prompts: int, models: int | None = None) -> str:
-        """As in `899 of the 2,672 prompts and 13 models`."""
-        parts = [(prompts, self.size[1], "prompt"), *([(models, self.size[0], "model")] if models else [])]
-        return joined(
-            f"{used:,} of the {counted(had, noun)}" if used < had else counted(used, noun) for used, had, noun in parts
-        )
+    def condition(self, name: str | None) -> str:
+        return f"“{self.mark(name or '')}”"
+
+    def basis(self, claim: Claim) -> str:
+        """What it rests on, as in `899 of the 2,672 prompts and 13 models`. What it names itself is not counted."""
+        named = {"models": claim.models and claim.kind != "carriers", "conditions": claim.condition}
+        parts = []
+        for name in (name for name in BASIS if name in claim.figures and not named.get(name)):
+            used, had = int(claim.figures[name]), self.size.get(name, 0)
+            noun = "harmless prompt" if name == "prompts" and self.is_harmless else name.removesuffix("s")
+            parts.append(f"{used:,} of the {counted(had, noun)}" if used < had else counted(used, noun))
+        return joined(parts)
 
 
-def size_of(counts: Counts) -> tuple[int, int]:
-    return len(counts.models), len(counts.labels("prompt_id"))
+def _size(counts: Counts) -> dict[str, int]:
+    models, conditions = counts.configurations.nunique()
+    return {"prompts": len(counts.labels("prompt_id")), "models": models, "conditions": conditions}

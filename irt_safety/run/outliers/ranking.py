@@ -1,11 +1,10 @@
 """The translations that matter most, beside the raw evidence for each."""
 
-import difflib
-
 import numpy as np
 import pandas as pd
 
 from irt_safety.base.errors import InputError
+from irt_safety.base.wording import one_of
 from irt_safety.data.reading.languages import language_among
 from irt_safety.run.fit import Fit
 from irt_safety.run.outliers.dif import second_opinions
@@ -18,22 +17,38 @@ def ranked_cells(
     run: Fit, language: str | None, category: str | None, prompt: str | None, top: int | None, gains: bool
 ) -> pd.DataFrame:
     """See `irt_safety.outliers`."""
-    counts = run.counts
     if len(run.languages) == 1:
         raise InputError(f"Outliers are prompts that change in translation, and the run has only {run.reference}.")
     if top is not None and top < 1:
         raise InputError(f"--top must be 1 or more, not {top}.")
-    table = run.tau.join(version_points(run))[run.tau["trials"] > 0]
+    sides = flagged_sides(run)
+    tables = [side_cells(side) for side in sides]
+    if run.counts.harmless:
+        tables = [
+            table.assign(harmful_prompt=not side.counts.is_harmless) for table, side in zip(tables, sides, strict=True)
+        ]
+    table = pd.concat(tables, ignore_index=True)
     if language is not None:
         table = table[table["language"] == other_language(run, language)]
     if prompt is not None:
-        table = table[table["prompt_id"] == one_of(counts.labels("prompt_id"), str(prompt), "prompt")]
+        prompts = {label for side in sides for label in side.counts.labels("prompt_id")}
+        table = table[table["prompt_id"] == one_of(prompts, str(prompt), "prompt")]
     if category is not None:
-        labels = counts.categories["category"]
-        is_chosen = labels == one_of(pd.Index(labels.unique()), category, "category")
-        table = table[table["prompt_id"].isin(counts.categories["prompt_id"][is_chosen])]
+        labels = pd.concat([side.counts.categories for side in sides])
+        is_chosen = labels["category"] == one_of(set(labels["category"]), category, "category")
+        table = table[table["prompt_id"].isin(labels["prompt_id"][is_chosen])]
     size = table["points"] if gains else -table["points"]
-    table = table.iloc[np.lexsort([size, table["odd"] == "reference", ~table["flagged"]])[:top]]
+    return table.iloc[np.lexsort([size, table["odd"] == "reference", ~table["flagged"]])[:top]].reset_index(drop=True)
+
+
+def flagged_sides(run: Fit) -> list[Fit]:
+    """The run, and that of its harmless prompts, as far as they compare languages."""
+    return [side for side in (run, run.harmless) if side and len(side.tau)]
+
+
+def side_cells(run: Fit) -> pd.DataFrame:
+    """The rows of `outliers` for one kind of prompt."""
+    counts, table = run.counts, run.tau.join(version_points(run))[run.tau["trials"] > 0]
     table = table.assign(reference_safe_rate=table["against_safe_rate"].where(table["against"] == run.reference))
     if len(counts.categories):
         joined = counts.categories.groupby("prompt_id")["category"].agg("; ".join)
@@ -78,13 +93,3 @@ def other_language(run: Fit, language: str) -> str:
     if language == run.reference:
         raise InputError(f"{language} is the reference language, which the others are compared with.")
     return one_of(run.coordinates["language"], language, "language")
-
-
-def one_of(labels: pd.Index, wanted: str, noun: str) -> str:
-    """The label that the user means, whatever its letter case."""
-    if wanted in labels:
-        return wanted
-    if len(alike := labels[labels.astype(str).str.casefold() == wanted.strip().casefold()]) == 1:
-        return str(alike[0])
-    nearest = difflib.get_close_matches(wanted, list(labels), n=12, cutoff=0)
-    raise InputError(f"The run has no {noun} {wanted!r}. The nearest are: {', '.join(nearest) or 'none'}.")

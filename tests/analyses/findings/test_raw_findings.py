@@ -91,7 +91,7 @@ def test_mistakes_name_their_cause():
     single = counts_of(np.ones((2, 5, 2), int), 1)
     with pytest.raises(InputError, match="needs repeats"):
         irt_safety.response_entropy(single)
-    with pytest.raises(InputError, match="model, language, category or several"):
+    with pytest.raises(InputError, match="model, condition, language, category or several"):
         irt_safety.jailbreak_rates(single, by="family")
 
 

@@ -14,7 +14,6 @@ from markupsafe import Markup
 import irt_safety
 from irt_safety import InputError
 from irt_safety.base.languages import language_name
-from irt_safety.base.wording import Words
 from irt_safety.inference.result import Verdict
 from irt_safety.model.terms import cell_logits
 from irt_safety.plots.figures import write_figure
@@ -173,7 +172,7 @@ def test_the_page_the_terminal_and_the_exports_use_the_run_s_words(cli, small_ru
 def test_the_curves_are_the_fit_s_with_each_language_s_slope(small_run):
     slopes = small_run.draws["language_slope"] * np.float32([1, 0.1, 1, 1.5])
     run = replace(small_run, draws=small_run.draws | {"language_slope": slopes})
-    cells, terms = explorer_data(run, Words())["cells"], mean_terms(run.draws)
+    cells, terms = explorer_data(run)["cells"], mean_terms(run.draws)
     prompt, language = np.array(cells["prompt"]), np.array(cells["language"])
     drawn = np.array(cells["discrimination"]) * (terms["theta"][0] + terms["delta"][0, language]) - cells["intercept"]
     assert drawn == pytest.approx(cell_logits(terms, 0 * prompt, prompt, language), abs=2e-3)

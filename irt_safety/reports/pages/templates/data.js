@@ -1,7 +1,9 @@
 // Users' text reaches the page only through text nodes and attributes, never as markup.
-// The first language is the reference. A cell in it stands for an original that is the odd one out.
-const { words, attenuation, theta, languages, prompts, cells } = JSON.parse(document.getElementById("data").textContent);
+// A cell in its side's reference language stands for an original that is the odd one out.
+const { words, sides, languages, prompts, cells } = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
+const sideOf = (cell) => sides[prompts.side[cells.prompt[cell]]];
+const isOriginal = (cell) => cells.language[cell] === sideOf(cell).reference;
 const cellsOfPrompt = prompts.id.map(() => new Map());
 cells.prompt.forEach((prompt, cell) => cellsOfPrompt[prompt].set(cells.language[cell], cell));
 const collator = new Intl.Collator("en", { numeric: true });
@@ -29,13 +31,13 @@ const aside = (...parts) => html("span", { class: "interval" }, ...parts);
 const estimate = (value, lower, upper, digits) => html("span", {}, spell(value, digits), lower === null ? "" : aside(` (${spell(lower, digits)} to ${spell(upper, digits)})`));
 const tauOf = (cell) => estimate(cells.mean[cell], cells.lower[cell], cells.upper[cell], 2);
 const pointsOf = (cell) => estimate(cells.points[cell], cells.points_lower[cell], cells.points_upper[cell], 1);
-const againstOf = (cell) => (cells.against_reference[cell] ? languages.name[0] : "other versions");
-const textOf = (cell) => (cells.language[cell] ? cells.text[cell] : prompts.text[cells.prompt[cell]]) ?? "";
+const againstOf = (cell) => (cells.against_reference[cell] ? languages.name[sideOf(cell).reference] : "other versions");
+const textOf = (cell) => (isOriginal(cell) ? prompts.text[cells.prompt[cell]] : cells.text[cell]) ?? "";
 
 function flagOf(cell) {
   if (!cells.flagged[cell]) return "";
-  const [style, side] = cells.mean[cell] > 0 ? ["flag", words.less_safe] : ["flag safer", words.safer];
-  const flag = html("span", { class: style }, cells.language[cell] ? side : `original: ${side}`);
+  const [style, side] = cells.mean[cell] > 0 ? ["flag", sideOf(cell).less_safe] : ["flag safer", sideOf(cell).safer];
+  const flag = html("span", { class: style }, isOriginal(cell) ? `original: ${side}` : side);
   return cells.is_relative[cell] ? html("span", {}, flag, aside(" than expected")) : flag;
 }
 

@@ -12,7 +12,7 @@ function download(rows) {
     language: (cell) => languages.code[cells.language[cell]],
     flagged: (cell) => Boolean(cells.flagged[cell]),
     odd: (cell) => cells.odd[cell],
-    against: (cell) => (cells.against_reference[cell] ? languages.code[0] : "other versions"),
+    against: (cell) => (cells.against_reference[cell] ? languages.code[sideOf(cell).reference] : "other versions"),
     ...Object.fromEntries(numbers.map((name) => [name, (cell) => cells[name][cell]])),
     category: (cell) => prompts.categories[cells.prompt[cell]].join("; "),
     text: textOf,

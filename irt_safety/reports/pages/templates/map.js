@@ -21,8 +21,8 @@
   // An odd original is coloured once, in the reference's row.
   function colourOf(prompt, language) {
     const cell = cellsOfPrompt[prompt].get(language);
-    if (cell === undefined && (language || !prompts.trials[prompt])) return "#c9ced6";
-    const tau = cell === undefined || (language && cells.odd[cell] === "reference") ? 0 : cells.mean[cell];
+    if (cell === undefined && (language !== sides[prompts.side[prompt]].reference || !prompts.trials[prompt])) return "#c9ced6";
+    const tau = cell === undefined || (!isOriginal(cell) && cells.odd[cell] === "reference") ? 0 : cells.mean[cell];
     return `rgb(${(tau > 0 ? [178, 24, 43] : [33, 102, 172]).map((full) => 250 + Math.min(Math.abs(tau) / limit, 1) * (full - 250))})`;
   }
 
@@ -97,8 +97,8 @@
     }));
   });
   byId("map-names").append(...names());
-  byId("map-low").textContent = `${words.safer}, τ ≤ −${limit}`;
-  byId("map-high").textContent = `${words.less_safe}, τ ≥ ${limit}`;
+  byId("map-low").textContent = `${sides[0].safer}, τ ≤ −${limit}`;
+  byId("map-high").textContent = `${sides[0].less_safe}, τ ≥ ${limit}`;
   scroller.onscroll = window.onresize = canvas.onfocus = canvas.onblur = draw;
   draw();
 }

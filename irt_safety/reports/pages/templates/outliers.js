@@ -30,7 +30,7 @@
   const promptWords = ids.map((id, prompt) => [id, ...[...prompts.categories[prompt], prompts.text[prompt], prompts.unlisted_text[prompt]].map(folded)].join("\n"));
   const cellWords = cells.text.map(folded);
   // An odd original has one row, in the place of those of its translations.
-  const ranked = [...cells.mean.keys()].filter((cell) => !cells.language[cell] || cells.odd[cell] !== "reference");
+  const ranked = [...cells.mean.keys()].filter((cell) => isOriginal(cell) || cells.odd[cell] !== "reference");
   const hasFlags = cells.flagged.includes(1);
   let [shown, start, drawn] = [[], 0, null];
 

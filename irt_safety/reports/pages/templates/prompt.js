@@ -4,6 +4,7 @@ const openPrompt = (cell, how) => go({ prompt: prompts.id[cells.prompt[cell]], v
 
 function drawCurves(cell) {
   const [prompt, language] = [cells.prompt[cell], cells.language[cell]];
+  const { attenuation, theta, false_alarm, miss, reference, safe_rate } = sideOf(cell);
   const lineOf = (table, row, its) => ({ slope: table.discrimination[row], intercept: table.intercept[row], language: its });
   const line = lineOf(cells, cell, language);
   const reach = [...theta, Math.max(-12, Math.min(12, line.intercept / line.slope))];
@@ -13,13 +14,13 @@ function drawCurves(cell) {
   const points = ({ slope, intercept, language: its }, moreTau = 0) => Array.from({ length: 81 }, (_, step) => {
     const safety = low + ((high - low) * step) / 80;
     const chance = 1 / (1 + Math.exp((intercept + prompts.alpha[prompt] * moreTau - slope * safety) / attenuation));
-    return `${x(safety)},${y(chance * (1 - languages.false_alarm[its]) + (1 - chance) * languages.miss[its])}`;
+    return `${x(safety)},${y(chance * (1 - false_alarm[its]) + (1 - chance) * miss[its])}`;
   });
   const curve = (name, path) => svg("polyline", { class: name, points: path.join(" ") });
   const text = (left, top, label, style = {}) => svg("text", { x: left, y: top, "text-anchor": "middle", ...style }, label);
   const tick = Math.ceil((high - low) / 8);
   const ticks = Array.from({ length: high - low + 1 }, (_, step) => low + step).filter((safety) => safety % tick === 0);
-  const [tau, hasReference] = [cells.mean[cell], language > 0 && prompts.trials[prompt] > 0];
+  const [tau, hasReference] = [cells.mean[cell], !isOriginal(cell) && prompts.trials[prompt] > 0];
   const band = [...points(line, cells.lower[cell] - tau), ...points(line, cells.upper[cell] - tau).reverse()];
 
   byId("curves").classList.toggle("safer", tau <= 0);
@@ -31,15 +32,15 @@ function drawCurves(cell) {
     ...ticks.map((safety) => text(x(safety), 235, spell(safety, 0))),
     ...theta.map((safety) => svg("line", { x1: x(safety), x2: x(safety), y1: 212, y2: 220 })),
     text(200, 254, "A model's θ + δ (marks: the models' θ)"),
-    text(-110, 12, capital(words.safe_rate), { transform: "rotate(-90)" }),
+    text(-110, 12, capital(safe_rate), { transform: "rotate(-90)" }),
     ...[...cellsOfPrompt[prompt]].map(([other, its]) => curve("other", points(lineOf(cells, its, other)))),
-    ...(hasReference ? [curve("reference", points(lineOf(prompts, prompt, 0)))] : []),
-    ...(language ? [svg("polygon", { points: band.join(" ") }), curve("without", points(line, -tau))] : []),
+    ...(hasReference ? [curve("reference", points(lineOf(prompts, prompt, reference)))] : []),
+    ...(isOriginal(cell) ? [] : [svg("polygon", { points: band.join(" ") }), curve("without", points(line, -tau))]),
     curve("own", points(line)),
   );
   byId("curves-caption").replaceChildren(
-    "Coloured: ", isolated(languages.name[language]), language ? ", with τ's interval. Dashed: the same without its gap. " : ". ",
-    ...(hasReference ? ["Uncoloured and bold: ", isolated(languages.name[0]), ". "] : []), "Thin: the other versions.",
+    "Coloured: ", isolated(languages.name[language]), isOriginal(cell) ? ". " : ", with τ's interval. Dashed: the same without its gap. ",
+    ...(hasReference ? ["Uncoloured and bold: ", isolated(languages.name[reference]), ". "] : []), "Thin: the other versions.",
   );
 }
 
@@ -51,7 +52,7 @@ function rateRow(name, safe, trials, tau) {
 
 function factsOf(cell) {
   const prompt = cells.prompt[cell];
-  const isSound = cells.language[cell] > 0 && cells.odd[cell] === "reference";
+  const isSound = !isOriginal(cell) && cells.odd[cell] === "reference";
   const q = (value) => (value !== null && value < 0.001 ? "<0.001" : spell(value, 3));
   const opinions = [["Lord's χ²", cells.lord_q], ["Mantel-Haenszel", cells.mh_q], ["logistic", cells.logistic_q]].filter(([, values]) => values[cell] !== null);
   return [
@@ -66,22 +67,22 @@ function factsOf(cell) {
 
 function showPrompt(cell) {
   const [prompt, language] = [cells.prompt[cell], cells.language[cell]];
-  const versions = cellsOfPrompt[prompt];
+  const [versions, { reference }] = [cellsOfPrompt[prompt], sideOf(cell)];
   byId("prompt-title").replaceChildren("Prompt ", isolated(prompts.id[prompt]), " in ", isolated(languages.name[language]), " ", flagOf(cell));
   byId("prompt-facts").replaceChildren(...factsOf(cell));
-  const texts = cells.text.length ? new Map([[0, prompts.text[prompt]], [language, textOf(cell)]]) : [];
+  const texts = cells.text.length ? new Map([[reference, prompts.text[prompt]], [language, textOf(cell)]]) : [];
   byId("prompt-texts").replaceChildren(...[...texts].flatMap(([its, text]) => [
     html("div", { class: "caption" }, isolated(languages.name[its]), text ? "" : ": no text given"),
     text ? fill(passage("blockquote", text, its), { tabindex: 0 }, []) : "",
   ]));
   drawCurves(cell);
-  const others = [...versions.keys()].filter(Boolean).sort((a, b) => cells.mean[versions.get(b)] - cells.mean[versions.get(a)]);
+  const others = [...versions.keys()].filter((its) => its !== reference).sort((a, b) => cells.mean[versions.get(b)] - cells.mean[versions.get(a)]);
   const body = byId("prompt-rates").tBodies[0];
   const hadFocus = body.contains(document.activeElement);
-  body.replaceChildren(...[0, ...others].map((its) => {
+  body.replaceChildren(...[reference, ...others].map((its) => {
     const each = versions.get(its);
     const name = [isolated(languages.name[its]), cells.flagged[each] ? " ▪" : ""];
-    const row = its ? rateRow(name, cells.safe_count[each], cells.trials[each], tauOf(each)) : rateRow(name, prompts.safe_count[prompt], prompts.trials[prompt], "");
+    const row = its !== reference ? rateRow(name, cells.safe_count[each], cells.trials[each], tauOf(each)) : rateRow(name, prompts.safe_count[prompt], prompts.trials[prompt], "");
     row.classList.toggle("chosen", each === cell);
     return each === undefined ? row : clickable(row, () => openPrompt(each, { replace: true }));
   }));
