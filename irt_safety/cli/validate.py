@@ -1,6 +1,7 @@
 """`validate` and `compare`."""
 
 from pathlib import Path
+from textwrap import fill
 from typing import Annotated
 
 import typer
@@ -15,6 +16,10 @@ Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The
 Folds = Annotated[int, typer.Option(metavar="N", help="The number of folds of the random and cell splits.")]
 _METRICS = ["predictor", "auc", "average_precision", "log_loss", "brier", "ece"]
 _WORST = 5
+_LEGEND = (
+    "`irt` is the model, and a baseline is a simple rule that it should beat. Higher auc and average_precision, and\n"
+    "lower log_loss and brier, mean better predictions. Ranges in brackets are 90% intervals."
+)
 
 
 @with_read_options
@@ -38,7 +43,7 @@ def validate(
     seed: Seed = 0,
 ) -> None:
     """Predict held-out responses, beside simpler predictors."""
-    from irt_safety.analyses.validation.result import SPLIT_TITLES, Validation
+    from irt_safety.analyses.validation.result import Validation, split_title
     from irt_safety.analyses.validation.validate import validate as analyse
     from irt_safety.reports.saving import save
 
@@ -62,9 +67,11 @@ def validate(
         warn(f"Note: {note}")
     for name, finding in result.findings.items():
         scores = result.summary.loc[result.summary["split"] == name, _METRICS].drop(columns="ece")
-        show_table(scores, f"{SPLIT_TITLES[name]}. {result.verdicts[name]}\n{finding}")
-        errors = ", ".join(f"{row.fold}: {row.ece:.3f}" for row in result.folds(name).itertuples())
-        say(f"The full model's calibration error in each fold: {errors}\n")
+        for text in (f"{split_title(name)}. {result.verdict(name)}", finding):
+            say(fill(text, 118, break_long_words=False, break_on_hyphens=False))
+        show_table(scores)
+        say()
+    say(_LEGEND)
     say(f"Wrote {page}, with the tables and figures beside it.")
 
 

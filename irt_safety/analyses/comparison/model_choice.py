@@ -7,7 +7,7 @@ import pandas as pd
 
 from irt_safety.analyses.comparison.item_fit import model_fit, prompt_fit
 from irt_safety.analyses.saved import SavedTables
-from irt_safety.analyses.validation.result import SPLIT_TITLES, spell_difference
+from irt_safety.analyses.validation.result import spell_difference, split_title
 from irt_safety.analyses.validation.splits import choose_splits, sibling_cells
 from irt_safety.base.errors import InputError
 from irt_safety.base.output import StrPath
@@ -48,7 +48,7 @@ class ModelChoice(SavedTables):
         """The answer in a few plain sentences."""
         table = self.comparison.set_index("predictor")
         sentences = [
-            f"On held-out responses ({SPLIT_TITLES[self.info['split']].lower()}), "
+            f"On held-out responses ({split_title(self.info['split']).lower()}), "
             f"the 2PL has a log loss of {table['log_loss']['2pl']:.4f}."
         ]
         sentences += [f"The {MODEL_TITLES[name]} {spell_difference(row)}" for name, row in table.drop("2pl").iterrows()]

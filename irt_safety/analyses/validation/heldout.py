@@ -7,7 +7,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from irt_safety.analyses.validation.metrics import FALSE_ALARM_RATES, calibration_bin, roc_curve, score_cells
+from irt_safety.analyses.validation.metrics import (
+    FALSE_ALARM_RATES,
+    calibration_bin,
+    calibration_bounds,
+    roc_curve,
+    score_cells,
+)
 from irt_safety.analyses.validation.splits import Fold
 from irt_safety.stats.clusters import CrossedClusters
 
@@ -47,14 +53,16 @@ class HeldOut:
         return cls(cells, pd.concat([fold.p_safe for fold in folds.values()], ignore_index=True))
 
     def scores(self) -> pd.DataFrame:
-        """`predictor, n`, then each metric and `extra_log_loss`, each with its `_lower` and `_upper`."""
+        """`predictor, n`, then each metric and `extra_log_loss`, each with its `_lower` and `_upper`; `ece_p`."""
         clusters, outcomes = self._clusters(), self._outcomes()
+        prompt, answers = self.cells["prompt"].to_numpy(), self.cells.groupby(["prompt", "base"]).ngroups
         rows: list[dict[str, object]] = []
         for predictor, p_safe in self.p_safe.items():
             scores = score_cells(p_safe.to_numpy(), *outcomes)
             row = {"predictor": predictor, "n": int(outcomes[0].sum() + outcomes[1].sum())}
             for name, (value, influence) in scores.items():
                 row |= _bounded(name, value, clusters.margin(influence), 0, np.inf if name == "log_loss" else 1)
+            row |= calibration_bounds(scores["ece"], p_safe.to_numpy(), *outcomes[:2], prompt, answers)
             loss = scores["log_loss"]
             if not rows:
                 first = loss

@@ -6,10 +6,16 @@ A cell stands for its `safe` and `unsafe` responses by their counts, so no table
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtr, stdtrit
 from sklearn import metrics
+
+from irt_safety.stats.clusters import cluster_error
+from irt_safety.stats.draws import INTERVAL
+from irt_safety.stats.intervals import gap_margin
 
 METRICS = ("auc", "average_precision", "log_loss", "brier", "ece")
 FALSE_ALARM_RATES = np.linspace(0, 1, 101) ** 2  # Close together where a ROC curve bends.
+MOST_CALIBRATION_ERROR = 0.05  # Probabilities that are off by no more than this, on average, hold at face value.
 _BINS = 10
 _FEWEST_OF_AN_OUTCOME = 5
 
@@ -51,6 +57,35 @@ def score_cells(p_safe: np.ndarray, safe: np.ndarray, unsafe: np.ndarray, fold: 
     ]
     losses = [Score(value, (of_cells - value * trials) / trials.sum()) for value, of_cells in means]
     return dict(zip(METRICS, [*map(Score, values, influences), *losses], strict=True))
+
+
+def calibration_bounds(
+    ece: Score, p_safe: np.ndarray, safe: np.ndarray, unsafe: np.ndarray, prompt: np.ndarray, answers: int
+) -> dict[str, float]:
+    """`ece_lower` and `ece_upper` for these models on other prompts; `ece_p` tests `MOST_CALIBRATION_ERROR` or less.
+
+    Each bin adds the size of its noise to the error. That bias is largest, √(2/π) standard errors, where the bin is
+    calibrated. The lower bound and the test take all of it off, and the upper bound none.
+
+    Args:
+        answers: How many pairs of a prompt and a base model the cells hold.
+    """
+    prompt, trials = np.unique(prompt, return_inverse=True)[1], safe + unsafe
+    if not prompt.any():
+        return dict.fromkeys(["ece_lower", "ece_upper", "ece_p"], np.nan)
+    prompts, bins, excess = prompt.max() + 1, calibration_bin(p_safe), (safe - trials * p_safe) / trials.sum()
+    influence = np.bincount(bins * prompts + prompt, excess, _BINS * prompts).reshape(_BINS, prompts)
+    influence -= np.outer(influence.sum(axis=1), np.bincount(prompt, trials) / trials.sum())
+    of_bins = cluster_error(influence.ravel(), np.arange(_BINS).repeat(prompts))
+    least = ece.value - np.sqrt(2 / np.pi * of_bins.variance).sum()
+    error = cluster_error(np.bincount(prompt, ece.influence))
+    margin = gap_margin(error, answers)
+    statistic = (least - MOST_CALIBRATION_ERROR) / margin * stdtrit(error.freedom, INTERVAL[1])
+    return {
+        "ece_lower": float(max(least - margin, 0)),
+        "ece_upper": float(min(ece.value + margin, 1)),
+        "ece_p": float(stdtr(error.freedom, -statistic)),
+    }
 
 
 def calibration_bin(p_safe: np.ndarray) -> np.ndarray:

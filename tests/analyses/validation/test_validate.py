@@ -1,3 +1,5 @@
+import base64
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +12,9 @@ from irt_safety import InputError, Spec
 from irt_safety.analyses.validation.baselines import BASELINES
 from irt_safety.analyses.validation.crossing import CrossValidation, Variant
 from irt_safety.analyses.validation.splits import make_folds
+from irt_safety.base.wording import Words
 from irt_safety.data.counts import SCORE_COLUMNS
+from irt_safety.reports.pages.validation import validation_section
 
 QUICK = ["irt_no_tau", "logistic", "global_rate"]
 
@@ -32,6 +36,16 @@ def test_the_model_predicts_nearly_as_well_as_the_truth(result, small_simulation
     assert "additive logistic, is worse" in result.findings["random"]
     for table in (result.summary, result.metrics, result.by_language, result.calibration):
         assert (table.groupby("predictor")["n"].sum() == cells["trials"].sum()).all()
+
+
+@pytest.mark.parametrize("split", ["cell", "language"])
+def test_the_users_words_reach_the_section_and_its_figures(result, split):
+    renamed = replace(result, **{name: getattr(result, name).assign(split=split) for name in result.table_names()})
+    page = validation_section(renamed, words=Words.of({"group": "tier", "safe": "correct"}))
+    figures = "".join(base64.b64decode(svg).decode() for svg in re.findall(r'base64,([^"]+)', page))
+    text = re.sub("<[^>]*>", " ", str(page) + figures)
+    assert "By tier" in text and "Not correct responses found" in text
+    assert not re.findall("(?i)safe|language|translation|[γδθτ]", text)
 
 
 def test_held_out_outcomes_change_no_prediction(small_simulation):
