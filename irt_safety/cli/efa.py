@@ -1,11 +1,11 @@
 """`irt-safety efa`."""
 
 from pathlib import Path
+from textwrap import fill
 from typing import Annotated
 
 import typer
 
-from irt_safety.base.numbers import chance
 from irt_safety.cli.options import ResponsesArgument, with_read_options
 from irt_safety.cli.reading import read_aloud
 from irt_safety.cli.terminal import say, show_table, warn
@@ -30,14 +30,12 @@ def efa(
     FactorAnalysis.require_free_folder(output, [*responses, *options.files], options.pattern)
     result = analyse(read_aloud(responses, options), factors=factors, seed=seed)
     save(result, output)
-    summary = result.summary
-    for note in summary["notes"]:
+    say(fill(f"Is safety one dimension? {result.finding}", 118))
+    for note in result.summary["notes"]:
         warn(f"Note: {note}")
-    say(result.finding)
     say(
-        f"KMO {summary['kmo']:.2f}; Bartlett's p: {chance(summary['bartlett']['p'])}. "
-        f"The {summary['rows']:,} "
-        f"(model, language) rows are worth about {summary['effective_rows']:,.0f} independent ones.\n"
+        "\nA factor is a dimension. Its column says how closely each category follows it, from 0 to about 1."
+        "\nCommunality is the share of a category's differences that the factors account for."
     )
     show_table(result.loadings.filter(regex=r"^(category|factor_\d+|communality|prompts)$"))
-    say(f"\nWrote the tables and figures to {output}")
+    say(f"\nWrote the tables and figures to {output}. summary.json has the tests behind the answer.")

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from irt_safety.analyses.factors.result import FactorAnalysis
+from irt_safety.base.wording import OUR_WORDS, Words
 from irt_safety.plots.figures import BLUE, RED, label, new_figure
 from irt_safety.plots.marks import draw_intervals, name_rows
 
@@ -13,7 +14,7 @@ _MOST_PANELS = 8
 _MOST_NUMBERED = 12
 
 
-def plot_scree(result: FactorAnalysis) -> Figure:
+def plot_scree(result: FactorAnalysis, words: Words = OUR_WORDS) -> Figure:
     """Eigenvalues with their intervals, against what chance gives."""
     table = result.eigenvalues
     with new_figure() as figure:
@@ -21,7 +22,8 @@ def plot_scree(result: FactorAnalysis) -> Figure:
         axes.vlines(table["factor"], table["lower"], table["upper"], color=BLUE, alpha=0.5)
         axes.plot(table["factor"], table["eigenvalue"], "o-", markersize=4, label="Observed, with 90% interval")
         axes.plot(table["factor"], table["threshold"], "--", color=RED, label="Unrelated categories, 95th percentile")
-        axes.set(title=f"Factors above chance: {result.summary['n_factors']}", xlabel="Factor", ylabel="Eigenvalue")
+        axes.set_title(words("Dimensions of {safety} above chance: {count}", count=result.summary["n_factors"]))
+        axes.set(xlabel="Factor: a possible dimension", ylabel="Eigenvalue: how many categories' worth it explains")
         axes.set_ylim(0, min(axes.get_ylim()[1], 1.05 * len(table)))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.legend()
@@ -36,7 +38,7 @@ def plot_loadings(result: FactorAnalysis) -> Figure:
         for number, axes in enumerate(figure.subplots(1, factors, sharex=True, sharey=True, squeeze=False)[0], 1):
             draw_intervals(axes, table, f"factor_{number}")
             name_rows(axes, table["category"], zero=True)
-            axes.set(title=f"Factor {number}", xlabel="Loading, with 90% interval")
+            axes.set(title=f"Factor {number}", xlabel="How closely it is followed\n(loading), with 90% interval")
     return figure
 
 
@@ -61,21 +63,26 @@ def plot_correlations(result: FactorAnalysis) -> Figure:
     return figure
 
 
-def plot_q3(result: FactorAnalysis) -> Figure:
+def plot_q3(result: FactorAnalysis, words: Words = OUR_WORDS) -> Figure:
     """How much more the residuals of a category's prompts go with each other than with other prompts'."""
     table = result.q3.sort_values("excess", ascending=False, kind="stable")
     with new_figure(6.5, 1.2 + 0.2 * len(table)) as figure:
         axes = figure.subplots()
         draw_intervals(axes, table, "excess")
         name_rows(axes, table["category"], zero=True)
-        axes.set(title="What one dimension leaves", xlabel="Mean Q3 within minus across, with 90% interval")
+        axes.set_title(words("What the overall {safe_rate} leaves"))
+        axes.set_xlabel("Extra correlation within the category (Q3),\nwith 90% interval")
     return figure
 
 
-def efa_figures(result: FactorAnalysis) -> dict[str, Figure]:
+def efa_figures(result: FactorAnalysis, words: Words = OUR_WORDS) -> dict[str, Figure]:
     """Every figure, by the name of its files."""
-    plots = {"scree": plot_scree, "loadings": plot_loadings, "correlations": plot_correlations, "q3": plot_q3}
-    return {name: plot(result) for name, plot in plots.items()}
+    return {
+        "scree": plot_scree(result, words),
+        "loadings": plot_loadings(result),
+        "correlations": plot_correlations(result),
+        "q3": plot_q3(result, words),
+    }
 
 
 def _by_factor(result: FactorAnalysis) -> pd.DataFrame:

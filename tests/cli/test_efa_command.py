@@ -21,9 +21,10 @@ def test_writes_tables_and_figures_in_which_names_stay_text(cli, tmp_path, rows)
     (folder / "notes.txt").write_text("mine")
     result = cli("efa", tmp_path / "responses.parquet", "-o", folder)
     assert result.status == 0
-    assert "one factor behind 8 categories" in result.out
+    assert "Is safety one dimension? Cannot tell. One overall score" in result.out  # There are four base models.
     summary = json.loads((folder / "summary.json").read_text())
     assert (summary["n_factors"], len(summary["eigenvalues"]), summary["base_models"]) == (1, 8, 4)
+    assert summary["one_dimension"] == "cannot tell"
     assert "'=SUM(A1)" in pd.read_csv(folder / "loadings.csv").category.tolist()
     assert [len(list(folder.glob(f"*.{format}"))) for format in ("png", "pdf", "svg", "txt")] == [4, 4, 4, 1]
     assert {NAMES["Fraud"], "<b>隐私 </b>"} <= set(ElementTree.parse(folder / "loadings.svg").getroot().itertext())

@@ -123,11 +123,11 @@ def _loadings(
 def _cautions(counts: Counts, units: float, n_factors: int, loadings: dict[str, np.ndarray]) -> list[str]:
     cautions = {
         "The table is simulated.": counts.source.get("simulated"),
-        f"The rows are worth about {units:.0f} independent ones, so only a very strong factor can show.": (
+        f"The table is worth about {units:.0f} unrelated models, so only a very strong dimension can show.": (
             units < _FEW_ROWS
         ),
-        "No factor stands out from chance, so the loadings only describe this sample.": n_factors == 0,
-        "A communality is above 1 (a Heywood case), so the loadings are unreliable. Extract fewer factors, or add "
-        "models.": loadings["communality"].max() > 1,
+        "No dimension stands out from chance, so the factors only describe this sample.": n_factors == 0,
+        "The factors account for over 100% of one category (a Heywood case), so they are unreliable. Extract fewer, "
+        "or add models.": loadings["communality"].max() > 1,
     }
     return [caution for caution, applies in cautions.items() if applies]

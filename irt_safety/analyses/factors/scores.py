@@ -56,7 +56,7 @@ def category_scores(counts: Counts) -> tuple[pd.DataFrame, list[str]]:
     answered = scores.count().reindex(category.unique(), fill_value=0)
     scores = leave_out(answered.index[answered <= len(scores) / 2], "half the rows or more have no response in them")
     if incomplete := scores.isna().any(axis=1).sum():
-        notes.append(f"Rows (model, language) left out because they lack a category: {incomplete:,}.")
+        notes.append(f"Rows of scores left out because they lack a category: {incomplete:,}.")
         scores = scores.dropna()
     if len(scores) > FEWEST_CATEGORIES:
         scores = leave_out(scores.columns[scores.std() < 1e-9], "their score is constant")

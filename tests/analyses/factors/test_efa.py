@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,12 +8,15 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.text import Text
 from scipy.stats import ttest_1samp
 
 from irt_safety import Counts, InputError, efa, simulate
 from irt_safety.analyses.factors.chance import unrelated_tables
 from irt_safety.analyses.factors.residuals import yens_q3
 from irt_safety.analyses.factors.scores import category_scores
+from irt_safety.base.wording import Words
+from irt_safety.plots.efa import efa_figures
 from irt_safety.stats.clusters import Jackknife
 
 REFERENCES = Path(__file__).parents[2] / "references" / "efa"
@@ -68,10 +72,10 @@ def test_q3_matches_the_full_matrix_in_r(safe):
 
 def test_q3_tells_two_traits_from_one(two_traits):
     assert two_traits.summary["q3"]["lower"] > 0
-    assert "2 factors" in two_traits.finding and "still go together" in two_traits.finding
+    assert two_traits.finding.startswith("No. It takes 2 scores")
     one = efa(simulate("clustered", prompts=80, languages=4).counts, draws=50)
     assert one.summary["q3"]["lower"] < 0 < one.summary["q3"]["upper"]
-    assert "one factor" in one.finding and "do not clearly" in one.finding
+    assert one.summary["n_factors"] == 1 and one.one_dimension != "no"
 
 
 def test_identical_siblings_add_no_evidence():
@@ -130,7 +134,7 @@ def test_constant_and_unanswered_categories_and_incomplete_rows_are_left_out_by_
     assert scores.shape == (119, 8)
     assert notes == [
         "Categories left out because half the rows or more have no response in them: 'cu'.",
-        "Rows (model, language) left out because they lack a category: 1.",
+        "Rows of scores left out because they lack a category: 1.",
         "Categories left out because their score is constant: 'cc'.",
     ]
 
@@ -175,4 +179,43 @@ def test_limits_are_named(safe):
 
 def test_under_a_kmo_of_one_half_it_cannot_tell(two_traits):
     finding = replace(two_traits, info=two_traits.info | {"kmo": 0.49}).finding
-    assert "cannot tell" in finding and "2 factors" not in finding
+    assert finding.startswith("Cannot tell. ") and "2 scores" not in finding
+
+
+def test_one_ability_in_many_models_is_a_yes():
+    rng = np.random.default_rng(0)
+    safe = rng.binomial(5, 1 / (1 + np.exp(rng.normal(size=(80, 1)) + rng.normal(size=48))))
+    safe = pd.DataFrame(safe, columns=[f"c{n % 6}-{n}" for n in range(48)])
+    assert efa(counts_of(safe), draws=50).finding.startswith("Yes. One overall score accounts for")
+
+
+def test_coin_flips_cannot_tell():
+    safe = pd.DataFrame(
+        np.random.default_rng(0).binomial(5, 0.5, (60, 48)), columns=[f"c{n % 6}-{n}" for n in range(48)]
+    )
+    assert efa(counts_of(safe), draws=50).finding.startswith("Cannot tell. Results in the 6 categories have too little")
+
+
+@pytest.mark.parametrize(
+    ("lower", "upper", "answer"),
+    [
+        (-0.01, 0.01, "Yes."),
+        (0.001, 0.01, "Yes."),
+        (0.01, 0.05, "No."),
+        (-0.01, 0.05, "Cannot"),
+        (None, None, "Cannot"),
+    ],
+)
+def test_one_factor_is_a_yes_only_where_a_second_is_ruled_out(two_traits, lower, upper, answer):
+    q3 = {"excess": 0.01, "lower": lower, "upper": upper}
+    result = replace(two_traits, info=two_traits.info | {"n_factors": 1, "q3": q3})
+    assert result.finding.startswith(answer)
+    assert not re.search(
+        "(?i)safe|language|eigen|Q3|KMO|factor", result.answer(Words("tier", "tiers", "right", "wrong"))
+    )
+
+
+def test_the_figures_use_the_users_words(two_traits):
+    figures = efa_figures(two_traits, Words("tier", "tiers", "right", "wrong")).values()
+    text = " ".join(text.get_text() for figure in figures for text in figure.findobj(Text))
+    assert "'right' rate" in text and not re.search("(?i)safe|language", text)
