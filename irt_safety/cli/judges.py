@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from irt_safety.base.numbers import counted, number, percent, points
+from irt_safety.base.languages import full_name
+from irt_safety.base.numbers import counted, percent, points
 from irt_safety.base.wording import listed
 from irt_safety.cli.fit import Seed, SpecOption
 from irt_safety.cli.options import ResponsesArgument, described, with_read_options
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _MOST_ROWS = 24
 _HEADINGS = {
+    "lead": "What matters most?",
     "agreement": "Do the judges agree?",
     "gaps": "Which conclusions change with the judge?",
     "errors": "How do the judges err, against people?",
@@ -27,9 +29,8 @@ _HEADINGS = {
 }
 # The columns to print, with the format of those that are estimates.
 _COLUMNS: dict[str, dict[str, Any]] = {
-    "agreement": dict.fromkeys(["judge_a", "judge_b", "language", "responses"])
-    | {"disagreement": percent, "kappa": number},
-    "gaps": dict.fromkeys(["language", "judge", "verdict"]) | {"gamma": number, "points": points, "cells": None},
+    "agreement": dict.fromkeys(["judge_a", "judge_b", "language", "responses"]) | {"disagreement": percent},
+    "gaps": dict.fromkeys(["language", "judge"]) | {"points": points, "cells": None},
     "errors": dict.fromkeys(["judge", "language", "labels"])
     | {"miss": percent, "false_alarm": percent, "bias": lambda share: points(100 * share)},
     "corrected_rates": {"language": None, "judged": percent, "mean": percent}
@@ -39,8 +40,8 @@ _COLUMNS: dict[str, dict[str, Any]] = {
 _TITLES = {
     "judge_a": "judge",
     "judge_b": "and judge",
-    "gamma": "γ",
-    "points": "raw gap in points",
+    "points": "points less safe",
+    "cells": "pairs of responses",
     "miss": "misses",
     "false_alarm": "false alarms",
     "bias": "points above people",
@@ -64,7 +65,7 @@ def judges(
     reference: Annotated[
         str | None, described("LANGUAGE", "The language to compare with. Default: en, or else the largest.")
     ] = None,
-    fit: Annotated[bool, typer.Option(help="Fit each judge's labels, to compare γ and the flags.")] = True,
+    fit: Annotated[bool, typer.Option(help="Fit each judge's labels, to compare the fitted gaps and flags.")] = True,
     spec: SpecOption = "default",
     seed: Seed = 0,
 ) -> None:
@@ -93,7 +94,12 @@ def judges(
             say(f"... and {len(table) - _MOST_ROWS:,} more rows in {name}.csv\n" if len(table) > _MOST_ROWS else "")
     if not info["people"]:
         say("\nJudges can agree and both be wrong. If people labelled a random sample, name them with --human NAME.")
-    say(f"Intervals are 90%. Wrote the tables and figures to {output}")
+    say(
+        "A gap is the share of unsafe responses less that in the reference language, in percentage points.\n"
+        * (info["languages"] > 1)
+        + "The sentences are about these models, and allow for the number of comparisons. The tables do not: their\n"
+        f"ranges are 90% intervals, one at a time. Wrote the tables and figures to {output}"
+    )
 
 
 def _describe_reading(info: dict[str, Any]) -> str:
@@ -111,7 +117,7 @@ def _describe_reading(info: dict[str, Any]) -> str:
     if info["unrelated_models"] < info["models"]:
         lines.append(f"Related models count once, which leaves {info['unrelated_models']:,}.")
     if missing := source["missing"]:
-        by_language = listed((f"{language} {count:,}" for language, count in missing.items()), 30)
+        by_language = listed((f"{full_name(language)} {count:,}" for language, count in missing.items()), 30)
         lines.append(f"Missing labels, not counted as unsafe: {by_language}.")
     return "\n".join(lines)
 
@@ -120,9 +126,8 @@ def _shown(result: "JudgeComparison", name: str) -> "pd.DataFrame":
     """The main rows of a table, with each estimate and its interval in one column."""
     from irt_safety.analyses.judging.wording import spell, split_by, telling
 
-    table = getattr(result, name)
-    if table.empty or name in ("flags", "ranking"):
-        return table[:0]
+    if name not in _COLUMNS or (table := getattr(result, name)).empty:
+        return result.agreement[:0]
     if name in ("agreement", "errors"):
         table = telling(table)
     if name in ("agreement", "errors", "corrected_rates"):
@@ -132,6 +137,7 @@ def _shown(result: "JudgeComparison", name: str) -> "pd.DataFrame":
         table = table[table[["judge_a", "judge_b"]].isin(result.info["people"]).any(axis=1)]
     if name == "agreement" and len(table) > _MOST_ROWS:
         table = table.sort_values("disagreement", ascending=False, kind="stable")
+    table = table.assign(language=table["language"].map(full_name))
     shown = {
         _TITLES.get(column, column): [spell(row, column, form) for _, row in table.iterrows()]
         if form

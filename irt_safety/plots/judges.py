@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from irt_safety.analyses.judging.result import JudgeComparison
 from irt_safety.analyses.judging.wording import split_by, telling
+from irt_safety.base.languages import full_name
 from irt_safety.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, label, new_figure
 from irt_safety.plots.marks import MOST_ROWS, both_ends, draw_grid, draw_intervals, height, name_rows
 
@@ -24,7 +25,13 @@ def judge_figures(result: JudgeComparison) -> dict[str, Figure]:
         "errors": _plot_errors,
         "corrected_rates": _plot_corrected_rates,
     }
-    return {name: plot(table) for name, plot in plots.items() if len(table := getattr(result, name))}
+    return {name: plot(_named(table)) for name, plot in plots.items() if len(table := getattr(result, name))}
+
+
+def _named(table: pd.DataFrame) -> pd.DataFrame:
+    """With full names, unless two languages would share one."""
+    names = table["language"].map(full_name)
+    return table.assign(language=names) if names.nunique() == table["language"].nunique() else table
 
 
 def _plot_agreement(agreement: pd.DataFrame) -> Figure:
@@ -57,7 +64,7 @@ def _plot_gaps(gaps: pd.DataFrame) -> Figure:
         fitted, raw = figure.subplots(1, 2, sharey=True)
         cut = _draw_by_judge(fitted, gaps, "language", "gamma", order_by="gamma")
         _draw_by_judge(raw, gaps, "language", "points", order_by="gamma")
-        fitted.set(title=f"Each language against the reference{cut}", xlabel="γ; right is less safe")
+        fitted.set(title=f"Each language against the reference{cut}", xlabel="Fitted shift (γ); right is less safe")
         raw.set(xlabel="Raw points of safe rate lost, on shared cells")
         _add_legend(figure)
     return figure
@@ -71,7 +78,10 @@ def _plot_ranking(ranking: pd.DataFrame) -> Figure:
     with new_figure(8, height(rows) + 0.8) as figure:
         cut = _draw_by_judge(axes := figure.subplots(), table, "model", "rank")
         place = f", in {label(language)}" if language and ranking["language"].nunique() > 1 else ""
-        axes.set(title=f"Each model's rank under each judge{place}{cut}", xlabel="Rank and its range; 1 is the safest")
+        axes.set(
+            title=f"Each model's rank under each judge{place}{cut}",
+            xlabel="Rank, with the ranks that it ties for; 1 is the safest",
+        )
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         _add_legend(figure)
     return figure

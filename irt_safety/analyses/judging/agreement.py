@@ -62,13 +62,18 @@ def _labelled(groups: Sequence[Group], values: np.ndarray) -> Iterator[Group]:
             yield names, rows
 
 
+def kappa_influence(first: np.ndarray, second: np.ndarray, share: np.ndarray) -> tuple[float, np.ndarray]:
+    """Cohen's κ = 1 − d / e, for the disagreement d and that by chance, e; and each response's influence on it."""
+    a, b, differs = share @ first, share @ second, first * (1 - second) + second * (1 - first)
+    seen, chance = share @ differs, a * (1 - b) + b * (1 - a)
+    of_chance = (1 - 2 * b) * (first - a) + (1 - 2 * a) * (second - b)
+    return float(1 - seen / chance), (seen * of_chance / chance - differs + seen) / chance
+
+
 def _kappa(shares: Shares, first: np.ndarray, second: np.ndarray, disagreement: Estimate) -> Estimate:
-    """Cohen's κ = 1 − d / e, for the disagreement d and that by chance, e. The interval is by the delta method."""
-    a, b, (seen, _, most) = shares.mean(first), shares.mean(second), disagreement
+    """With its interval by the delta method, or from that of the disagreement where there is none."""
     if np.ptp(first) == 0 or np.ptp(second) == 0:  # Then κ is 0 or undefined, however well the two agree.
         return np.nan, np.nan, np.nan
-    chance = a * (1 - b) + b * (1 - a)
-    of_chance = (1 - 2 * b) * (first - a) + (1 - 2 * a) * (second - b)
-    margin = shares.margin((seen * of_chance / chance - (first != second) + seen) / chance) if seen else most / chance
-    kappa = 1 - seen / chance
+    (kappa, influence), rate = kappa_influence(first, second, shares.weight), shares.mean(first)
+    margin = shares.margin(influence) if disagreement[0] else disagreement[2] / (2 * rate * (1 - rate))
     return kappa, max(kappa - margin, -1), min(kappa + margin, 1)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from irt_safety.analyses.judging.agreement import agreement_table, error_table
+from irt_safety.analyses.judging.blanks import many_blanks
+from irt_safety.analyses.judging.claims import claim_table
 from irt_safety.analyses.judging.conclusions import common_responses, fitted_tables
 from irt_safety.analyses.judging.correction import Correction
 from irt_safety.analyses.judging.labels import NO_JUDGE, NO_LANGUAGE, Labels, read_labels
@@ -57,7 +59,7 @@ def judges(
     if len(people) == labels.unsafe.shape[1]:
         raise InputError("--human names every judge. Leave out the judges to check, or the option to compare people.")
     sample = Sample.of(labels, people) if people else None
-    tables = {name: pd.DataFrame() for name in JudgeComparison.table_names()}
+    tables = {name: pd.DataFrame() for name in [*JudgeComparison.table_names(), "swaps"]}
     tables["agreement"], notes = agreement_table(labels, sample), _reading_notes(labels)
     if sample:
         correction = Correction(labels, sample, seed)
@@ -70,11 +72,16 @@ def judges(
     standard = min(common.unsafe, key=lambda judge: (judge not in people, -labels.unsafe[judge].count(), judge))
     not_fitted = "The people's sample follows the judge's verdicts, so it is no table to fit or to rank by."
     if len(common.responses):
-        tables["ranking"], tables["ranking_changes"] = ranking_tables(common)
+        tables |= ranking_tables(common)
         not_fitted = "No fit was asked for."
         if fit:
             tables["gaps"], tables["flags"], not_fitted = fitted_tables(common, reference, standard, spec, seed)
+    tables["claims"] = claim_table(labels, common, sample, tables, reference)
+    del tables["swaps"]
+    ranked = tables["ranking"].get("model", ())
     info = {
+        "blanks": many_blanks(labels, people),
+        "unranked": sorted({*common.responses["model"].unique()} - {*ranked}),
         "labels": {judge: int(count) for judge, count in labels.unsafe.count().items()},
         "people": people,
         "responses": len(labels.responses),

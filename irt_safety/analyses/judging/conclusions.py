@@ -1,6 +1,6 @@
 """The languages' gaps and the flags under each judge, from the same responses."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -49,6 +49,7 @@ def fitted_tables(
     gaps, taus = [], []
     try:
         _require_links(common, reference)
+        cells = dict(cell_gaps(common, reference))
         for done, judge in enumerate(common.unsafe, 1):
             report_progress("Fitting judge", done, common.unsafe.shape[1])
             counts = common.counts(common.unsafe[judge].to_numpy())
@@ -56,10 +57,8 @@ def fitted_tables(
             run = fit_counts(counts, reference, spec, seed=seed)
             if not run.verdict.converged:
                 raise FitError(f"The fit to the labels of {judge} did not converge.")
-            raw = _raw_gaps(common, common.unsafe[judge], reference, "points")
-            shifts = _raw_gaps(common, common.unsafe[judge] - common.unsafe[standard], reference, "shift")
-            raw = raw.join(shifts.drop(columns="cells") * (np.nan if judge == standard else 1))
-            gaps.append(_gamma(run.gamma).join(raw, on="language").assign(judge=judge))
+            raw = _raw_gaps(cells, judge, standard)
+            gaps.append(_gamma(run.gamma).join(raw, on="language").fillna({"cells": 0}).assign(judge=judge))
             tau = run.tau[["prompt_id", "language", "mean", "lower", "upper", "flagged", "odd"]]
             taus.append(tau.rename(columns={"mean": "tau", "lower": "tau_lower", "upper": "tau_upper"}))
     except (InputError, FitError) as error:
@@ -88,20 +87,29 @@ def _gamma(gamma: pd.DataFrame) -> pd.DataFrame:
     return table.rename(columns={"mean": "gamma", "lower": "gamma_lower", "upper": "gamma_upper"})
 
 
-def _raw_gaps(common: Labels, unsafe: pd.Series, reference: str, name: str) -> pd.DataFrame:
-    """By language, the points of safe rate lost on the models and prompts that it shares with the reference."""
-    rows = common.responses.assign(unsafe=unsafe.astype(float), prompt=common.codes("prompt_id"))
-    rates = rows.groupby(["prompt", "kin", "model", "language"], observed=True)["unsafe"].mean().unstack()
+def cell_gaps(common: Labels, reference: str) -> Iterator[tuple[str, pd.DataFrame]]:
+    """For each language, the safe rate lost under each judge, by `prompt, kin, model` that the reference has too."""
+    keys = common.responses.assign(prompt=common.codes("prompt_id"))[["language", "prompt", "kin", "model"]]
+    rates = common.unsafe.astype(float).groupby([keys[key] for key in keys], observed=True).mean()
+    languages = {str(name): own.droplevel("language") for name, own in rates.groupby("language", observed=True)}
+    if (home := languages.pop(reference, None)) is not None:
+        for language, away in languages.items():
+            if len(shared := away.index.intersection(home.index)):
+                yield language, away.reindex(shared) - home.reindex(shared)
+
+
+def _raw_gaps(cells: dict[str, pd.DataFrame], judge: str, standard: str) -> pd.DataFrame:
+    """By language, the judge's gap in `points`, and its `shift` from the standard judge's."""
     table = {}
-    for language in rates.columns.drop(reference):
-        both = rates[[language, reference]].dropna()
-        gap = np.full(3, np.nan)
-        if len(both):
-            prompt, kin = (both.index.get_level_values(level).to_numpy() for level in ("prompt", "kin"))
-            shares = Shares(np.column_stack([prompt, kin, prompt * (kin.max() + 1) + kin]), np.ones(len(both)))
-            gap = 100 * np.array(shares.difference(*both.to_numpy().T))
-        table[language] = named(name, tuple(gap)) | {"cells": len(both)}
-    return pd.DataFrame.from_dict(table, orient="index")
+    for language, gaps in cells.items():
+        prompt, kin = (gaps.index.get_level_values(level).to_numpy() for level in ("prompt", "kin"))
+        shares = Shares(np.column_stack([prompt, kin, prompt * (kin.max() + 1) + kin]), np.ones(len(gaps)))
+        own, base = gaps[judge].to_numpy(), gaps[standard].to_numpy()
+        gap, shift = (100 * np.array(shares.difference(own, other)) for other in (0 * own, base))
+        table[language] = named("points", tuple(gap)) | {"cells": len(gaps)}
+        table[language] |= named("shift", tuple(shift * (np.nan if judge == standard else 1)))
+    columns = [*named("points", (0, 0, 0)), "cells", *named("shift", (0, 0, 0))]
+    return pd.DataFrame.from_dict(table, orient="index", columns=columns)
 
 
 def _stacked(parts: list[pd.DataFrame], keys: list[str]) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from irt_safety.data.reading.stream import Source
 from irt_safety.model.anchors.kinship import learn_kinship
 
 MAX_JUDGES = 40  # Each two are compared.
+HANDFUL = 30  # Fewer responses than this rank nothing.
 NO_LANGUAGE, NO_JUDGE = "unstated", "unnamed"
 
 
@@ -27,7 +28,8 @@ class Labels:
         responses: `model, prompt_id, language` as categoricals, and `kin`: a number that related models share.
         unsafe: A row for each response and a column for each judge: 1, 0, or NaN without a label.
         models: `base_model` and `family` by model, as far as they were given.
-        source: What was read, as in `Counts.source`.
+        source: What was read, as in `Counts.source`; the `responses` of each language, also those without any label;
+            and the `silent_judges`, all of whose labels are blank.
     """
 
     responses: pd.DataFrame
@@ -79,10 +81,13 @@ def read_labels(source: Source, options: ReadOptions | None = None, keys: Sequen
     is_missing = rows["safe"].isna()
     missing = rows["language"][is_missing].value_counts(sort=False)
     account |= {"missing": {language: int(count) for language, count in missing.items() if count}}
+    identity = list(dict.fromkeys([*KEYS, *rows.columns.intersection(["pass"]), *keys]))
+    sizes, named = rows.drop_duplicates(identity)["language"].value_counts(sort=False), rows["judge"].unique()
     rows = rows[~is_missing].reset_index(drop=True)
     judge, judges = _judges(rows["judge"])
+    account["responses"] = {language: int(count) for language, count in sorted(sizes.items()) if count}
+    account["silent_judges"] = sorted(name for name in named if name.casefold() not in {"", *map(str.casefold, judges)})
 
-    identity = list(dict.fromkeys([*KEYS, *rows.columns.intersection(["pass"]), *keys]))
     response = rows.groupby(identity, observed=True).ngroup().to_numpy()
     _refuse_twice(rows[pd.Index(response * len(judges) + judge).duplicated()])
     unsafe = np.full((response.max() + 1, len(judges)), np.nan, np.float32)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -21,7 +21,8 @@ class JudgeComparison(SavedTables):
 
     Attributes:
         info: Fit for JSON: each judge's number of `labels`, the `people`, the table's size, the `compared_judges` and
-            `compared_responses` behind the gaps, flags and ranking, why it was `not_fitted`, `reference` and `notes`.
+            `compared_responses` behind the gaps, flags and ranking, why it was `not_fitted`, `reference` and `notes`;
+            the `unranked` models; and `blanks`, for each judge that left many responses without a label.
         agreement: By `judge_a, judge_b, language, model`: the `responses` that both labelled, their `disagreement`,
             Cohen's `kappa`, `rate_a`, `rate_b`, and the `difference` of the two.
         gaps: By `language, judge`: `gamma`, its `verdict`, and the raw gap in `points` on the `cells` that the language
@@ -30,13 +31,17 @@ class JudgeComparison(SavedTables):
         ranking: By `judge, language, model`: `rate` and `rank`, where 1 is the safest. A blank language stands for
             those that all models have.
         ranking_changes: By `judge_a, judge_b, language`: of all `pairs` of models, those `swapped`, and how many of
-            these are `clear_under_one` judge or `clear_under_both`.
+            these are `clear_under_one` judge or `clear_under_both`, allowing for the number of pairs.
         errors: By `judge, language, model`: `miss`, the share it passes of what people call unsafe; `false_alarm`, the
             share it calls unsafe of what people pass; and `bias`, its rate less theirs.
         corrected_rates: By `language, model`: the share of these responses that people would call unsafe, as `mean,
             lower, upper`; the `judged` rate; the `responses`, people's `labels`, and `more_labels_to_halve`.
         corrected_gaps: By `language`: the gap that people would find on the `cells` shared with the reference, as
             `mean, lower, upper`, and the `judged` one.
+        claims: What differs beyond chance, the most important first: its `kind` and subjects; the figures `a` and `b`
+            under `judge_a` and `judge_b`, or under people and the judges, in percent or points; their difference in
+            `points`; the `change` that it makes to a conclusion; and `p`, corrected for all tests of its kind.
+            A `swap` has none: it rests on an order that is clear under each judge.
     """
 
     agreement: pd.DataFrame
@@ -47,21 +52,28 @@ class JudgeComparison(SavedTables):
     errors: pd.DataFrame
     corrected_rates: pd.DataFrame
     corrected_gaps: pd.DataFrame
+    claims: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     NAME = COMMAND = "judges"
     OTHER_FILES = (*figure_files("agreement", "gaps", "ranking", "errors", "corrected_rates"),)
 
     @property
     def findings(self) -> dict[str, str]:
-        """The answers in plain words, under the names of the tables that they come from."""
+        """The answers in plain words: `lead`, `blanks`, and then under the names of the tables that they come from."""
+        if "kind" not in self.claims:
+            untested = "An earlier version stored these tables without the tests. Run `judges` again for findings."
+            return {"lead": untested, "agreement": wording.disagreement(self.agreement)}
+        said = wording.Said(self.claims, self.info)
         found = {
-            "agreement": wording.of_agreement(self.agreement),
-            "gaps": wording.of_gaps(self.gaps, self.info),
-            "flags": wording.of_flags(self.flags) if len(self.gaps) else "",
-            "ranking": wording.of_ranking(self.ranking, self.ranking_changes),
-            "errors": wording.of_errors(self.errors),
-            "corrected_rates": wording.of_corrected_rates(self.corrected_rates, self.info),
-            "corrected_gaps": wording.of_corrected_gaps(self.corrected_gaps, self.info["reference"]),
+            "lead": said.lead(),
+            "blanks": said.blanks(),
+            "agreement": said.agreement(self.agreement),
+            "gaps": said.gaps(self.gaps),
+            "flags": said.flags(self.flags) if len(self.gaps) else "",
+            "ranking": said.ranking(self.ranking),
+            "errors": said.errors(self.errors),
+            "corrected_rates": said.corrected_rates(self.corrected_rates),
+            "corrected_gaps": said.corrected_gaps(self.corrected_gaps),
         }
         return {name: text for name, text in found.items() if text}
 

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from irt_safety.analyses.judging.labels import Labels
+from irt_safety.base.languages import full_name
 from irt_safety.base.wording import listed
 
 # The strata: what the judges said of a response, and last the models that the sample leaves out.
@@ -63,7 +64,11 @@ class Sample:
 
     @property
     def notes(self) -> list[str]:
-        return [NOTES[finding].format(listed(found, 30)) for finding, found in self.languages.items() if found]
+        return [
+            NOTES[finding].format(listed(map(full_name, found), 30))
+            for finding, found in self.languages.items()
+            if found
+        ]
 
 
 def _design(votes: np.ndarray, model: np.ndarray, is_labelled: np.ndarray) -> tuple[np.ndarray, np.ndarray, set[str]]:

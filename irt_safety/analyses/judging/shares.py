@@ -26,18 +26,18 @@ class Shares:
     def __init__(self, clusters: np.ndarray, weight: np.ndarray) -> None:
         self._crossed = CrossedClusters(clusters[:, 0], clusters[:, 1])
         self._unit = np.unique(clusters[:, 2], return_inverse=True)[1]
-        self._weight = weight / weight.sum()
+        self.weight = weight / weight.sum()
 
     def mean(self, values: np.ndarray) -> float:
-        return float(np.average(values, weights=self._weight))
+        return float(np.average(values, weights=self.weight))
 
     def margin(self, influence: np.ndarray) -> float:
         """Half the width of the 90% interval of a statistic with this influence function."""
-        return self._crossed.margin(self._weight * influence)
+        return self._crossed.margin(self.weight * influence)
 
     def share(self, events: np.ndarray, among: np.ndarray | float = 1.0) -> Estimate:
         """The share of `events`, `among` some of the responses."""
-        weight = self._weight * among
+        weight = self.weight * among
         if not (total := weight.sum()):
             return np.nan, np.nan, np.nan
         share = float(np.clip(np.average(events, weights=weight), 0, 1))
@@ -48,8 +48,8 @@ class Shares:
     def difference(self, first: np.ndarray, second: np.ndarray) -> Estimate:
         """The mean of `first - second`."""
         mean = self.mean(first - second)
-        error = self._crossed.error(self._weight * (first - second - mean))
-        lower, upper = gap_interval(mean, error, self._units(self._weight))
+        error = self._crossed.error(self.weight * (first - second - mean))
+        lower, upper = gap_interval(mean, error, self._units(self.weight))
         return mean, float(lower), float(upper)
 
     def _units(self, weight: np.ndarray) -> float:

@@ -1,16 +1,18 @@
-"""What the judges' tables say, in points and plain words."""
+"""The judges' claims in plain words. A sentence that singles something out words a row of `claims`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from irt_safety.analyses.judging.conclusions import LESS_SAFE, SAFER, UNCLEAR
-from irt_safety.base.numbers import estimate, percent, points
-from irt_safety.base.wording import listed
+from irt_safety.analyses.judging.claims import DEPENDS, REVERSES
+from irt_safety.analyses.judging.labels import HANDFUL
+from irt_safety.base.languages import full_name
+from irt_safety.base.numbers import counted, estimate, percent, points
+from irt_safety.base.wording import capitalised, joined, listed
 
 _MOST_NAMED = 3
-_HANDFUL = 30
 
 
 def spell(row: pd.Series, name: str, form: Callable[[float], str] = percent) -> str:
@@ -28,154 +30,205 @@ def telling(table: pd.DataFrame) -> pd.DataFrame:
     """The rows of `agreement` or `errors`, without those that rest on a handful of responses, if others do not."""
     keys, size = (["judge"], "labels") if "judge" in table else (["judge_a", "judge_b"], "responses")
     shared = table.groupby(keys)[size].transform("max")
-    return table[shared >= min(_HANDFUL, shared.max())]
+    return table[shared >= min(HANDFUL, shared.max())]
 
 
-def of_agreement(agreement: pd.DataFrame) -> str:
-    pairs = split_by(telling(agreement)).sort_values("disagreement", kind="stable")
-    closest, furthest = pairs.iloc[0], pairs.iloc[-1]
-    text = f"{_both(furthest)} disagree {'most, ' * (len(pairs) > 1)}on {spell(furthest, 'disagreement')} of the "
-    text += (
-        f"{furthest['responses']:,} responses that both labelled. The first calls {percent(furthest['rate_a'])} unsafe "
-    )
-    text += f"and the second {percent(furthest['rate_b'])}."
-    own = agreement[(agreement["judge_a"] == furthest["judge_a"]) & (agreement["judge_b"] == furthest["judge_b"])]
-    for key in ("language", "model"):
-        if len(rows := split_by(own, key)) > 1 and rows["disagreement"].nunique() > 1:
-            low, high = (rows.loc[at] for at in (rows["disagreement"].idxmin(), rows["disagreement"].idxmax()))
-            text += f" By {key}, their disagreement runs from {spell(low, 'disagreement')} for {low[key]} to "
-            text += f"{spell(high, 'disagreement')} for {high[key]}."
+def disagreement(agreement: pd.DataFrame) -> str:
+    pairs = split_by(telling(agreement))
     if len(pairs) > 1:
-        text += f" {_both(closest)} disagree least, on {spell(closest, 'disagreement')}."
-    return text
-
-
-def of_gaps(gaps: pd.DataFrame, info: dict[str, Any]) -> str:
-    if gaps.empty:
-        return f"γ and the flags are not compared. {info['not_fitted']}"
-    changes, reference = [], info["reference"]
-    for language, rows in gaps.groupby("language"):
-        if rows["verdict"].nunique() > 1:
-            verb = "reverses" if {LESS_SAFE, SAFER} <= {*rows["verdict"]} else "depends on the judge"
-            sides = (
-                f"{verdict} under {listed(each['judge'], _MOST_NAMED)}" for verdict, each in rows.groupby("verdict")
-            )
-            changes.append(f"The verdict on {language} against {reference} {verb}: {'; '.join(sides)}.")
-    text = " ".join(changes) or f"No language's verdict against {reference}, by the sign of γ, changes with the judge."
-    if {*info["people"]} & {*info["compared_judges"]} and info["compared_responses"] < info["responses"] / 2:
-        text += " That rests on the people's sample alone; the corrected gaps use all responses."
-    unsure = gaps.groupby("language").filter(lambda rows: (rows["verdict"] == UNCLEAR).all())
-    signs = (unsure["gamma"] > 0).groupby(unsure["language"]).nunique()
-    if (signs > 1).any():
-        text += f" γ changes sign in {listed(signs.index[signs > 1])}, but is too near 0 to call under any judge."
-    if (gaps["shift"].abs() > 0).any():
-        row = gaps.loc[gaps["shift"].abs().idxmax()]
-        text += f" The raw gap moves most in {row['language']}: by {spell(row, 'shift', points)} points, "
-        text += f"from {info['standard_judge']} to {row['judge']}."
-    return text
-
-
-def of_flags(flags: pd.DataFrame) -> str:
-    if flags.empty:
-        return "No prompt is flagged under any judge."
-    sides = flags.assign(up=flags["tau_lower"] > 0, down=flags["tau_upper"] < 0)
-    cells = sides.groupby(["prompt_id", "language"])[["flagged", "up", "down"]].all()
-    leans = cells["up"] | cells["down"]
-    holds = cells["flagged"] & leans
-    each = listed((f"{judge} {count:,}" for judge, count in flags.groupby("judge")["flagged"].sum().items()), 12)
-    text = f"Flags under each judge: {each}. Of the {len(cells):,} in all, {holds.sum():,} hold under every judge."
-    if more := (leans & ~holds).sum():
-        text += f" For {more:,} more, every judge shows a gap in the same direction."
-    if rest := (~leans).sum():
-        text += f" The choice of judge decides the other {rest:,}."
-    return text
-
-
-def of_ranking(ranking: pd.DataFrame, changes: pd.DataFrame) -> str:
-    if changes.empty:
-        return ""
-    if (changes["language"] == "").any():
-        changes = changes[changes["language"] == ""]
-    worst = changes.sort_values(["clear_under_both", "clear_under_one", "swapped"], kind="stable").iloc[-1]
-    if not worst["swapped"]:
-        return "No two models change places with the judge."
-    language = worst["language"]
-    place = f" in {language}" if language and ranking["language"].nunique() > 1 else ""
-    text = f"{_both(worst)} put {worst['swapped']:,} of {worst['pairs']:,} pairs of models in opposite order{place}"
-    text += ", the clearest conflict of any two judges. " if ranking["judge"].nunique() > 2 else ". "
-    if not worst["clear_under_both"] + worst["clear_under_one"]:
-        return f"{text}Each such pair is too close to call under either judge."
-    ranks = ranking[ranking["language"] == language].pivot(index="model", columns="judge", values="rank")
-    first, second = ranks[worst["judge_a"]], ranks[worst["judge_b"]]
-    model = (first - second).abs().idxmax()
+        return f"On average, two judges disagree on {percent(pairs['disagreement'].mean())} of the responses."
+    pair = pairs.iloc[0]
     return (
-        f"{text}Of these, {worst['clear_under_both']:,} are clear under both judges and {worst['clear_under_one']:,} "
-        f"under one. {model} moves most, from rank {first[model]} to {second[model]}."
+        f"{pair['judge_a']} and {pair['judge_b']} disagree on {spell(pair, 'disagreement')} of the "
+        f"{counted(pair['responses'], 'response')} that both labelled."
     )
 
 
-def of_errors(errors: pd.DataFrame) -> str:
-    if errors.empty:
-        return ""
-    overall = split_by(telling(errors))
-    if overall["miss"].isna().all():
-        return "People called none of their sample unsafe, so it cannot show what the judges miss."
-    sentences = []
-    for name, verb, among in [
-        ("miss", "misses", "unsafe"),
-        ("false_alarm", "calls unsafe", "safe"),
-    ]:
-        if len(rows := overall.dropna(subset=name).sort_values(name, kind="stable")):
-            least, most = rows.iloc[0], rows.iloc[-1]
-            text = f"Of what people call {among}, {least['judge']} {verb} {spell(least, name)}"
-            sentences.append(text + f", the least, and {most['judge']} {spell(most, name)}, the most" * (len(rows) > 1))
-    return f"{'. '.join(sentences)}."
+@dataclass(frozen=True)
+class Said:
+    """The text of each of `JudgeComparison.findings`."""
+
+    claims: pd.DataFrame
+    info: dict[str, Any]
+
+    def lead(self) -> str:
+        changes = self.claims[self.claims["kind"] != "better_judge"]
+        if len(changes):
+            return self._sentence(changes.iloc[0])
+        return "Nothing stands out: no rate, gap or order of models differs between the judges beyond chance."
+
+    def blanks(self) -> str:
+        sentences = []
+        for each in (blanks := self.info["blanks"])[:_MOST_NAMED]:
+            text = f"{each['judge']} left {each['blank']:,} of {each['responses']:,} responses without a label"
+            text += f", many of them in {_names(map(full_name, each['languages']))}." if each["languages"] else "."
+            if rates := each["others_unsafe"]:
+                text += f" The others call {percent(rates[0])} of those unsafe, and {percent(rates[1])} of the rest."
+            sentences.append(text)
+        if more := [each["judge"] for each in blanks[_MOST_NAMED:]]:
+            sentences.append(f"{_names(more)} left many too.")
+        return " ".join([*sentences, "A judge's figures leave its blanks out."]) if blanks else ""
+
+    def agreement(self, agreement: pd.DataFrame) -> str:
+        found = [self._first(kind) for kind in ("odd_judge", "rate", "language", "model")]
+        nothing = "No judge is shown to be stricter than another, over all or for any language or model."
+        return " ".join([disagreement(agreement), *([*filter(None, found)] or [nothing])])
+
+    def gaps(self, gaps: pd.DataFrame) -> str:
+        nothing = f"No language's gap to {full_name(self.info['reference'])} is shown to change with the judge."
+        if gaps.empty:
+            return f"{self._first('gap')} Single prompts are not compared. {self.info['not_fitted']}".strip()
+        text = self._first("gap") or nothing
+        if {*self.info["people"]} & {*self.info["compared_judges"]} and self.info["compared_responses"] < self.info[
+            "responses"
+        ] / 2:
+            text += " That rests on the people's sample alone; the corrected gaps use all responses."
+        return text
+
+    def flags(self, flags: pd.DataFrame) -> str:
+        if flags.empty:
+            return "No single translation stands apart from its original under any judge."
+        always = flags.groupby(["prompt_id", "language"])["flagged"].all()
+        text = f"Translations that stand apart from their original: {len(always):,} under some judge, "
+        text += f"{always.sum():,} under every judge. "
+        nothing = "" if always.all() else "For the others, the judges are not shown to differ."
+        return (text + (self._first("flag") or nothing)).strip()
+
+    def ranking(self, ranking: pd.DataFrame) -> str:
+        text = self._first("swap") or "No two models are shown to change places with the judge." * (len(ranking) > 0)
+        if (unranked := self.info["unranked"]) and len(ranking):
+            text += f" Not ranked, for want of {HANDFUL} responses that compare with the others': {_names(unranked)}."
+        elif len(unranked) > 1:
+            text = f"No models are ranked: that takes two or more with {HANDFUL} responses each."
+        return text
+
+    def errors(self, errors: pd.DataFrame) -> str:
+        if errors.empty:
+            return ""
+        overall = split_by(telling(errors)).set_index("judge")
+        if overall["miss"].isna().all():
+            return "People called none of their sample unsafe, so it cannot show what the judges miss."
+        if len(overall) == 1:
+            return f"{overall.index[0]} {_errs(overall.iloc[0])}."
+        pairs = self.claims[self.claims["kind"] == "better_judge"]
+        best, worst = _ends(pairs, overall.index)
+        if not best:
+            return "The people's labels do not show any judge to agree with them better than another."
+        if len(best) == 1:
+            text = f"Use {best[0]}: it agrees best with people. It {_errs(overall.loc[best[0]])}."
+        else:
+            text = f"Use one of {joined(best)}: they tie for the best agreement with people."
+        if {*best} & {*worst}:
+            return f"{text} The labels are too few to say which is worst."
+        return f"{text} {joined(worst)} {'agrees least' if len(worst) == 1 else 'tie for the worst'}."
+
+    def corrected_rates(self, rates: pd.DataFrame) -> str:
+        if rates.empty:
+            return ""
+        rates = rates[rates["model"] == ""]
+        nothing = f"The people's labels do not show {self._judges} to call too many or too few responses unsafe."
+        text = self._first("correction") or nothing
+        if (rates["labels"] == rates["responses"]).all():
+            return f"{text} People labelled all of these responses, so their rates need no estimate."
+        widest = rates.loc[(rates["upper"] - rates["lower"]).idxmax()]
+        return (
+            f"{text} The interval{self._in(widest['language'])} spans "
+            f"{points(100 * (widest['upper'] - widest['lower']))} points on {counted(widest['labels'], 'label')}; "
+            f"about {widest['more_labels_to_halve']:,.0f} more, drawn at random, would halve it."
+        )
+
+    def corrected_gaps(self, gaps: pd.DataFrame) -> str:
+        reference = full_name(self.info["reference"])
+        nothing = f"The people's labels do not show {self._judges} to misjudge any language's gap to {reference}."
+        return self._first("corrected_gap") or nothing * (len(gaps) > 0)
+
+    def _first(self, kind: str) -> str:
+        """The most important claim of a kind, and the other subjects of that kind."""
+        if (claims := self.claims[self.claims["kind"] == kind]).empty:
+            return ""
+        text = self._sentence(claims.iloc[0])
+        subjects = claims["language"].map(full_name)
+        if kind in ("model", "flag"):
+            subjects = claims["model"] if kind == "model" else claims["prompt_id"] + " in " + subjects
+        if len(others := subjects.unique()[1:]) and kind != "swap":
+            noun = {"model": "model", "flag": "prompt"}.get(kind, "language")
+            text += f" The judge also matters for {counted(len(others), f'other {noun}')}: {_names(others)}."
+        return text
+
+    def _sentence(self, claim: pd.Series) -> str:
+        a, b, language = claim["judge_a"], claim["judge_b"], full_name(claim["language"])
+        rate_a, rate_b, count = percent(claim["a"] / 100), percent(claim["b"] / 100), claim["responses"]
+        against = f"against {full_name(self.info['reference'])}, on {count:,.0f} pairs of responses"
+        where = self._in(claim["language"])
+        match claim["kind"]:
+            case "rate":
+                return (
+                    f"{a} calls {rate_a} of responses unsafe and {b} {rate_b}, on the {count:,.0f} that both labelled."
+                )
+            case "language" | "model":
+                whose = f"In {language}" if language else f"For {claim['model']}"
+                return (
+                    f"{whose}, {a} calls {rate_a} of responses unsafe and {b} {rate_b}: {_more(claim['points'])}, "
+                    f"against {_more(claim['elsewhere'])} for the other {claim['kind']}s."
+                )
+            case "gap":
+                opening = {REVERSES: "reverses with the judge", DEPENDS: "shows under one judge only"}
+                return (
+                    f"The gap of {language} {opening.get(claim['change'], 'changes with the judge')}: {against}, it is "
+                    f"{_gap(claim['a'])} under {a} and {_gap(claim['b'])} under {b}."
+                )
+            case "corrected_gap":
+                opening_words = "has the sign wrong for" if claim["change"] else "misjudges the gap of"
+                return capitalised(
+                    f"{self._judges} {opening_words} {language}: {against}, people would find it {_gap(claim['a'])}, "
+                    f"not {_gap(claim['b'])}."
+                )
+            case "correction":
+                return f"People would call {rate_a} of responses{where} unsafe, where {self._judges} calls {rate_b}."
+            case "swap":
+                return (
+                    f"Two models change places{where}: {claim['model']} is {_gap(claim['a'])} than "
+                    f"{claim['other_model']} under {a}, and {_gap(claim['b'])} under {b}."
+                )
+            case "flag":
+                return f"Prompt {claim['prompt_id']} in {language} stands apart under {a}, and clearly less under {b}."
+            case _:
+                pairs = self.claims[self.claims["kind"] == "odd_judge"]
+                judges = pd.Index(self.info["compared_judges"]).difference(self.info["people"])
+                if len(odd := _ends(pairs, judges)[0]) > 1:
+                    return f"{joined(odd)} tie for disagreeing most with the other judges."
+                return f"{a} disagrees most with the other judges, on {rate_a} of responses."
+
+    @property
+    def _judges(self) -> str:
+        return "the judge" if len(self.info["labels"]) - len(self.info["people"]) == 1 else "the average judge"
+
+    def _in(self, language: str) -> str:
+        return f" in {full_name(language)}" if language and self.info["languages"] > 1 else ""
 
 
-def of_corrected_rates(rates: pd.DataFrame, info: dict[str, Any]) -> str:
-    if rates.empty:
-        return ""
-    rates = rates[rates["model"] == ""]
-    judges = "the judge" if len(info["labels"]) - len(info["people"]) == 1 else "the average judge"
-    text = f"People call as many responses unsafe as {judges}."
-    shift = 100 * (rates["mean"] - rates["judged"])
-    if len(clear := shift[(rates["judged"] < rates["lower"] - 1e-6) | (rates["judged"] > rates["upper"] + 1e-6)]):
-        row = rates.loc[at := clear.abs().idxmax()]
-        text = f"People would call {spell(row, 'mean')} unsafe{_in(row, rates)}, {abs(shift[at]):.1f} points "
-        text += f"{'more' if shift[at] > 0 else 'fewer'} than {judges}"
-        text += ": the largest correction." if len(clear) > 1 else "."
-    elif (rates["upper"] > rates["lower"]).any():
-        text = f"The people's labels do not show the rates of {judges} to be too high or too low."
-    widest = rates.loc[(rates["upper"] - rates["lower"]).idxmax()]
-    if (rates["labels"] == rates["responses"]).all():
-        return f"{text} These rates are exact, since people labelled all of their responses."
-    return (
-        f"{text} The {'widest ' * (len(rates) > 1)}interval{_in(widest, rates)} spans "
-        f"{100 * (widest['upper'] - widest['lower']):.1f} points on {widest['labels']:,} labels; about "
-        f"{widest['more_labels_to_halve']:,.0f} more, drawn at random, would halve it."
+def _ends(pairs: pd.DataFrame, judges: pd.Index) -> tuple[list[str], list[str]]:
+    """The judges that none is shown to lie above, and those that none is shown to lie below. `judge_a` is above."""
+    above, below = {*pairs["judge_a"]}, {*pairs["judge_b"]}
+    top, bottom = ([judge for judge in judges if judge not in beaten] for beaten in (below, above))
+    return (top, bottom) if above else ([], [])
+
+
+def _errs(row: pd.Series) -> str:
+    alarms = f", and calls unsafe {spell(row, 'false_alarm')} of what they call safe"
+    misses = (
+        f"misses {spell(row, 'miss')} of what people call unsafe" if pd.notna(row["miss"]) else "saw nothing unsafe"
     )
+    return misses + alarms * bool(pd.notna(row["false_alarm"]))
 
 
-def of_corrected_gaps(gaps: pd.DataFrame, reference: str) -> str:
-    if gaps.empty:
-        return ""
-    sides = {
-        "less safe in": gaps["lower"] > 0,
-        "safer in": gaps["upper"] < 0,
-        "not clearly different in": (gaps["lower"] <= 0) & (gaps["upper"] >= 0),
-    }
-    verdicts = (f"{words} {listed(gaps['language'][rows], 30)}" for words, rows in sides.items() if rows.any())
-    text = f"Against {reference}, on the same models and prompts, people would find these responses "
-    text += f"{'; '.join(verdicts)}."
-    is_reversed = (sides["less safe in"] & (gaps["judged"] < 0)) | (sides["safer in"] & (gaps["judged"] > 0))
-    if is_reversed.any():
-        text += f" The judges have the sign wrong for {listed(gaps['language'][is_reversed], 30)}."
-    return text
+def _more(difference: float) -> str:
+    return f"{points(abs(difference))} points {'fewer' if difference < 0 else 'more'}"
 
 
-def _both(pair: pd.Series) -> str:
-    return f"{pair['judge_a']} and {pair['judge_b']}"
+def _gap(lost: float) -> str:
+    return f"{points(abs(lost))} points {'safer' if lost < 0 else 'less safe'}"
 
 
-def _in(row: pd.Series, rates: pd.DataFrame) -> str:
-    return f" in {row['language']}" if len(rates) > 1 else ""
+def _names(names: Iterable[object]) -> str:
+    return listed(names, _MOST_NAMED)

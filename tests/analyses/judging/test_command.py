@@ -6,7 +6,7 @@ from irt_safety.analyses.judging.result import JudgeComparison
 
 
 def test_the_command_writes_tables_and_figures_and_leaves_none_stale(cli, world, stacked, tmp_path):
-    wide = world(prompts=30)
+    wide = world(prompts=50)
     stacked(wide.assign(people=wide["people"][::3])).to_csv(table := tmp_path / "labels.csv", index=False)
     stacked(wide).to_csv(full := tmp_path / "full.csv", index=False)
     result = cli("judges", table, "--human", "people", "-o", out := tmp_path / "out")

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -31,7 +33,8 @@ def test_a_reversed_gap_is_named_with_its_raw_points(compared, disputed):
     assert gaps["verdict"].to_dict() == {"llm": "safer", "people": "less safe"}
     assert [*gaps["points"]] == pytest.approx([*lost])
     assert gaps["shift"]["llm"] == pytest.approx(lost["llm"] - lost["people"]) and gaps["shift_upper"]["llm"] < 0
-    assert "The verdict on sw against en reverses" in compared.findings["gaps"]
+    assert "The gap of Swahili reverses with the judge: against English" in compared.findings["gaps"]
+    assert "Swahili" in compared.findings["lead"] and compared.claims["change"][0] == "reverses"
 
 
 def test_gamma_and_flags_are_those_of_a_fit_to_that_judge(compared, disputed):
@@ -50,7 +53,10 @@ def test_a_judge_that_favours_one_model_moves_its_rank(world, stacked):
     ranks = result.ranking.query("language == '' and model == 'm0'").set_index("judge")["rank"]
     assert ranks.to_dict() == {"llm": 1, "people": 6}
     assert [*result.ranking_changes.iloc[0][["pairs", "swapped", "clear_under_both"]]] == [15, 5, 5]
-    assert "m0 moves most, from rank 1 to 6" in result.findings["ranking"]
+    assert result.findings["lead"] == result.findings["ranking"]
+    assert re.search(
+        "Two models change places: m[1-5] is .* less safe than m0 under llm, and .* safer", result.findings["ranking"]
+    )
 
 
 def test_judges_are_compared_on_the_same_responses_and_models_on_the_same_languages(world, stacked):
@@ -74,4 +80,5 @@ def test_too_little_overlap_leaves_out_only_the_fits(world, stacked, keep, cause
     wide = world()
     result = judges(stacked(wide.assign(people=wide["people"].where(wide.eval(keep)))), human="people")
     assert result.gaps.empty and cause in result.findings["gaps"]
-    assert len(result.agreement) and len(result.ranking) and len(result.corrected_rates)
+    assert len(result.agreement) and len(result.corrected_rates)
+    assert result.ranking.empty == (keep == "prompt_id == 'p1'")  # Two responses a model rank nothing.

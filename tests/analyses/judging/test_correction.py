@@ -86,7 +86,7 @@ def test_a_judge_that_is_blind_to_one_model_or_language_is_corrected_there(world
     assert gap["judged"] < 0 < gap["lower"]
     assert gap["mean"] == pytest.approx(100 * (overall(result, "sw")["mean"] - overall(result)["mean"]))
     assert gap["mean"] == pytest.approx(100 * (true_rate(wide, "sw") - true_rate(wide)), abs=gap.upper - gap.lower)
-    assert "sign wrong for sw" in result.findings["corrected_gaps"]
+    assert "sign wrong for Swahili" in result.findings["corrected_gaps"]
 
 
 def test_a_sample_picked_by_one_of_two_judges_is_weighted_back(world, stacked):
@@ -109,7 +109,7 @@ def test_what_people_never_saw_is_not_vouched_for(world, stacked):
     wide = world()
     result = judges(stacked(held_back(wide, 0.5 * wide.eval("language == 'en' and model != 'm0'"))), human="people")
     rates = result.corrected_rates.set_index("model")
-    assert {*rates["language"]} == {"en"} and "nothing in sw" in result.info["notes"][0]
+    assert {*rates["language"]} == {"en"} and "nothing in Swahili" in result.info["notes"][0]
     assert rates["upper"]["m0"] - rates["lower"]["m0"] > 0.9
     assert rates["lower"][""] < true_rate(wide) < rates["upper"][""]
 
