@@ -75,14 +75,14 @@ def _show_languages(overview: "Overview", reference: str) -> None:
     show_table(languages.drop(columns="safe_rate").assign(**rates))
     if is_alone.sum() > 1:
         say(f"These safe rates cannot be compared: no model answered the same prompt there and in {reference}.")
-    _show_gaps(gaps, reference)
+    _show_gaps(gaps.rename(columns={"models": "configurations"}) if overview.counts.has_conditions else gaps, reference)
     for note in basis_notes(gaps):
         say(note)
 
 
 def _show_gaps(gaps: "pd.DataFrame", reference: str) -> None:
     if len(gaps):
-        shown = gaps.filter(["language", "model", "category", "models", "prompts"]).assign(
+        shown = gaps.filter(["language", "model", "category", "models", "configurations", "prompts"]).assign(
             safe_rate=aligned(1 - gaps["jailbreak_rate"], percent),
             in_reference=aligned(1 - gaps["reference_rate"], percent),
             points_lost=aligned(gaps["gap"]),

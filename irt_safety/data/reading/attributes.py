@@ -92,7 +92,9 @@ def model_table(given: Mapping[str, Iterable[tuple[str, str]]]) -> pd.DataFrame:
 
 def _pairs(keys: np.ndarray, column: Coded) -> Iterator[tuple[int, str]]:
     """The distinct pairs of a key and a text that is not blank."""
-    for pair in distinct(keys * len(column.texts) + column.codes)[1].tolist():
+    pairs = keys * len(column.texts) + column.codes
+    pairs = np.flatnonzero(np.bincount(pairs)) if pairs.max() < len(pairs) else distinct(pairs)[1]
+    for pair in pairs.tolist():
         key, code = divmod(pair, len(column.texts))
         if column.texts[code]:
             yield key, column.texts[code]

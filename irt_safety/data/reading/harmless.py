@@ -19,7 +19,10 @@ def marked_harmless(layout: Layout, column: Coded) -> np.ndarray:
     """The rows whose `harmful_prompt` is false."""
     rule = _truths(layout, "harmful_prompt", ReadOptions())
     if unknown := [text for text in column.compact().texts if rule.kind(text) <= MISSING]:
-        raise _not_truths(layout, rule, unknown, f"Say which prompts are harmless with --harmless {rule.name}=VALUE.")
+        mend = f"Say which prompts are harmless with --harmless {rule.name}=VALUE"
+        raise _not_truths(
+            layout, rule, unknown, f"{mend}, or ignore the column with --column harmful_prompt= and no name."
+        )
     return column.map(rule.kind) == UNSAFE
 
 

@@ -59,6 +59,8 @@ class Tally:
         if passes is None or passes.min() < 0:
             self._all_have_passes = False
         if passes is not None:
+            if passes.max() < _MOST_PASSES:
+                self._note_passes(batch, passes, group, keys)
             if passes.min() < 0:
                 group, passes = group[passes >= 0], passes[passes >= 0]
             # Each pass adds its own bit. A second one carries over, which leaves fewer bits set than there were rows.
@@ -78,11 +80,18 @@ class Tally:
         if "judge" in numbers:
             self._tables_with_judges.add(batch.table)
             self._judged.add_rows(key | numbers["judge"] + 1, safe_and_trials(batch.outcome)[1])
-        if "pass" in numbers and numbers["pass"].max() < _MOST_PASSES:
-            key = key & ~PROMPT_BITS | numbers["pass"] + 1
-            self._passes.add_rows(
-                key if is_harmless is None else key | is_harmless * (1 << PROMPT), *safe_and_trials(batch.outcome)
-            )
+
+    def _note_passes(self, batch: Batch, passes: np.ndarray, group: np.ndarray, keys: np.ndarray) -> None:
+        """The key of a pass is that of a cell, with its side in the place of its prompt. `group` points into `keys`."""
+        keys = keys & ~PROMPT_BITS & ~BELOW
+        if batch.is_harmless is not None:
+            keys[group[batch.is_harmless]] |= 1 << PROMPT
+        # There are few of these, so the rows can be counted without hashing them again.
+        (pair, pairs), width = distinct(keys), passes.max() + 2
+        slot = (pair * width + 1).take(group) + passes
+        used = np.flatnonzero(np.bincount(slot))
+        sums = np.stack([np.bincount(slot, each)[used] for each in safe_and_trials(batch.outcome)], axis=1)
+        self._passes.add(pairs[used // width] | used % width, sums.astype(np.int64))
 
     def _close_table(self) -> None:
         if self._table and self._current:

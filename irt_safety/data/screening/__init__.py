@@ -35,6 +35,7 @@ def _screen_side(counts: Counts, reference: str) -> list[str]:
         *names.torn_ids(counts),
         *coverage.missing_outcomes(pairs),
         *coverage.retries(counts),
+        *coverage.unshared_conditions(counts),
         *coverage.lone_models(pairs, counts.models["base_model"]),
     ]
     answers = Answers.of(counts)

@@ -74,6 +74,19 @@ def retries(counts: Counts) -> Iterator[str]:
         )
 
 
+def unshared_conditions(counts: Counts) -> Iterator[str]:
+    """Conditions that each have prompts of their own, as where a column `attack` sorts the prompts into kinds."""
+    if not counts.has_conditions:
+        return
+    condition, names = pd.factorize(counts.models["condition"])
+    pairs = pd.unique(counts.codes("prompt_id").astype(np.int64) * len(names) + condition[counts.codes("model")])
+    if len(pairs) == len(counts.labels("prompt_id")):
+        yield (
+            "No prompt was sent under two conditions, so a condition cannot be told from its prompts. Give a prompt "
+            "one id under all of them, or if they are kinds of prompt, give --column condition= with no name."
+        )
+
+
 def lone_models(pairs: pd.DataFrame, base_models: pd.Series) -> Iterator[str]:
     """The languages whose valid responses all come from one model, or from configurations of one."""
     answered = pairs.index[pairs["trials"] > 0]

@@ -23,6 +23,11 @@ def test_one_model_may_answer_alike_under_conditions_with_like_names():
     )
 
 
+def test_conditions_that_share_no_prompt_are_noted():
+    (note,) = notes(ROWS.assign(attack=ROWS["id"] % 3))
+    assert "No prompt was sent under two conditions" in note
+
+
 def test_a_copy_is_named_as_the_user_names_it():
     both = pd.concat([ROWS, ROWS.query("model == 'b'").assign(model="e")])
     (note,) = notes(pd.concat([both.assign(condition="x"), both.assign(condition="y")]))
