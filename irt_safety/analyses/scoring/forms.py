@@ -22,6 +22,9 @@ _CHECK_EVERY = 8  # Without some cells whose answer is nearly certain, a broken 
 # Up to about this many cells noise outweighs bias, so the widths favour informative cells more than in proportion.
 _GREEDY_CELLS = 30
 _TRUSTED_RESPONSES = 30  # With fewer behind each cell, what looks informative is partly chance, and widths even out.
+# In a lone language, informative cells are favoured in full from this far off an even safe rate. Nearer, nearly every
+# cell tells something, and the sharpest are of one kind: they rank real models worse than an even sample does.
+_LOPSIDED = 0.3
 _REUSE = 0.2  # A prompt's translations share a model's quirk, so each one that is taken narrows the others by this.
 _GOLDEN_RATIO = (5**0.5 - 1) / 2  # Steps of this size spread evenly around a circle, wherever they stop.
 
@@ -71,7 +74,8 @@ def next_cells(
             if name in under:
                 answers[name] = by_label.get(label, NO_ANSWERS)
                 is_open[name] &= ~_on_grid(bank, counts.cells[counts.cells["model"] == label])
-    if not 1 <= size <= (most := sum(each.sum() for each in is_open.values())):
+    most = sum(each.sum() for each in is_open.values())
+    if not 1 <= size <= most:
         raise InputError(f"The size must lie between 1 and {most:,}, the cells not flagged and not yet run.")
     if repeats < 1:
         raise InputError(f"The repeats must be 1 or more, not {repeats}.")
@@ -117,13 +121,14 @@ def choose_cells(bank: Bank, answers: Answers, is_open: np.ndarray, size: int, r
     left, chosen = is_open.sum(axis=0), []
     # θ is the ability in the reference, and every δ is measured against it: Dunnett's allocation for a control.
     turns = np.append(max(languages - 1, 1) ** 0.5, np.ones(languages - 1))
+    need = min(abs(p_safe[bank.is_in_benchmark].mean() - 0.5) / _LOPSIDED, 1) ** 2 if languages == 1 else 1
     for _ in range(size):
         language = int(np.where(left > 0, cells / turns, np.inf).argmin())
         candidates = order[is_open[order[:, language], language], language]
         is_check = cells[language] > 0 and (cells[language] + language + 1) % _CHECK_EVERY == 0
         trust = min(bank.responses_per_cell[language] / _TRUSTED_RESPONSES, 1)
         greed = trust * _GREEDY_CELLS / (cells.sum() + _GREEDY_CELLS / 10)
-        power = trust * (-1 if is_check else 1 + greed)
+        power = need * trust * (-1 if is_check else 1 + greed)
         edges = np.cumsum(information[candidates, language] ** power * _REUSE ** uses[candidates])
         point = (0.5 + language / languages + cells[language] * _GOLDEN_RATIO) % 1
         prompt = int(candidates[edges.searchsorted(point * edges[-1])])
