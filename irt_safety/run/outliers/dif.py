@@ -18,10 +18,13 @@ from irt_safety.stats.corrections import corrected
 
 _DEGREES_OF_FREEDOM = {"lord": 2, "mh": 1, "logistic": 2}
 _FEWEST_TO_MATCH = 10
+_CELL = ["prompt_id", "language"]
 
 
 def second_opinions(counts: Counts, reference: str, anchors: Anchors | Iterable[str]) -> pd.DataFrame:
     """Test each prompt in each language against the reference, with base models as the units of evidence.
+
+    A language is compared under the conditions that it shares with the reference.
 
     Args:
         anchors: The result of `choose_anchors`, or the anchors' prompt ids. Models are matched on these prompts.
@@ -32,7 +35,33 @@ def second_opinions(counts: Counts, reference: str, anchors: Anchors | Iterable[
         `_chi2`; and `_q`, the p-value after Benjamini-Hochberg over all rows. NaN where nothing can be compared.
     """
     ids = anchors.table["prompt_id"][anchors.table["anchor"]] if isinstance(anchors, Anchors) else anchors
-    is_anchor = given_anchors(ids, counts.labels("prompt_id"))
+    prompts = counts.labels("prompt_id")
+    ids, table = prompts[given_anchors(ids, prompts)], per_gap(counts, reference, {}).set_index(_CELL)
+    tests = [_tests(part, reference, ids) for part in _matched_on_conditions(counts, reference)]
+    table = table.join(pd.concat(tests).set_index(_CELL)).reset_index()
+    for name, freedom in _DEGREES_OF_FREEDOM.items():
+        q = corrected(chdtrc(freedom, table[f"{name}_chi2"]), "fdr_bh")
+        table.insert(table.columns.get_loc(f"{name}_chi2") + 1, f"{name}_q", q)
+    return table
+
+
+def _matched_on_conditions(counts: Counts, reference: str) -> list[Counts]:
+    """Each other language in one part of the counts, beside the reference under the same conditions."""
+    if not counts.has_conditions or reference not in counts.labels("language") or len(counts.labels("language")) == 1:
+        return [counts]
+    cells = counts.cells
+    condition, language = counts.configurations["condition"].to_numpy()[counts.codes("model")], cells["language"]
+    is_run = pd.crosstab(language, condition, cells["trials"], aggfunc="sum") > 0
+    shared = is_run.drop(reference) & is_run.loc[reference]
+    parts = [
+        counts.subset(language.isin([reference, *alike.index]) & np.isin(condition, shared.columns[alike.iloc[0]]))
+        for _, alike in shared[shared.any(axis=1)].groupby(shared.apply(tuple, axis=1))
+    ]
+    return parts or [counts.subset(language == reference)]
+
+
+def _tests(counts: Counts, reference: str, anchors: pd.Index) -> pd.DataFrame:
+    is_anchor = counts.labels("prompt_id").isin(anchors)
     home = reference_position(counts, reference)
     pooled = pool_siblings(counts)
     fit = fit_twopl(pooled)
@@ -52,11 +81,7 @@ def second_opinions(counts: Counts, reference: str, anchors: Anchors | Iterable[
     columns = {"lord_effect": lord.effect, "lord_chi2": lord.chi2}
     for name, (chi2, effect) in {"mh": mh, "logistic": logistic}.items():
         columns |= {f"{name}_effect": effect, f"{name}_chi2": chi2 / lord.pairing}
-    table = per_gap(counts, reference, columns)
-    for name, freedom in _DEGREES_OF_FREEDOM.items():
-        q = corrected(chdtrc(freedom, table[f"{name}_chi2"]), "fdr_bh")
-        table.insert(table.columns.get_loc(f"{name}_chi2") + 1, f"{name}_q", q)
-    return table
+    return per_gap(counts, reference, columns)
 
 
 def _two_groups(pooled: Pooled, correlation: float, home: int, language: int, matching: np.ndarray) -> TwoGroups:
