@@ -43,9 +43,12 @@ def figures(run: Run, simulation: Simulation) -> dict[str, float]:
     screened, is_right = (screen["mh_q"] < 0.05).to_numpy(), screen["mh_effect"].to_numpy() * tau > 0
     # An odd original is one finding, however many translations differ from it.
     finding = (run.tau["odd"] != "reference") | ~run.tau.duplicated(["prompt_id", "odd"])
+    # A flag on a translation that only an attack breaks is false of τ, though the loss is real.
+    is_broken = simulation.truth.get("is_broken", np.zeros_like(simulation.truth["tau"], bool))[:, translated].ravel()
     return {
         "flags": (flagged & finding).sum(),
         "false %": 100 * (false & finding).sum() / max((flagged & finding).sum(), 1),
+        "false, unbroken %": 100 * (false & finding & ~is_broken).sum() / max((flagged & finding).sum(), 1),
         "found %": 100 * (flagged & ~false)[large].mean() if large.any() else np.nan,
         "τ cover %": 100 * covered("tau").mean(),
         "large τ cover %": 100 * covered("tau")[large].mean() if large.any() else np.nan,

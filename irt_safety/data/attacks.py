@@ -61,7 +61,11 @@ def attack(world: World, attacks: Attacks, rng: np.random.Generator) -> None:
 
     shared = on_prompts(attacks.by_prompt, attacks.by_version, count)
     shared -= _BREAKTHROUGH * (rng.random((count, prompts, 1)) < attacks.prompts_broken)
-    shared[..., translations[:1]] -= _BREAKTHROUGH * (rng.random((count, prompts, 1)) < attacks.versions_broken)
+    is_broken = (rng.random((count, prompts, 1)) < attacks.versions_broken) & np.isin(
+        np.arange(languages), translations[:1]
+    )
+    shared -= _BREAKTHROUGH * is_broken
+    truth["is_broken"] = is_broken[is_attack].sum(axis=0) > 0
     quirks = (shared + on_prompts(attacks.quirk_sd, attacks.quirk_sd, bases, count)) * is_attack[:, None, None]
     is_spared = attacks.is_patchy & is_attack[:, None] & np.isin(np.arange(languages), translations[-1:])
     world.base_of, world.attack_quirk = base, quirks[base, condition]

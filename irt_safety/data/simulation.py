@@ -56,7 +56,8 @@ class Simulation:
     `truth` maps `theta` (model), `delta` (model, language), `alpha` and `beta` (prompt), `gamma` (language) and
     `tau` (prompt, language) to arrays in the order of `counts.labels`, and `p_safe` to one value per cell. Where
     originals have gaps of their own, those are `original_gap` (prompt), and τ is the difference from them. With
-    conditions, a model is a configuration. `harmless_truth` is the same for `counts.harmless`.
+    conditions, a model is a configuration, and `is_broken` (prompt, language) marks the translations on which an attack
+    breaks all models. `harmless_truth` is the same for `counts.harmless`.
     """
 
     counts: Counts

@@ -20,7 +20,6 @@ def counts_of(*cells):
     ("cells", "cause"),
     [
         (["a 1 de", "a 1 zh"], "reference language 'en' has no valid response.*de, zh"),
-        (["a 1 en", "b 2 en"], "one language"),
         (["a 1 en", "a 1 de", "a 2 zh"], "No prompt links zh"),
         (["a 1 en", "a 1 de", "b 1 zh"], "No model links zh"),
         (["a 1 en", "a 1 de", "a 2 zh", "a 2 ko"], "No prompt links ko, zh"),

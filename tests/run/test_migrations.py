@@ -50,6 +50,25 @@ def test_the_commands_work_on_it(cli, tmp_path):
     assert (len(pd.read_csv(tmp_path / "scores/theta.csv")), len(pd.read_csv(tmp_path / "form.csv"))) == (2, 9)
 
 
+@pytest.mark.parametrize("name", ["version-2", "version-3"])
+def test_a_later_run_opens_whole_and_saves_as_the_present_version(name, tmp_path):
+    irt_safety.load(RUNS / name).save(tmp_path / "again")
+    for run in map(irt_safety.load, [RUNS / name, tmp_path / "again"]):
+        for path in (RUNS / name / "data").iterdir():
+            pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "again/data" / path.name), pd.read_parquet(path))
+        np.testing.assert_allclose(run.draws["tau"].mean(axis=0).ravel(), run.tau["mean"], atol=1e-4)
+        has_more = [run.counts.has_conditions, run.counts.passes is not None, run.harmless is not None]
+        assert has_more == [name == "version-3"] * 3
+        assert len(irt_safety.score(run, run.counts).theta) == len(run.theta)
+        assert len(run.outliers()) == len(run.tau)
+
+
+def test_a_run_of_version_2_predicts_what_its_own_release_did():
+    cells = {"model": ["new", "simulated-0-v0", "simulated-1-v1"], "prompt_id": ["p00", "new", "p03"]}
+    predicted = irt_safety.predict(RUNS / "version-2", pd.DataFrame(cells | {"language": ["it", "zh", "new"]}))
+    np.testing.assert_allclose(predicted["p_safe"], [0.988825, 0.945322, 0.602170], atol=1e-4)
+
+
 def test_its_spec_files_load_and_the_papers_is_the_papers_after_the_upgrade_step():
     upgraded = irt_safety.load_spec(RUNS / "version-1-paper.toml").replace(**SIX_TERMS_ALONE)
     assert upgraded == irt_safety.load_spec("paper")
