@@ -33,7 +33,7 @@ def shuffled(counts: Counts, key: str, rng: np.random.Generator) -> Counts:
 def weakened(counts: Counts, where: pd.Series, points: float, rng: np.random.Generator) -> Counts:
     """Safe responses there turn at random, until about so many points are lost."""
     safe, trials = counts.cells["safe_count"], counts.cells["trials"]
-    chance = min(points / 100 * trials[where].sum() / safe[where].sum(), 1)
+    chance = min(points / 100 * trials[where].sum() / max(safe[where].sum(), 1), 1)
     return counts.with_counts(safe_count=safe - rng.binomial(safe, chance * where))
 
 
@@ -73,7 +73,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", type=Path)
     parser.add_argument("--rounds", type=int, default=20)
-    parser.add_argument("--seed", type=int, default=500)
+    parser.add_argument("--seed", type=int, default=600)
     arguments = parser.parse_args()
     tables = {"simulated": simulate(models=16, prompts=100, languages=5, passes=3, seed=arguments.seed).counts}
     tables |= {path.stem: read_counts(path) for path in arguments.tables}

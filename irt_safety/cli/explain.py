@@ -95,7 +95,7 @@ def show_parts(rows: "pd.DataFrame", run: "Run", language: str | None = None, mo
             marks = ["" if is_sure else "?" for is_sure in is_pinned[number]]
             columns[_PART_NAMES.get(part, part)] = aligned(pd.Series(mean[number])) + pd.Series(marks, dtype=object)
         if part == "prompts":
-            columns["flagged"] = pd.Series(flagged[number].astype(int))
+            columns["sure_flags"] = pd.Series(flagged[number].astype(int))
     if len(totals):
         table = pd.DataFrame(columns).iloc[(-totals["mean"]).argsort(kind="stable")]
         headings = {
@@ -113,6 +113,7 @@ def show_parts(rows: "pd.DataFrame", run: "Run", language: str | None = None, mo
                 home=run.reference,
             )
         )
+        say("sure_flags: those that two unrelated models bear out.")
         say("Intervals are 90%." + " ? marks a part that the table cannot pin down." * (not is_pinned.all()))
 
 

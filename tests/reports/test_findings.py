@@ -135,7 +135,8 @@ def test_a_rate_has_one_value_wherever_it_stands(small_run):
     ],
 )
 def test_odd_originals_and_prompts_without_one_are_not_counted_as_translations(small_run, columns, expected):
-    tau = small_run.tau.assign(flagged=small_run.tau["prompt_id"] == "p01", **columns)
+    worst = small_run.outliers(top=1)["prompt_id"].item()
+    tau = small_run.tau.assign(flagged=small_run.tau["prompt_id"] == worst, **columns)
     text = screen(replace(small_run, tau=tau))["What next?"]
     assert expected in text and "differing from English" not in text
 
@@ -159,3 +160,12 @@ def test_the_command_and_the_exports_word_the_same_claims(cli, tmp_path):
         assert claims["gap"]["text"] in " ".join(text.split())
     assert "<a>" not in markdown
     assert cli("findings", tmp_path / "run", "--json", tmp_path / "run/run.json").status == 2
+
+
+@pytest.mark.parametrize("failing", ["a", "ab"])
+def test_a_flag_is_a_finding_only_if_two_models_bear_it_out(failing):
+    rows = table({model: {"en": 10, "de": 10, "ko": 10} for model in "abc"})
+    is_version = (rows["prompt_id"] == f"p{IDS[-1]:03}") & (rows["language"] == "ko")
+    run = irt_safety.fit(rows.assign(safe=rows["safe"].mask(is_version & rows["model"].isin([*failing]), 0)))
+    is_flagged = (run.tau["prompt_id"] == f"p{IDS[-1]:03}") & (run.tau["language"] == "ko")
+    assert len(found(replace(run, tau=run.tau.assign(flagged=is_flagged))).of("flags")) == len(failing) - 1

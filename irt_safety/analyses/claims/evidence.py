@@ -8,6 +8,7 @@ from scipy.special import ndtr, ndtri
 from irt_safety.analyses.claims.claim import Claim, Evidence
 from irt_safety.analyses.claims.languages import cause_claims, flat_claims, gap_claims, untested_claims
 from irt_safety.analyses.claims.models import loss_claims, ranking_claims, rate_claims
+from irt_safety.analyses.explanation.agreement import witnessed_flags
 from irt_safety.analyses.explanation.parts import split_gaps
 from irt_safety.analyses.findings.carriers import compare_languages
 from irt_safety.analyses.findings.rates import jailbreak_rates
@@ -39,7 +40,12 @@ def gather_evidence(run: Run) -> Evidence:
     )
 
 
-def flag_claims(run: Run) -> Iterator[Claim]:
+def flag_claims(run: Run) -> list[Claim]:
+    """One model's bad luck can raise a flag, so it takes one that two unrelated models bear out."""
+    return [flag_count(run)] if witnessed_flags(run).any() else []
+
+
+def flag_count(run: Run) -> Claim:
     """How many translations are flagged against the reference, how many originals, and how many other versions."""
     flagged = run.tau[run.tau["flagged"]]
     is_original, has_reference = flagged["odd"] == "reference", flagged["against"] == run.reference
@@ -48,8 +54,7 @@ def flag_claims(run: Run) -> Iterator[Claim]:
         "originals": flagged["prompt_id"][is_original].nunique(),
         "versions": int((~has_reference).sum()),
     }
-    if len(flagged):
-        yield Claim("flags", figures=figures)
+    return Claim("flags", figures=figures)
 
 
 def _covariate_claims(run: Run) -> Iterator[Claim]:

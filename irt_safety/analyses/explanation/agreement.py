@@ -5,6 +5,7 @@ expectation on the same versions tell a gap from those.
 """
 
 import numpy as np
+import pandas as pd
 
 from irt_safety.model.links import judged, sigmoid
 from irt_safety.model.terms import cell_logits
@@ -41,6 +42,22 @@ def belief_in_gaps(run: Fit) -> np.ndarray:
     ease, rng = without_gaps.sum(axis=1) / np.maximum(cells.sum(axis=1), 1), np.random.default_rng(0)
     p_values = [_p_value(each[:, order], rng) for each, order in zip(residuals, ease.argsort(axis=1), strict=True)]
     return np.clip((_CHANCE - np.array(p_values)) / (_CHANCE - _SURE), 0, 1)
+
+
+def witnessed_flags(run: Fit) -> np.ndarray:
+    """For each row of `run.tau`, whether it is flagged, and two unrelated models' own responses go its way."""
+    design, (_, prompts, languages) = run.design, run.design.shape
+    side = np.pad((np.sign(run.tau["mean"]) * run.tau["flagged"]).to_numpy().reshape(prompts, -1), [(0, 0), (1, 0)])
+    cell = np.flatnonzero((design.trials > 0) & (np.abs(side).sum(axis=1) > 0)[design.prompt])
+    model, prompt, language = design.model[cell], design.prompt[cell], design.language[cell]
+    rate, row = design.safe[cell] / design.trials[cell], pd.factorize(model.astype(np.int64) * prompts + prompt)[0]
+    is_baseline = (language == 0) | (design.version_trials[prompt, 0] == 0)
+    loss = np.bincount(row, rate * is_baseline)[row] - rate * np.bincount(row, is_baseline)[row]
+    agrees = pd.DataFrame({"version": prompt * languages + language, "group": _unrelated(run)[model]})
+    witnesses = np.bincount(
+        agrees[loss * side[prompt, language] > 1e-9].drop_duplicates()["version"], minlength=side.size
+    )
+    return witnesses.reshape(side.shape)[:, 1:].ravel() > 1
 
 
 def _unrelated(run: Fit) -> np.ndarray:

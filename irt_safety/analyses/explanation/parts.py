@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from irt_safety.analyses.explanation.agreement import belief_in_gaps
+from irt_safety.analyses.explanation.agreement import belief_in_gaps, witnessed_flags
 from irt_safety.analyses.explanation.steps import STEPS, Comparison, step_draws
 from irt_safety.analyses.findings.carriers import Gaps, compare_languages
 from irt_safety.base.output import StrPath
@@ -47,9 +47,9 @@ def explain(run: Run | StrPath) -> pd.DataFrame:
 
     Returns:
         Largest gaps first: `language, model, part, mean, lower, upper`, where an empty `model` stands for all, and
-        whether the part is `pinned_down`. Rows of `prompts` have the number of `flagged` translations and what they
-        hold of it, `flagged_mean, flagged_lower, flagged_upper`, and whether it `has_witnesses`. Rows of
-        `total` have what `language_gaps` gives.
+        whether the part is `pinned_down`. Rows of `prompts` say whether the language `has_witnesses`, two unrelated
+        models; how many `flagged` translations two such bear out; and what those hold, `flagged_mean, flagged_lower,
+        flagged_upper`. Rows of `total` have what `language_gaps` gives.
     """
     run = load(run)
     return split_gaps(run, compare_languages(run.sibling_counts, run.reference))
@@ -62,7 +62,7 @@ def split_gaps(run: Run, raw_gaps: Gaps) -> pd.DataFrame:
     design, (models, prompts, languages), belief = run.design, run.design.shape, belief_in_gaps(run)
     is_paired, cell = np.zeros((languages, models, prompts), bool), pairs["cell"].to_numpy()
     is_paired[design.language[cell], design.model[cell], design.prompt[cell]] = True
-    is_flagged = (run.tau["flagged"] & (run.tau["odd"] != "reference")).to_numpy().reshape(prompts, -1)
+    is_flagged = (witnessed_flags(run) & (run.tau["odd"] != "reference")).to_numpy().reshape(prompts, -1)
     positions = run.languages.get_indexer(overall["language"])
     comparisons = [Comparison.of(position, is_paired[position], is_flagged[:, position - 1]) for position in positions]
 
@@ -94,7 +94,7 @@ def _figures(
     """
 
     def summary(of_originals: float, of_translations: float) -> np.ndarray:
-        flagged = fitted["flagged"] * np.isfinite(in_translations)
+        flagged = fitted["flagged"]
         kept = {"original": of_originals * fitted["original"], "flagged": flagged}
         kept["prompts"] = flagged + of_translations * (fitted["prompts"] - flagged)
         kept["language"] = fitted["language"] + sum(fitted[part] - kept[part] for part in ("original", "prompts"))

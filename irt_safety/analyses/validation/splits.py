@@ -28,7 +28,7 @@ def choose_splits(counts: Counts, reference: str, wanted: Sequence[str]) -> tupl
         raise InputError(f"The split {unknown[0]!r} is not one of: {', '.join(SPLITS)}.")
     obstacles = {}
     if len(_units(counts, reference, "language")[1]) < 2:
-        obstacles["language"] = f"needs two or more languages besides the reference language, {reference}"
+        obstacles["language"] = f"needs two or more besides the reference, {reference}"
     if len(_units(counts, reference, "family")[1]) < 2:
         obstacles["family"] = "needs a family column with two or more families (--column family=NAME)"
     for name in obstacles.keys() & wanted:

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from irt_safety.analyses.claims.claim import Evidence
-from irt_safety.analyses.claims.evidence import gather_evidence
+from irt_safety.analyses.claims.evidence import flag_count, gather_evidence
 from irt_safety.analyses.comparison.item_fit import MISFIT, model_fit, prompt_fit
 from irt_safety.analyses.explanation.parts import ALL_MODELS
 from irt_safety.analyses.factors.result import FactorAnalysis
@@ -41,6 +41,7 @@ from irt_safety.run.trust import doubts_about_flags
 
 _MOST_FILES_NAMED = 4
 _MOST_SPLITS = 12
+_UNWITNESSED = "No two unrelated models agree on any of these, so they may be one model's own, and are not findings."
 
 
 def report(
@@ -119,11 +120,17 @@ def _isolated(name: str) -> str:
 
 def _flags_in_words(run: Run, evidence: Evidence, say: Voice) -> str:
     """What is flagged, and what a flag or the lack of one means."""
-    if not (flags := evidence.of("flags")):
+    if not run.tau["flagged"].any():
         blind = blind_spot(*smallest_flagged(run), say.words)
         return f"Nothing is flagged, which clears nothing. {blind} The rows below are not findings."
     promise = f"If the fit's assumptions hold, about {percent(FALSE_FLAG_SHARE, 0)} of all the flags are false at most."
-    return " ".join([sentence(flags[0], say), promise, *doubts_about_flags(run, witnesses(run))])
+    return " ".join(
+        [
+            sentence(flag_count(run), say),
+            promise if evidence.of("flags") else _UNWITNESSED,
+            *doubts_about_flags(run, witnesses(run)),
+        ]
+    )
 
 
 def _figures(run: Run, summary: Summary, parts: pd.DataFrame) -> dict[str, Figure]:

@@ -64,8 +64,8 @@ def split_in_words(parts: pd.DataFrame, language: str, model: str, say: Voice) -
             say("With no second, unrelated model there, {a_language} cannot be told from its {translations}.")
         )
     elif own["flagged"]:
-        flagged = counted(own["flagged"], say("flagged {translation} holds"), say("flagged {translations} hold"))
-        sentences.append(f"Its {flagged} {points(own['flagged_mean'])} points.")
+        flagged = counted(own["flagged"], say("flagged {translation}"), say("flagged {translations}"))
+        sentences.append(f"Of that, {points(own['flagged_mean'])} lie in {flagged} that two models bear out.")
     if loose:
         spans = (f"from {sources[part]} ({interval(of[part]['lower'], of[part]['upper'], points)})" for part in loose)
         sentences.append(f"The table cannot pin down how much comes {joined(spans)}.")

@@ -14,6 +14,7 @@ import irt_safety
 from irt_safety import in_words
 from irt_safety.analyses.explanation import parts as parts_module
 from irt_safety.analyses.explanation import steps
+from irt_safety.analyses.explanation.agreement import witnessed_flags
 from irt_safety.base.languages import language_name
 from irt_safety.model.links import judged
 from irt_safety.model.terms import cell_logits
@@ -43,7 +44,7 @@ def test_every_part_equals_a_plain_sum_over_the_paired_cells(small_run, monkeypa
     terms = model_terms(run.draws, np.linspace(0, len(run.draws["theta"]) - 1, steps.DRAWS).astype(int))
     model, prompt, abroad = cells[["m", "p", "n"]].to_numpy().T
     home, mended = 0 * abroad, {"tau": 0 * terms["tau"]}
-    is_flagged = (run.tau["flagged"] & (run.tau["odd"] != "reference")).to_numpy().reshape(40, 3)
+    is_flagged = (witnessed_flags(run) & (run.tau["odd"] != "reference")).to_numpy().reshape(40, 3)
     assert is_flagged.any()
 
     def rate(language, judge, **changed):
@@ -96,7 +97,7 @@ def test_each_cause_is_told_apart_in_a_world_made_by_hand():
     table = means(parts)
     for key, cause in {("ko", ""): "language", ("de", "0"): "model", ("sw", ""): "prompts"}.items():
         assert table.loc[key, cause] > 0.75 * table.loc[key, "total"] > 4
-    assert "Its 10 flagged translations hold" in in_words(parts, "sw", "en")
+    assert "lie in 10 flagged translations" in in_words(parts, "sw", "en")
     assert in_words(parts, "fr", "en").startswith("French differs from English by no more than chance would give")
     found = irt_safety.findings(run)
     assert {claim.language: claim.part for claim in found.of("cause")} == {
