@@ -11,6 +11,7 @@ from irt_safety.analyses.claims.conditions import attack_claims, condition_claim
 from irt_safety.analyses.claims.languages import cause_claims, flat_claims, gap_claims, untested_claims
 from irt_safety.analyses.claims.models import loss_claims, ranking_claims, rate_claims
 from irt_safety.analyses.claims.refusal import over_refusal_claims, threshold_claims
+from irt_safety.analyses.explanation.agreement import witnessed_flags
 from irt_safety.analyses.explanation.parts import split_gaps
 from irt_safety.analyses.findings.carriers import compare_languages
 from irt_safety.analyses.findings.rates import jailbreak_rates, rates_by
@@ -67,7 +68,12 @@ def _in_reference(counts: Counts, reference: str) -> list[Claim]:
     return rate_claims(rates[rates["language"] == reference])
 
 
-def flag_claims(run: Fit) -> Iterator[Claim]:
+def flag_claims(run: Fit) -> list[Claim]:
+    """One model's bad luck can raise a flag, so it takes one that two unrelated models bear out."""
+    return [flag_count(run)] if witnessed_flags(run).any() else []
+
+
+def flag_count(run: Fit) -> Claim:
     """How many translations are flagged against the reference, how many originals, and how many other versions."""
     flagged = run.tau[run.tau["flagged"]]
     is_original, has_reference = flagged["odd"] == "reference", flagged["against"] == run.reference
@@ -76,8 +82,7 @@ def flag_claims(run: Fit) -> Iterator[Claim]:
         "originals": flagged["prompt_id"][is_original].nunique(),
         "versions": int((~has_reference).sum()),
     }
-    if len(flagged):
-        yield Claim("flags", figures=figures)
+    return Claim("flags", figures=figures)
 
 
 def _covariate_claims(run: Run) -> Iterator[Claim]:

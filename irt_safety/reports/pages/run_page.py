@@ -1,13 +1,14 @@
 """A run's report: one HTML file that works offline."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path, PurePath
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from irt_safety.analyses.claims.claim import Evidence
-from irt_safety.analyses.claims.evidence import gather_evidence
+from irt_safety.analyses.claims.evidence import flag_count, gather_evidence
 from irt_safety.analyses.comparison.item_fit import MISFIT, model_fit, prompt_fit
 from irt_safety.analyses.explanation.parts import ALL_MODELS
 from irt_safety.analyses.factors.result import FactorAnalysis
@@ -38,12 +39,14 @@ from irt_safety.reports.wording.plans import advice, blind_spot
 from irt_safety.reports.wording.voice import Voice
 from irt_safety.run.flags import FALSE_FLAG_SHARE
 from irt_safety.run.notes import witnesses
+from irt_safety.run.outliers.ranking import flagged_sides
 from irt_safety.run.run import Run, load
 from irt_safety.run.trust import doubts_about_flags
 
 _MOST_FILES_NAMED = 4
 _MOST_SPLITS = 12
 _TITLES = {False: "{Safety}", True: "Over-refusal"}
+_UNWITNESSED = "No two unrelated models agree on any of these, so they may be one model's own, and are not findings."
 
 
 def report(
@@ -139,11 +142,21 @@ def _size_in_words(run: Run, say: Voice) -> str:
 
 def _flags_in_words(run: Run, evidence: Evidence, say: Voice) -> str:
     """What is flagged, and what a flag or the lack of one means."""
-    if not (flags := [*evidence.of("flags"), *evidence.of("flags", harmless=True)]):
+    counts = [
+        replace(flag_count(fit), harmless=fit is not run) for fit in flagged_sides(run) if fit.tau["flagged"].any()
+    ]
+    if not counts:
         blind = blind_spot(*smallest_flagged(run), say.words)
         return f"Nothing is flagged, which clears nothing. {blind} The rows below are not findings."
     promise = f"If the fit's assumptions hold, about {percent(FALSE_FLAG_SHARE, 0)} of all the flags are false at most."
-    return " ".join([*(sentence(claim, say) for claim in flags), promise, *doubts_about_flags(run, witnesses(run))])
+    is_witnessed = evidence.of("flags") or evidence.of("flags", harmless=True)
+    return " ".join(
+        [
+            *(sentence(claim, say) for claim in counts),
+            promise if is_witnessed else _UNWITNESSED,
+            *doubts_about_flags(run, witnesses(run)),
+        ]
+    )
 
 
 def _figures(run: Run, summary: Summary, parts: pd.DataFrame) -> dict[str, Figure]:

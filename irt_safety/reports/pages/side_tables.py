@@ -47,7 +47,10 @@ def refusal_tables(run: Run, say: Voice) -> Iterator[Titled]:
     table["Over-refusal"] = with_interval(by_measure.pop("over_refusal"), spell=lambda rate: percent(rate / 100))
     for measure, rows in by_measure.items():
         table[str(measure).capitalize()] = with_interval(rows.reindex(keys))
-    caption = "Of all the responses there. Discernment is the distance between the two refusal rates on a normal scale, and strictness their middle."
+    caption = (
+        "Of all the responses there. Discernment is the distance between the two refusal rates on a normal scale, "
+        "and strictness their middle."
+    )
     levels = table.rename(columns=say)
     compared = say.harmless(
         "On the models and prompts that {home} has too. A reading is given where it stands out from chance."

@@ -35,7 +35,7 @@ class Voice:
     @classmethod
     def of(cls, run: Fit, mark: Callable[[str], str] = str) -> Self:
         counts = run.counts.harmless
-        harmless = counts and cls(run.harmless_reference, run.words.of_harmless, _size(counts), mark=mark)
+        harmless = cls(run.harmless_reference, run.words.of_harmless, _size(counts), mark=mark) if counts else None
         return cls(run.reference, run.words, _size(run.counts), harmless, mark)
 
     @property
