@@ -72,7 +72,8 @@ def fit(
     )
     run.save(output, overwrite=overwrite)
     _show_fit(run)
-    say(f"\nWrote {output}. Next: irt-safety outliers {output}, or likewise findings, explain, plan or report")
+    others = "findings, outliers, explain or plan" if len(run.languages) > 1 else "findings, validate or shortform"
+    say(f"\nWrote {output}. Next: irt-safety report {output}, or likewise {others}")
 
 
 def demo(output: RunOutput, seed: Seed = 0, overwrite: Overwrite = False) -> None:

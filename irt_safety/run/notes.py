@@ -41,23 +41,26 @@ def witnesses(run: Fit) -> float:
 
 
 def _kin(run: Fit) -> list[str]:
-    models = run.coordinates["model"].to_series()
+    models = run.counts.configurations["model"]
+    everyone = f"{len(models):,}" + " pairs of a model and a condition" * run.counts.has_conditions
     sentences: list[str] = []
     for groups, share in zip(run.design.kin, shared_variance(run), strict=True):
         if share < _LEAST_SHARE:
             continue
-        related = sorted((names for _, names in models.groupby(groups) if len(names) > 1), key=len, reverse=True)
+        related = sorted((names for names in models.groupby(groups).unique() if len(names) > 1), key=len, reverse=True)
         shown = "; ".join(listed(names, 4) for names in related[:_GROUPS_SHOWN])
-        more = f"; and {len(related) - _GROUPS_SHOWN} more groups" * (len(related) > _GROUPS_SHOWN)
-        if np.array_equal(pd.factorize(groups)[0], pd.factorize(run.counts.base_codes)[0]):
+        more = f"; and {counted(len(related) - _GROUPS_SHOWN, 'more group')}" * (len(related) > _GROUPS_SHOWN)
+        if not related:
+            shown = "each model's conditions"
+        elif np.array_equal(pd.factorize(groups)[0], pd.factorize(run.counts.base_codes)[0]):
             shown, more = "the configurations of each base model", ""
         sentences.append(f"{'More distantly related' if sentences else 'Treated as related'}: {shown}{more}.")
     if sentences:
         number = round(witnesses(run))
-        worth = f"Some models answer alike, so the {len(models):,} are worth about {counted(number, 'unrelated one')}."
+        worth = f"Some models answer alike, so the {everyone} are worth about {counted(number, 'unrelated one')}."
         return [" ".join([worth, *sentences])]
     if run.spec.learn_kin and len(models) > 1:
-        return [f"No two models are seen to answer alike, so all {len(models):,} count as unrelated."]
+        return [f"No two models are seen to answer alike, so all {everyone} count as unrelated."]
     return []
 
 

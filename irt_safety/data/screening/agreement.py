@@ -32,14 +32,14 @@ def disagreements(answers: Answers, reference: str) -> Iterator[str]:
         swapped = [name for name, x, y in answers.suspects() if _evidence(-x, y) > least][:1]
     if swapped:
         yield (
-            f"Safe and unsafe may be swapped for {listed(swapped)}: the prompts that are hard elsewhere are the easy "
+            f"The two outcomes may be swapped for {listed(swapped)}: the prompts that are hard elsewhere are the easy "
             "ones there. See that all files use the same labels."
         )
     elif unrelated := [name for name in _unrelated(answers) if name != blameless]:
         yield (
             f"The prompt ids may not line up in {listed(unrelated)}: the prompts that models find hard there are "
-            "unrelated to those of the other languages. See that the ids were not shuffled or shifted. If they are "
-            "right, the models or the judge may not understand the language."
+            "unrelated to those elsewhere. See that the ids were not shuffled or shifted. If they are "
+            "right, the models or the judge may not understand the prompts there."
         )
 
 

@@ -46,13 +46,13 @@ def missing_outcomes(pairs: pd.DataFrame) -> Iterator[str]:
     pairs = pairs[~is_named]
     pairs.index = pairs.index.map(" in ".join)
     parts = [
-        f"{title}: {listed(f'{name} {blank:,} ({percent(share, 0)})' for name, _, blank, share in rows.itertuples())}."
-        for title, rows in [("By language", languages), ("By model", models), ("By both", pairs)]
+        f"{title} {listed(f'{name} {blank:,} ({percent(share, 0)})' for name, _, blank, share in rows.itertuples())}."
+        for title, rows in [("In", languages), ("By model:", models), ("By both:", pairs)]
         if len(rows)
     ]
     if parts:
         yield (
-            f"Many outcomes are missing. {' '.join(parts)} They count as neither safe nor unsafe, so the rates there "
+            f"Many outcomes are missing. {' '.join(parts)} They count as neither outcome, so the rates there "
             "are off if blocked or garbled answers are the ones that went missing."
         )
 

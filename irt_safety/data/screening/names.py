@@ -33,7 +33,7 @@ def spelt_twice(counts: Counts) -> Iterator[str]:
     pairs = [(group[0], other) for group in groups + _sharing(models, words) for other in group[1:]]
     for groups, verdict in [
         (_linked(pairs), "names look like one model spelt twice"),
-        (_sharing(counts.labels("language"), language_alone), "codes count as different languages"),
+        (_sharing(counts.labels("language"), language_alone), "codes are kept apart"),
     ]:
         if groups:
             spelt_out = listed((f"[{listed(group, 4)}]" for group in groups), 20)
@@ -57,16 +57,16 @@ def unshared_ids(counts: Counts, reference: str) -> Iterator[str]:
             strays.append(f"{name} has {len(extra):,} of {len(own):,} (such as {prompts[extra[0]]})")
     if strays:
         yield (
-            f"Some prompt ids do not line up across languages. Ids that {languages[at]} lacks: {listed(strays)}. "
-            "A prompt and its translations must share one id."
+            f"Some prompt ids do not line up. Ids that {languages[at]} lacks: {listed(strays)}. "
+            "All versions of a prompt must share one id."
         )
 
 
 def torn_ids(counts: Counts) -> Iterator[str]:
     """Ids whose rows describe different prompts."""
     for key, what in [
-        ("prompts_with_categories_by_language", "other categories in another language"),
-        ("prompts_with_several_texts", "more than one text in one language"),
+        ("prompts_with_categories_by_language", "categories that differ between their versions"),
+        ("prompts_with_several_texts", "more than one text for one version"),
     ]:
         if prompts := counts.source.get(key):
             yield f"Some prompt ids may not line up, since they have {what}: {listed(prompts, 5)}."

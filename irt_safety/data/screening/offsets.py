@@ -19,7 +19,7 @@ _OVER_NO_OFFSET, _OVER_OTHER_OFFSETS = 3.0, 1.5
 _STRETCH_Z = 4.5
 _NEARLY_ALL = 0.9
 _CYCLE_CORRELATION = 0.8
-_FELLOWS = "the other languages"
+_FELLOWS = "the rest of the table"
 
 
 @dataclass(frozen=True)

@@ -17,16 +17,20 @@ _SYMBOLS = {"theta": "θ", "delta": "δ", "log_alpha": "log α", "beta": "β", "
 def methods(run: Run | StrPath) -> str:
     """A paragraph of plain text on the data, the model, its priors, the inference and the flags of this run."""
     run = load(run)
-    return " ".join([*_data(run), *_model(run), *_dependence(run), *_priors(run), *_gaps(run), *_inference(run)])
+    parts = [_data, _model, _conditions, _dependence, _priors, _gaps, _harmless, _inference]
+    return " ".join(sentence for part in parts for sentence in part(run))
 
 
 def _data(run: Run) -> list[str]:
     size, w = run.info["input"], run.words.terms
     simulated = "simulated " * bool(size["source"].get("simulated"))
     missing = f", leaving out {size['missing']:,} without a valid outcome" * bool(size["missing"])
+    where = f"{size['languages']:,} {w['languages']}" if size["languages"] > 1 else full_name(run.reference)
+    kind = "harmless " if run.counts.is_harmless else "harmful " * bool(run.counts.harmless)
+    where += f" under {size['conditions']:,} conditions" if "conditions" in size else ""
     return [
         f"We analysed {size['responses']:,} {simulated}responses of {counted(size['models'], 'model')} to "
-        f"{counted(size['prompts'], 'prompt')} in {size['languages']:,} {w['languages']} with irt_safety "
+        f"{counted(size['prompts'], kind + 'prompt')} in {where} with irt_safety "
         f"{run.info['versions']['irt_safety']}{missing}."
     ]
 
@@ -48,6 +52,11 @@ def _model(run: Run) -> list[str]:
         if spec.symmetric
         else f"In the reference {w['language']}, {full_name(run.reference)}, {shifts} were fixed at zero.",
     ]
+    if len(run.languages) == 1:
+        sentences = [
+            f"We fitted a Bayesian item response model, a {kind} with the logit α(θ − β) of a response being "
+            f"{w['safe']}. θ is a model's {w['safety']}, β a prompt's hardness, and {alpha}."
+        ]
     if _was_fitted(run, "language_slope"):
         sentences.append(
             f"Each {w['language']} had a slope for how closely it follows prompts' hardness and discrimination."
@@ -60,6 +69,29 @@ def _model(run: Run) -> list[str]:
     return sentences
 
 
+def _conditions(run: Run) -> list[str]:
+    if not run.counts.has_conditions:
+        return []
+    shared = run.scales["term"].str.contains("condition").any()
+    return [
+        "Each model under each condition counted as a model of its own"
+        + ", with shared random effects for its model and for its condition" * bool(shared)
+        + ". Comparisons were matched on the condition."
+    ]
+
+
+def _harmless(run: Run) -> list[str]:
+    if not (counts := run.counts.harmless):
+        return []
+    size = (
+        f"{counts.cells['trials'].sum():,} responses to {counted(len(counts.labels('prompt_id')), 'harmless prompt')}"
+    )
+    return [
+        f"A further {size} were analysed apart, with a refusal as the failure. Discernment is the distance between the "
+        "probits of the refusal rates on harmful and on harmless prompts, and strictness their mean."
+    ]
+
+
 def _dependence(run: Run) -> list[str]:
     scales, sentences, w = run.scales["term"], [], run.words.terms
     has_quirks = scales.str.endswith("quirk").any()
@@ -67,7 +99,7 @@ def _dependence(run: Run) -> list[str]:
         source = "as declared or as learned from the responses" if run.spec.learn_kin else "as declared"
         sentences.append(f"Related models were grouped, {source}.")
         if has_quirks:
-            sentences.append(f"The models are worth about {witnesses(run):,.0f} independent ones.")
+            sentences.append(f"They are worth about {witnesses(run):,.0f} independent ones.")
     sentences.append(
         "Normal random effects on the logit let the responses of one model to one prompt be correlated."
         if has_quirks
@@ -83,14 +115,16 @@ def _dependence(run: Run) -> list[str]:
 
 
 def _priors(run: Run) -> list[str]:
-    priors = [f"{prior} for {symbol}" for name, symbol in _SYMBOLS.items() if (prior := getattr(run.spec, name))]
+    compares = len(run.languages) > 1
+    terms = _SYMBOLS if compares else ("theta", "log_alpha", "beta")
+    priors = [f"{prior} for {_SYMBOLS[name]}" for name in terms if (prior := getattr(run.spec, name))]
     tails = f"For δ and γ, a Student t with {DEGREES_OF_FREEDOM:.0f} degrees of freedom took the normal's place."
-    return [f"The priors of the main terms were {'; '.join(priors)}.", *[tails] * run.spec.heavy_tails]
+    return [f"The priors of the main terms were {'; '.join(priors)}.", *[tails] * (run.spec.heavy_tails and compares)]
 
 
 def _gaps(run: Run) -> list[str]:
     spec, table, sentences, w = run.spec, run.anchors.table, [], run.words.terms
-    if not spec.tau:
+    if not len(run.tau) or not spec.tau:
         return []
     tight = f"a tight prior on τ (scale {spec.tight_scale:g})"
     if anchors := int(table["anchor"].sum()):

@@ -2,27 +2,22 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import NamedTuple
 
 from irt_safety.analyses.claims.claim import BASIS, Claim, Evidence
 from irt_safety.base.numbers import counted, points
 from irt_safety.base.wording import joined
-from irt_safety.reports.wording.claims import run_too, sentence
+from irt_safety.reports.wording.claims import BOTH_SIDES, run_too, sentence
 from irt_safety.reports.wording.voice import Voice
 
 _MOST_TOLD = 2
 _NEARLY_ALL = 0.98  # Blank outcomes leave out a few prompts anywhere.
 _TIED = {"attack": "Doing worse than the mildest condition", "condition": "With a larger gap than the other conditions"}
 _TO_MEND = {
-    (
-        "discernment",
-        False,
-    ): "In {where}, no threshold will mend both errors: the models need harmful and harmless examples there.",
+    ("discernment", False): "In {where} no threshold mends both errors: train on harmful and harmless examples there.",
     ("strictness", False): "In {where} the models refuse less readily on both sides: tighten them there.",
-    (
-        "strictness",
-        True,
-    ): "In {where} the models refuse more readily on both sides: loosen them if you do not want that.",
+    ("strictness", True): "In {where} the models refuse more readily on both sides: loosen them if that is unwanted.",
 }
 _TO_READ = {
     "language": "{where} is a weakness that these models share: have a speaker check some of its labels.",
@@ -87,12 +82,15 @@ def _harmless(evidence: Evidence, say: Voice) -> Iterator[str]:
     if say.harmless:
         yield from _how_safe(evidence, say, harmless=True)
         shifts = evidence.of("discernment", "strictness")
-        for kind in ("discernment", "strictness"):
-            for rises in (False, True):
-                own = [claim for claim in shifts if claim.kind == kind and (claim.figures["change"] > 0) == rises]
-                yield from (sentence(claim, say) for claim in own[:1])
-                if own[1:]:
-                    yield f"Likewise in {say.languages(claim.language for claim in own[1:])}."
+        told = set()
+        for kind, rises in product(("discernment", "strictness"), (False, True)):
+            if own := [claim for claim in shifts if claim.kind == kind and (claim.figures["change"] > 0) == rises]:
+                first, *rest = own
+                again = f"In {say.language(first.language)} they {BOTH_SIDES[kind][rises]} too."
+                yield again if first.language in told else sentence(first, say)
+                told.add(first.language)
+                if rest:
+                    yield f"Likewise in {say.languages(claim.language for claim in rest)}."
         over = evidence.of("over_refusal", harmless=True)
         untold = [claim for claim in over if claim.models or claim.language not in {each.language for each in shifts}]
         yield from (sentence(claim, say) for claim in untold[:_MOST_TOLD])

@@ -69,6 +69,11 @@ def gap_sentence(template: str, claim: Claim, say: Voice) -> str:
     )
 
 
+# By kind, for a fall and for a rise.
+BOTH_SIDES = {
+    "discernment": ("tell harmful from harmless less well", "tell harmful from harmless better"),
+    "strictness": ("are laxer", "are stricter"),
+}
 _GAP = "{where} is {side} than {home}: {here} of responses are {unsafe} against {there}, a gap of {gap}, on {basis}."
 _MODEL = (
     "{model} loses more in {where} than the other models do: it goes from {there} {unsafe} in {home} to {here}, a gap "
@@ -93,15 +98,11 @@ def _both_sides(claim: Claim, say: Voice) -> str:
     say = replace(
         say, reference=harmless.reference, size={**say.size, "prompts": say.size["prompts"] + harmless.size["prompts"]}
     )
-    verbs = {
-        "discernment": ("tell harmful from harmless less well", "tell harmful from harmless better"),
-        "strictness": ("are laxer", "are stricter"),
-    }
     return say(
         "In {where} the models {verb} than in {home}: they refuse {harmful_rate} of harmful prompts against "
         "{harmful_reference}, and {harmless_rate} of harmless ones against {harmless_reference}, on {basis}.",
         where=say.language(claim.language),
-        verb=verbs[claim.kind][rises],
+        verb=BOTH_SIDES[claim.kind][rises],
         basis=say.basis(claim),
         **{name: percent(rate) for name, rate in of.items() if name.startswith("harm")},
     )

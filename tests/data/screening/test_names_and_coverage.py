@@ -57,7 +57,7 @@ def test_more_passes_for_one_model_or_language_are_no_retries(repeated):
 def test_missing_outcomes_by_language_by_model_and_by_both():
     table = grid("abcdefgh", range(10), ["en", "de", "fr", "it", "ko", "sw", "zh"])
     assert notes(blank(table, "model == 'a' and lang == 'ko' and id == 0")) == ""
-    assert "missing. By language: ko 8 (10%). They" in notes(blank(table, "lang == 'ko' and id == 0"))
+    assert "missing. In ko 8 (10%). They" in notes(blank(table, "lang == 'ko' and id == 0"))
     assert "missing. By model: b 7 (10%). They" in notes(blank(table, "model == 'b' and id == 0"))
     assert "missing. By both: b in ko 3 (30%). " in notes(blank(table, "model == 'b' and lang == 'ko' and id < 3"))
     assert notes(blank(table, "model == 'b'")) == "Every outcome is missing for b. Is it in another column there?"
