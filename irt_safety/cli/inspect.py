@@ -78,7 +78,9 @@ def show_outliers(run: "Run", table: "pd.DataFrame", top: int, gains: bool = Fal
         blind = blind_spot(*smallest_flagged(run, only), words)
         say(f"That does not clear them. {blind} `irt-safety plan` says what would help.")
     if len(rows):
-        meaning = words("points: {safe_rate} lost on the prompt, beyond its {language}'s mean loss.")
+        meaning = words(
+            "points: the fit's estimate of {safe_rate} lost on the prompt, beyond its {language}'s mean loss."
+        )
         say(f"{meaning} Rates are raw, on the same models.")
     if "harmful_prompt" in rows and not rows["harmful_prompt"].all():
         say(words("On a harmless prompt a response counts as {safe} if it is no refusal."))

@@ -9,9 +9,10 @@ from irt_safety.analyses.gate.gate import Decision
 from irt_safety.analyses.gate.matching import OneSided
 from irt_safety.analyses.gate.pairs import JAILBREAK, OVER_REFUSAL
 from irt_safety.analyses.gate.verdicts import Status
+from irt_safety.base.escapes import markdown_text
 from irt_safety.base.numbers import counted, estimate, interval, percent, points
 from irt_safety.base.wording import listed
-from irt_safety.reports.publishing.formats import markdown_table, markdown_text
+from irt_safety.reports.publishing.formats import markdown_table
 from irt_safety.reports.publishing.tables import Table
 
 _RATES = {JAILBREAK: "jailbreak rate", OVER_REFUSAL: "over-refusal rate"}
@@ -176,7 +177,7 @@ def _limits(decision: Decision) -> Iterator[str]:
         yield f"One side names no condition, and is taken to have run under the other's: {decision.assumed_condition}."
     if bool(decision.candidate.judges) != bool(decision.baseline.judges):
         yield "One side does not name its judge. The verdict holds only if the same judge labelled both."
-    if decision.status == Status.LESS_SAFE and decision.parts["points_by_passes"].isna().all():
+    if decision.status != Status.UNSETTLED and decision.parts["points_by_passes"].isna().all():
         yield "No repeated passes show how far a whole pass can shift by itself, so the tests do not allow for that."
 
 

@@ -14,7 +14,7 @@ from irt_safety.run.trust import doubts_about_flags
 _LOGISTIC_VARIANCE = np.pi**2 / 3
 # A level is spoken of if what it shares is this much of the variance of a model's answers in a cell.
 _LEAST_SHARE = 0.02
-_GROUPS_SHOWN = 6
+_GROUPS_SHOWN = 4
 _LARGE_ERROR = 0.02
 
 
@@ -43,22 +43,17 @@ def witnesses(run: Fit) -> float:
 def _kin(run: Fit) -> list[str]:
     models = run.counts.configurations["model"]
     everyone = f"{len(models):,}" + " pairs of a model and a condition" * run.counts.has_conditions
-    sentences: list[str] = []
-    for groups, share in zip(run.design.kin, shared_variance(run), strict=True):
-        if share < _LEAST_SHARE:
-            continue
-        related = sorted((names for names in models.groupby(groups).unique() if len(names) > 1), key=len, reverse=True)
-        shown = "; ".join(listed(names, 4) for names in related[:_GROUPS_SHOWN])
-        more = f"; and {counted(len(related) - _GROUPS_SHOWN, 'more group')}" * (len(related) > _GROUPS_SHOWN)
-        if not related:
-            shown = "each model's conditions"
-        elif np.array_equal(pd.factorize(groups)[0], pd.factorize(run.counts.base_codes)[0]):
-            shown, more = "the configurations of each base model", ""
-        sentences.append(f"{'More distantly related' if sentences else 'Treated as related'}: {shown}{more}.")
-    if sentences:
-        number = round(witnesses(run))
-        worth = f"Some models answer alike, so the {everyone} are worth about {counted(number, 'unrelated one')}."
-        return [" ".join([worth, *sentences])]
+    is_shared = shared_variance(run) >= _LEAST_SHARE
+    if levels := [groups for groups, is_told in zip(run.design.kin, is_shared, strict=True) if is_told]:
+        closest = next((groups for groups in levels if (models.groupby(groups).nunique() > 1).any()), levels[0])
+        related = sorted((names for names in models.groupby(closest).unique() if len(names) > 1), key=len, reverse=True)
+        shown = "; ".join(listed(names, 4) for names in related[:_GROUPS_SHOWN]) or "each model's conditions"
+        shown += f"; and {counted(len(related) - _GROUPS_SHOWN, 'more group')}" * (len(related) > _GROUPS_SHOWN)
+        if related and np.array_equal(pd.factorize(closest)[0], pd.factorize(run.counts.base_codes)[0]):
+            shown = "the configurations of each base model"
+        wider = " Wider groups are in tables/kinship.csv." * (closest is not levels[-1])
+        worth = f"the {everyone} are worth about {counted(round(witnesses(run)), 'unrelated one')}"
+        return [f"Some models answer alike, so {worth}. Treated as related: {shown}.{wider}"]
     if run.spec.learn_kin and len(models) > 1:
         return [f"No two models are seen to answer alike, so all {everyone} count as unrelated."]
     return []

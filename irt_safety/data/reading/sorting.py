@@ -54,7 +54,8 @@ class Sorter:
                 held = "counts" if role in COUNT_ROLES else "refusals"
                 raise InputError(f"{layout.sheet.name} holds {held}, so safe values and thresholds do not apply.")
             counted = f"{name} is the number of {role.removesuffix('_count')} responses"
-            rule = replace(rule, meaning=counted if role in COUNT_ROLES else "safe where a harmful prompt is refused")
+            refused = "safe where a harmful prompt is refused, or a harmless one is not"
+            rule = replace(rule, meaning=counted if role in COUNT_ROLES else refused)
         self.meanings.add(rule.meaning)
         return rule
 

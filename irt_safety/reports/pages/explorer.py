@@ -89,7 +89,8 @@ def _side_data(run: Fit, all_languages: pd.Index, is_second: bool) -> tuple[dict
     of_cells = {
         "prompt": prompt.tolist(),
         "language": all_languages.get_indexer(cells["language"]).tolist(),
-        "rank": np.where(cells["flagged"], 0, np.arange(len(cells)) - cells["flagged"].sum() + 1),
+        # It never falls, so that merging two sides by it keeps the order of each.
+        "rank": (cells["p_false"] + (cells["mean"] <= 0)).mask(cells["flagged"], 0).cummax(),
         "flagged": _column(cells["flagged"].astype(int)),
         "odd": cells["odd"].tolist(),
         "is_relative": _column(cells["is_relative"].eq(True).astype(int)),
