@@ -47,12 +47,15 @@ nav:
       - docs/findings.md
       - docs/outliers.md
       - docs/explain.md
+      - docs/conditions.md
+      - docs/harmless.md
       - docs/validation.md
       - docs/report.md
       - docs/comparisons.md
       - docs/judges.md
       - docs/planning.md
       - docs/scoring.md
+      - docs/gate.md
       - docs/factor-analysis.md
       - docs/covariates.md
   - Reference:
