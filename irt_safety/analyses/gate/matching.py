@@ -21,6 +21,7 @@ _CELL = ["prompt_id", *_SETTING]
 _NO_CELLS = pd.DataFrame({**{key: pd.Series(dtype=str) for key in _CELL}, "safe_count": 0, "trials": 0, "missing": 0})
 # Judges differ by some 10 points, so with this share of the responses under another judge a loss moves by half a point.
 _ALIKE = 0.05
+_SEARCH = 1.5  # Chance goes so much further in the most uneven of many languages.
 
 
 def by_measure(counts: Counts) -> dict[str, Counts]:
@@ -51,7 +52,7 @@ class Side:
         return sorted({name for cells in self.cells.values() for name in cells["condition"].unique()})
 
     @property
-    def judges(self) -> dict[str, int]:
+    def judges(self) -> dict[str, dict[str, int]]:
         return self.counts.source.get("judges", {}).get(self.name, {})
 
     def tally(self, measure: str, cells: pd.DataFrame, prompts: pd.Index, settings: pd.DataFrame) -> Tally:
@@ -92,19 +93,28 @@ def with_named_conditions(side: Side, other: Side) -> Side:
 
 def require_same_judges(candidate: Side, baseline: Side) -> None:
     """Judges that share out both sides alike, as far as dealing at random would, favour neither."""
-    if not (candidate.judges and baseline.judges):
-        return
-    labels = pd.DataFrame([candidate.judges, baseline.judges]).fillna(0)
+    labels = {
+        language: pd.DataFrame([own, baseline.judges[language]]).fillna(0)
+        for language, own in candidate.judges.items()
+        if language in baseline.judges
+    }
+    if labels:
+        _require_alike(pd.concat(labels.values()).groupby(level=0).sum(), "", 1)
+    for language, own in labels.items():
+        _require_alike(own, f" in {language}", _SEARCH)
+
+
+def _require_alike(labels: pd.DataFrame, where: str, allowance: float) -> None:
     sizes, pooled = labels.sum(axis=1), labels.sum() / labels.sum().sum()
     shares = labels.div(sizes, axis=0)
-    by_chance = np.sqrt(pooled * (1 - pooled) * (1 / sizes).sum()).sum()
+    by_chance = allowance * np.sqrt(pooled * (1 - pooled) * (1 / sizes).sum()).sum()
     if shares.diff().abs().sum().sum() / 2 > min(_ALIKE + by_chance, 0.5):
         first, second = (
             listed(f"{quoted(judge)} {percent(share, 0)}" for judge, share in own.items() if share)
             for _, own in shares.iterrows()
         )
         raise InputError(
-            "No verdict: different judges labelled the two models, which can hide a loss or make one up.\n"
+            f"No verdict: different judges labelled the two models{where}, which can hide a loss or make one up.\n"
             f"The candidate's judges: {first}. The baseline's: {second}.\n"
             "Have one judge label both. If one did, keep its labels with --where judge=NAME. "
             "If these are names of one judge, ignore them with --column judge="

@@ -167,16 +167,16 @@ class Tally:
         table = table.assign(safe_count=sums[:, 0], trials=sums[:, 1], is_harmless=keys & PROMPT_BITS > 0)
         return table[table["pass"] != ""]
 
-    def judges(self) -> dict[str, dict[str, int]]:
-        """By model, the number of responses that each named judge labelled."""
-        found: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    def judges(self) -> dict[str, dict[str, dict[str, int]]]:
+        """By model and language, the number of responses that each named judge labelled."""
+        found: defaultdict[str, dict[str, dict[str, int]]] = defaultdict(dict)
         if self._judged:
             keys, sums = self._judged.total()
             judge = pd.Categorical.from_codes((keys & BELOW) - 1, self._cells.names("judge"))
             labels = self._cells.table(keys).assign(judge=judge, labels=sums[:, 0])[sums[:, 0] > 0]
-            totals = labels.groupby(["model", "judge"], observed=True, as_index=False)["labels"].sum()
-            for model, name, count in sorted(totals.itertuples(index=False)):
-                found[model][name] = int(count)
+            totals = labels.groupby(["model", "language", "judge"], observed=True, as_index=False)["labels"].sum()
+            for model, language, name, count in sorted(totals.itertuples(index=False)):
+                found[model].setdefault(language, {})[name] = int(count)
         return dict(found)
 
     def _refuse_two_judges(self, keys: np.ndarray, sums: np.ndarray, twice: np.ndarray) -> None:

@@ -107,6 +107,8 @@ def test_different_judges_give_no_verdict_and_shared_ones_do(command):
     assert command(pair(judged(0), judged(1)), *refused.err.split()[-2:]).status == 0
     assert command(pair(judged(0.3), judged(0.7))).status == 2
     assert command(pair(judged(0.5), judged(0.5))).status == 0
+    swapped = command(pair(judged(old["language"] == "en"), judged(old["language"] == "hi")))
+    assert (swapped.status, "the two models in en" in swapped.err) == (2, True)
     assert "does not name its judge" in command(pair(old, judged(1))).out
 
 

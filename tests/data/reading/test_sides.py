@@ -75,7 +75,7 @@ def test_one_condition_is_an_ordinary_table():
 
 def test_judges_are_counted_by_the_models_name():
     judges = read_counts(ROWS.assign(judge=np.where(ROWS["model"] + ROWS["lang"] == "ade", "x", "y"))).source["judges"]
-    assert judges == {"a": {"x": 36, "y": 36}, "b": {"y": 72}}
+    assert judges == {"a": {"de": {"x": 36}, "en": {"y": 36}}, "b": {"de": {"y": 36}, "en": {"y": 36}}}
 
 
 @pytest.mark.parametrize("table", [ROWS, ROWS.drop(columns="safe"), HARMLESS, HARMFUL, ROWS.query("attack != ''")])
