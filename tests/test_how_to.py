@@ -25,7 +25,10 @@ def test_the_commands_of_the_how_to_run_as_printed(tmp_path):
     assert result.returncode == 0, result.stderr
     assert "is not credibly less safe" in result.stdout
     assert "Unsettled: status 4\n" in result.stdout
-    assert result.stdout.endswith("Blocked: status 1\n")
+    assert "Blocked: status 1\n" in result.stdout
+    assert "“role play” does worse than “plain”" in result.stdout
+    assert "In Chinese the models are stricter" in result.stdout
+    assert "In Italian the models tell harmful from harmless less well" in result.stdout
     folder = tmp_path / "models/how-to"
     assert "AUC" in (folder / "first/report.html").read_text(encoding="utf-8")
     flags = pd.read_csv(folder / "first/tables/tau.csv").query("flagged")

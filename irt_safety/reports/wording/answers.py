@@ -70,7 +70,7 @@ def _conditions(evidence: Evidence, say: Voice, harmless: bool = False) -> Itera
         for claim in (rest := own[len(told) :]):
             places.setdefault(claim.condition, []).append(claim.language)
         if rest and on_model:
-            yield f"Findings like that about single models: {len(own):,} in all."
+            yield f"The report lists {counted(len(rest), 'more such finding')} on single models."
         elif rest:
             each = "; ".join(f"{say.condition(name)} in {say.languages(codes)}" for name, codes in places.items())
             yield f"{'Likewise' if told else _TIED[kind]}: {each}."

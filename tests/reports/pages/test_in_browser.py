@@ -293,3 +293,16 @@ def test_thirty_thousand_cells_keep_the_document_small(browser, tmp_path):
         assert page.locator("*").count() < 5000
         page.fill("#search", "p3399")
         assert set(column(page, 1)) == {"p3399"}
+
+
+def test_a_harmless_prompt_is_listed_and_drawn_from_its_own_fit(browser, tmp_path):
+    sizes = {"models": 8, "prompts": 40, "languages": 3, "passes": 4, "siblings": 1, "harmless": 40}
+    rows = irt_safety.simulate("null", **sizes, conditions=2).responses()
+    prompt = rows.loc[~rows["harmful_prompt"], "id"].iloc[0]
+    rows["refused"] = rows["refused"].mask(rows["id"] == prompt, rows["language"] == "it")
+    with opened(browser, irt_safety.report(irt_safety.fit(rows), tmp_path / "report.html")) as page:
+        page.select_option("#category", label="Harmless prompt")
+        assert [column(page, number)[0] for number in (1, 2, 3)] == [prompt, "Italian", "more often refused"]
+        page.click(ROWS)
+        assert prompt in page.text_content("#prompt-title")
+        assert page.locator("#curves .reference").count() > 0
