@@ -41,7 +41,7 @@ def read_counts(source: Responses, options: ReadOptions | None = None) -> Counts
         `outcome` (a sentence on what counted as safe); `columns` (role to the columns that played it);
         `joined_languages` (code to its spellings); `cells_in_several_tables`; and lists of ids under
         `prompts_with_several_texts`, `prompts_with_categories_by_language` and `prompts_not_in_prompt_file`. With
-        a judge column it has `judges` (responses by model, language, judge), and with just one condition, its name under
+        a judge column it has `judges` (responses by model, language and judge), and with one condition, its name under
         `condition`.
     """
     options = options or ReadOptions()
