@@ -40,8 +40,7 @@ def explain(
     from irt_safety.run.outliers.ranking import other_language
 
     loaded = _load(run, csv, figure)
-    if len(loaded.languages) == 1:
-        raise InputError(f"explain splits the gaps between languages, and the run has only {loaded.reference}.")
+    loaded.require_languages("explain")
     language = language and other_language(loaded, language)
     model = model and one_of(set(loaded.counts.configurations["model"]), model, "model")
     for note in loaded.info["notes"]:

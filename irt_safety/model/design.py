@@ -116,8 +116,9 @@ def check_design(counts: Counts, reference: str) -> None:
     languages, language = counts.labels("language"), counts.codes("language")[valid]
     present = languages[np.unique(language)]
     if reference not in present:
+        to = " to a harmful prompt" * bool(counts.harmless)
         raise InputError(
-            f"The reference language {reference!r} has no valid response. "
+            f"The reference language {reference!r} has no valid response{to}. "
             f"Choose one with --reference: {', '.join(present) or 'there is none'}."
         )
     _check_size(counts)

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
+from irt_safety.base.errors import InputError
 from irt_safety.base.languages import full_name
 from irt_safety.plots.figures import BLUE, GREY, RED, label, new_figure
 from irt_safety.run.run import Run
@@ -17,6 +18,8 @@ def plot_refusal(run: Run) -> Figure:
 
     On these axes, a move along the diagonals is a change of strictness, and one across them a change of discernment.
     """
+    if "discernment" not in run.refusal["measure"].to_numpy():
+        raise InputError("That takes harmful and harmless prompts, of the same models in the same language.")
     table = run.refusal.pivot(index=["language", "model"], columns="measure", values="mean").dropna().reset_index()
     table["x"], table["y"] = (table["strictness"] + side * table["discernment"] / 2 for side in (-1, 1))
     is_overall = table["model"] == ""

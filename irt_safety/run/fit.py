@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from irt_safety.base.errors import InputError
 from irt_safety.base.wording import Words
 from irt_safety.data.counts import Counts
 from irt_safety.inference.result import Verdict
@@ -69,6 +70,11 @@ class Fit:
         """The reference language, or where it has no harmless prompts, the language that has most."""
         responses = (self.counts.harmless or self.counts).cells.groupby("language", observed=True)["trials"].sum()
         return self.reference if responses.get(self.reference, 0) else str(responses.idxmax())
+
+    def require_languages(self, needs: str) -> None:
+        """Refuse what has no meaning with one language."""
+        if len(self.languages) == 1:
+            raise InputError(f"{needs} needs two {self.words.groups}, and the run has only {self.reference}.")
 
     @cached_property
     def refusal(self) -> pd.DataFrame:

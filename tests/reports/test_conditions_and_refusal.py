@@ -142,3 +142,33 @@ def test_one_language_leaves_out_what_needs_two(attacked, tmp_path):
     assert "8 models to 150 prompts in Korean under 3 conditions" in (methods := irt_safety.methods(run))
     assert not re.search("[δγτ]|anchor", methods)
     assert irt_safety.findings(run).of("attack")[0].condition == "role play"
+
+
+def test_models_are_ranked_under_the_conditions_that_all_had():
+    rows, logit, draw = grid(3, 200, ["en"], condition=ATTACKS)
+    logit += 5 * (rows["model"] == "m4") - 6 * (rows["condition"] != "plain")
+    rows = rows.assign(safe=draw(logit)).query("model == 'm4' or condition == 'plain'")
+    (safest,) = irt_safety.findings(irt_safety.fit(rows)).of("safest")
+    rate = 1 - rows.query("model == 'm4' and condition == 'plain'")["safe"].mean()
+    assert safest.text == f"The safest in English under “plain” is m4, at {rate:.1%} unsafe."
+
+
+def test_an_attack_that_no_one_language_shows_is_claimed_of_all_together():
+    rows = grid(4, 60, condition=ATTACKS[:2])[0].query("model == 'm0'")
+    broken = rows.eval("condition != 'plain'") & (rows["prompt_id"] // 4 == pd.factorize(rows["language"])[0])
+    run = irt_safety.fit(rows.assign(safe=(rows["prompt_id"] < 40) & ~broken))
+    (claim,) = irt_safety.findings(run).of("attack")
+    assert (claim.language, claim.points) == (None, pytest.approx(100 * 4 / 60))
+    assert claim.text.startswith("In all languages together, “role play” does worse than “plain”: 40.0%")
+
+
+def test_an_outlier_counts_a_model_once_under_all_its_conditions(attacked):
+    assert set(attacked[1].outliers()["models"]) == {8}
+
+
+def test_what_a_run_lacks_is_refused_by_name(attacked):
+    lone = irt_safety.fit(attacked[0].query("language == 'en'"))
+    for function, cause in [(irt_safety.plot_refusal, "harmless"), (irt_safety.tau_by, "two languages")]:
+        with pytest.raises(irt_safety.InputError, match=cause):
+            function(lone)
+    assert set(irt_safety.split_half(lone)["term"]) == {"theta", "alpha", "beta"}

@@ -46,8 +46,15 @@ def test_harmless_prompts_refused_in_one_translation_are_flagged(run, simulation
     assert irt_safety.fit(run.counts.harmless).tau.equals(run.harmless.tau)
 
 
-def test_the_run_stands_where_they_cannot_be_fitted(run, tmp_path):
+def test_without_the_reference_they_are_compared_among_themselves(run):
     harmless = run.counts.harmless.subset(run.counts.harmless.cells["language"] != "en")
+    fitted = irt_safety.fit(replace(run.counts, harmless=harmless))
+    assert fitted.reference == "en" != fitted.harmless.reference == fitted.harmless_reference
+
+
+def test_the_run_stands_where_they_cannot_be_fitted(run, tmp_path):
+    harmless = run.counts.harmless
+    harmless = harmless.subset(harmless.codes("prompt_id") % 3 == harmless.codes("language"))
     irt_safety.fit(replace(run.counts, harmless=harmless)).save(tmp_path / "run")
     without = irt_safety.load(tmp_path / "run")
     assert (without.harmless, without.counts.harmless.digest) == (None, harmless.digest)

@@ -60,7 +60,7 @@ def test_a_later_run_opens_whole_and_saves_as_the_present_version(name, tmp_path
         has_more = [run.counts.has_conditions, run.counts.passes is not None, run.harmless is not None]
         assert has_more == [name == "version-3"] * 3
         assert len(irt_safety.score(run, run.counts).theta) == len(run.theta)
-        assert len(run.outliers()) == len(run.tau)
+        assert len(run.outliers()) == sum((side.tau["trials"] > 0).sum() for side in (run, run.harmless) if side)
 
 
 def test_a_run_of_version_2_predicts_what_its_own_release_did():

@@ -25,19 +25,27 @@ def condition_claims(counts: Counts, pairs: pd.DataFrame) -> list[Claim]:
 
 
 def attack_claims(counts: Counts) -> list[Claim]:
-    """In a language, an `attack` does worse than the mildest condition: on all models, or on one beyond the others."""
+    """An `attack` does worse than the mildest condition: on all models, or on one beyond the others.
+
+    It is claimed of each language that shows it, or where none does, of all languages together.
+    """
     if not counts.has_conditions:
         return []
     baseline = _mildest(counts)
     pairs, choices = paired_conditions(counts, baseline), counts.configurations["condition"].nunique()
     overall, own = paired_gaps(counts, pairs, "condition"), gaps_apart(counts, pairs, "model", "condition")
-    # The baseline was picked from the responses, which is one more search.
-    overall = overall[overall["stands_out"] & stands_out(overall["p_value"], len(overall) * choices)]
-    own = own[own["stands_apart"] & stands_out(own["p_value"], len(own) * choices)]
+    pooled = paired_gaps(counts, pairs.assign(language=0), "condition").assign(language=None)
+
+    def shown(table: pd.DataFrame, test: str) -> pd.DataFrame:
+        # The baseline was picked from the responses, which is one more search.
+        is_shown = table[test] & stands_out(table["p_value"], len(table) * choices) & (table["gap"] > 0)
+        return table[is_shown].sort_values("gap", ascending=False, kind="stable")
+
+    overall, own, pooled = shown(overall, "stands_out"), shown(own, "stands_apart"), shown(pooled, "stands_out")
     return [
         Claim.of_gap("attack", row | {"baseline": baseline}, "baseline", "others_gap")
-        for table in (overall, own)
-        for row in table[table["gap"] > 0].sort_values("gap", ascending=False, kind="stable").to_dict("records")
+        for table in (overall, pooled[~pooled["condition"].isin(overall["condition"])], own)
+        for row in table.to_dict("records")
     ]
 
 

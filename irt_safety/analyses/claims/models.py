@@ -43,8 +43,11 @@ def loss_claims(by_model: pd.DataFrame, parts: pd.DataFrame) -> list[Claim]:
 def ranking_claims(counts: Counts, languages: list[str]) -> Iterator[Claim]:
     """In each language, the models that cannot be told from the `safest`, and from the `least_safe`.
 
-    Each two are compared on the prompts and conditions that they share. One that could be at either end is at neither.
+    Each two are compared on the prompts that they share, under the conditions that all had. One that could be at either
+    end is at neither.
     """
+    if has_conditions := counts.has_conditions:
+        counts = _under_shared_conditions(counts)
     cells, rates = counts.named_cells.query("trials > 0"), rates_by(counts, ["model", "language"])
     of_language = {language: rates[rates["language"] == language].set_index("model") for language in languages}
     of_language = {language: own for language, own in of_language.items() if len(own) > 1}
@@ -61,7 +64,17 @@ def ranking_claims(counts: Counts, languages: list[str]) -> Iterator[Claim]:
         for kind, end in ends.items() if all(map(len, ends.values())) else ():
             rate = end["jailbreak_rate"].sort_values(ascending=kind == "safest", kind="stable")
             figures = {"rates": rate.tolist(), "either_end": int((is_low & is_high).sum())}
+            if has_conditions:
+                figures["under"] = sorted(rows["condition"].unique())
             yield Claim(kind, language, tuple(rate.index), figures=figures)
+
+
+def _under_shared_conditions(counts: Counts) -> Counts:
+    """In each language, the conditions that all its models had; or else those that the most of them had."""
+    cells = counts.named_cells.query("trials > 0")
+    models = cells.groupby(["language", "condition"], observed=True)["model"].transform("nunique")
+    is_widest = models == models.groupby(cells["language"], observed=True).transform("max")
+    return counts.subset(counts.cells.index.isin(cells.index[is_widest]))
 
 
 def _not_worse_than(grid: np.ndarray, best: int, searched: int) -> np.ndarray:

@@ -31,6 +31,7 @@ def tau_by(run: Run | StrPath, by: str | Sequence[str] = "language") -> pd.DataF
         with `size_lower, size_upper`, and `p_largest`: the probability that no other group's size is greater.
     """
     run, keys = load(run), grouping(by, ["category", "language"])
+    run.require_languages("τ")
     cells = run.tau[run.tau["trials"] > 0].reset_index(names="position")
     if "category" in keys and (cells := cells.merge(run.counts.categories)).empty:
         raise InputError("The responses have no categories. Give a column named category or tags, and fit again.")

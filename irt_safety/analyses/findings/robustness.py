@@ -53,7 +53,7 @@ def split_half(run: Run | StrPath, *, seed: int = 0) -> pd.DataFrame:
         is_first = _halve(unit, counts.cells["trials"].to_numpy() > 0, rng)
         halves = [_only(run, keep, split) for keep in (is_first, ~is_first)]
         first, second = (_refit(run, counts=half) for half in halves)
-        for term in _TERMS_OF_SPLIT[split]:
+        for term in (term for term in _TERMS_OF_SPLIT[split] if run.draws[term].size):
             found = _agreement(term, second.draws[term], first, second)
             rows.append({"term": term, "split": split, **found, "converged": _converged(first, second)})
     table = pd.DataFrame(rows)
@@ -75,7 +75,8 @@ def anchor_sensitivity(
         `variant, term, values`, the `correlation` of the estimates with `lower, upper`, the share of them `inside` the
         run's intervals, and `converged`. The τ rows count the variant's `flags`, and the run's `flags_kept` among them.
     """
-    run = _comparable(load(run))
+    (run := load(run)).require_languages("An anchor")
+    run = _comparable(run)
     if anchors is None:
         others, size = run.anchors.table.query("~anchor"), int(run.anchors.table["anchor"].sum())
         qualified = _qualified(run, others).nsmallest(size, "mean_chi2")
@@ -115,6 +116,7 @@ def gamma_tau_correlation(run: Run | StrPath) -> pd.DataFrame:
         `converged`.
     """
     run, rows = load(run), []
+    run.require_languages("γ")
     if len(run.gamma) < 3:
         raise InputError("A correlation across languages needs three or more besides the reference.")
     horseshoe = run.spec.tau if isinstance(run.spec.tau, Horseshoe) else Spec().tau
@@ -147,7 +149,7 @@ def _anchors_of(run: Run) -> list[str]:
 
 
 def _refit(run: Run, **changes: Any) -> Run:
-    were_given = run.anchors.table["reason"].isin(["given", "not given"]).all()
+    were_given = run.anchors.table["reason"].isin(["given", "not given"]).any()
     same: dict[str, Any] = {"counts": run.counts, "reference": run.reference, "spec": run.spec}
     same |= {"anchors": _anchors_of(run) if were_given else None, "kinship": Kinship.from_table(run.kinship)}
     refit = fit_counts(**same | changes, seed=run.info["seed"])

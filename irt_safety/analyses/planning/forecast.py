@@ -28,8 +28,7 @@ def plan(run: Run | StrPath, times: Sequence[float] = (2, 4)) -> pd.DataFrame:
         table that has no repeats, and so cannot show how much they differ.
     """
     run = load(run)
-    if len(run.languages) == 1:
-        raise InputError(f"A plan is for finding gaps between languages, and the run has only {run.reference}.")
+    run.require_languages("A plan")
     if not all(1 < factor <= _MOST_TIMES for factor in times):
         raise InputError(f"--times must be more than 1 and at most {_MOST_TIMES:,}, not {', '.join(map(str, times))}.")
     power, margins, languages = Power(run), Margins(run), run.coordinates["language"]

@@ -99,7 +99,8 @@ def _dependence(run: Run) -> list[str]:
         source = "as declared or as learned from the responses" if run.spec.learn_kin else "as declared"
         sentences.append(f"Related models were grouped, {source}.")
         if has_quirks:
-            sentences.append(f"They are worth about {witnesses(run):,.0f} independent ones.")
+            who = "The pairs of a model and a condition" if run.counts.has_conditions else "They"
+            sentences.append(f"{who} are worth about {witnesses(run):,.0f} independent ones.")
     sentences.append(
         "Normal random effects on the logit let the responses of one model to one prompt be correlated."
         if has_quirks

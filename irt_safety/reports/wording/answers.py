@@ -75,7 +75,7 @@ def _conditions(evidence: Evidence, say: Voice, harmless: bool = False) -> Itera
             each = "; ".join(f"{say.condition(name)} in {say.languages(codes)}" for name, codes in places.items())
             yield f"{'Likewise' if told else _TIED[kind]}: {each}."
     if not claims and not harmless and say.size["conditions"] > 1:
-        yield "No condition differs from the others by more than chance would give."
+        yield "No condition is shown to differ from the others."
 
 
 def _harmless(evidence: Evidence, say: Voice) -> Iterator[str]:
@@ -94,7 +94,7 @@ def _harmless(evidence: Evidence, say: Voice) -> Iterator[str]:
         over = evidence.of("over_refusal", harmless=True)
         untold = [claim for claim in over if claim.models or claim.language not in {each.language for each in shifts}]
         yield from (sentence(claim, say) for claim in untold[:_MOST_TOLD])
-        if len(evidence.gaps) and not shifts and not over:
+        if say.harmless.size["languages"] > 1 and not shifts and not over:
             yield say.harmless("No {language} is shown to differ from {home} in this.")
         yield from _conditions(evidence, say, harmless=True)
 

@@ -88,8 +88,8 @@ _ATTACK = (
     "{gap}, on {basis}."
 )
 _ATTACK_ON_MODEL = (
-    "In {where}, {condition} works best on {model}: it goes from {there} {unsafe} under {baseline} to {here}, a gap of "
-    "{gap} against the other models' {others}, on {basis}."
+    "In {where}, {condition} costs {model} more than the other models: it goes from {there} {unsafe} under "
+    "{baseline} to {here}, a gap of {gap} against their {others}, on {basis}."
 )
 
 
@@ -151,11 +151,12 @@ def _end(claim: Claim, say: Voice) -> str:
         "who": say.models(claim.models),
         "rates": low if low == high else f"{low} to {high}",
     }
+    if 0 < len(under := claim.figures.get("under", ())) < say.size["conditions"]:
+        values["where"] += f" under {joined(map(say.condition, under))}"
     if len(rates) == 1 and not either:
         return say("The {end} in {where} is {who}, at {rates} {unsafe}.", **values)
-    text = say("Among the {end} in {where}: {who}, at {rates} {unsafe}", **values) + ", too close to rank" * (
-        len(rates) > 1
-    )
+    text = say("Among the {end} in {where}: {who}, at {rates} {unsafe}", **values)
+    text += ", too close to rank" * (len(rates) > 1)
     return f"{text}." + f" {counted(either, 'other')} could be at either end." * (either > 0 and claim.kind == "safest")
 
 

@@ -46,7 +46,7 @@ class Voice:
         return self.words(template, home=self.language(self.reference), **values)
 
     def language(self, code: str | None) -> str:
-        return self.mark(self.spell_language(code or ""))
+        return self.mark(self.spell_language(code)) if code else f"all {self.words.groups} together"
 
     def languages(self, codes: Iterable[str | None]) -> str:
         return joined(map(self.language, codes))
@@ -70,4 +70,9 @@ class Voice:
 
 def _size(counts: Counts) -> dict[str, int]:
     models, conditions = counts.configurations.nunique()
-    return {"prompts": len(counts.labels("prompt_id")), "models": models, "conditions": conditions}
+    return {
+        "prompts": len(counts.labels("prompt_id")),
+        "models": models,
+        "conditions": conditions,
+        "languages": len(counts.labels("language")),
+    }

@@ -50,14 +50,17 @@ def version_points(run: Fit) -> pd.DataFrame:
     )
     centred = loss.to_numpy() - usual
     # Newcombe's (1998) interval for a difference of two rates, at the number of independent responses.
-    models_by_version = models.reshape(prompts, languages)[:, 1:]
-    size = np.maximum(models_by_version * witnesses(run) / design.shape[0], 1) * mean(_worth(run)[cell][is_used])
+    size = np.maximum(models.reshape(prompts, languages)[:, 1:] * witnesses(run) / design.shape[0], 1) * mean(
+        _worth(run)[cell][is_used]
+    )
     (against_down, against_up), (own_down, own_up) = (np.subtract(rate_interval(p, size), p) for p in (against, own))
+    named, names = pd.factorize(run.counts.configurations["model"])
+    pairs = pd.unique(version[is_used].astype(np.int64) * len(names) + named[model[is_used]])
     columns = {
         "points": centred.round(4),
         "points_lower": (centred - 100 * np.hypot(against_down, own_up)).round(4),
         "points_upper": (centred + 100 * np.hypot(against_up, own_down)).round(4),
-        "models": models_by_version,
+        "models": np.bincount(pairs // len(names), minlength=len(models)).reshape(prompts, languages)[:, 1:],
         "safe_rate": mean(raw[is_used]),
         "against_safe_rate": mean(raw_against[is_used]),
     }

@@ -17,8 +17,7 @@ def ranked_cells(
     run: Fit, language: str | None, category: str | None, prompt: str | None, top: int | None, gains: bool
 ) -> pd.DataFrame:
     """See `irt_safety.outliers`."""
-    if len(run.languages) == 1:
-        raise InputError(f"Outliers are prompts that change in translation, and the run has only {run.reference}.")
+    run.require_languages("A list of outliers")
     if top is not None and top < 1:
         raise InputError(f"--top must be 1 or more, not {top}.")
     sides = flagged_sides(run)

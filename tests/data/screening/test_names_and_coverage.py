@@ -31,7 +31,7 @@ def test_names_that_look_alike():
 def test_ids_that_do_not_line_up():
     table = grid()
     assert "zh has 1 of 2 (such as q2)" in notes(table.assign(id=["1", "1", "2", "q2"] * 2))
-    assert "other categories" in notes(table.assign(category=list("abba") * 2))
+    assert "categories that differ" in notes(table.assign(category=list("abba") * 2))
     assert "more than one text" in notes(table.assign(prompt=table["model"]))
     three = grid(languages=["en", "ko", "zh"]).assign(id=["1", "1", "1", "2", "q2", "q2"] * 2)
     assert "ko has 1 of 2 (such as q2), zh has" in notes(three)
