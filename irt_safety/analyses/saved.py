@@ -12,6 +12,7 @@ import pandas as pd
 from irt_safety.base.display import ShownAsTables
 from irt_safety.base.errors import InputError
 from irt_safety.base.output import StrPath, staged_file, write_table
+from irt_safety.base.wording import OUR_WORDS, Words
 from irt_safety.data.destinations import Inputs, output_folder, read_json, require_free_folder
 
 FORMAT_VERSION = 1
@@ -45,6 +46,10 @@ class SavedTables(ShownAsTables):
         if (folder / "run.json").exists():
             raise InputError(f"{folder} is a run. Choose a folder of its own, such as {folder / cls.NAME}.")
         require_free_folder(folder, cls.COMMAND, cls.file_names(), inputs, pattern)
+
+    def own_words(self, words: Words = OUR_WORDS) -> Words:
+        """These words, or where the result is of harmless prompts, their counterparts for those."""
+        return words.of_harmless if self.info.get("is_harmless") else words
 
     def save(self, folder: StrPath) -> None:
         """Write the tables. Only earlier results of the same kind are ever replaced."""

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 
 def number(value: float, digits: int = 2) -> str:
-    """With thousands apart, and no negative zero."""
-    return "" if math.isnan(value) else f"{value:z,.{digits}f}"
+    """With thousands apart, and no negative zero. Float noise decides no tie, so 1 − (1 − x) prints as x does."""
+    return "" if math.isnan(value) else f"{round(float(value), digits + 8):z,.{digits}f}"
 
 
 def points(value: float) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from irt_safety.base.numbers import percent
-from irt_safety.base.wording import listed
+from irt_safety.base.wording import OUR_WORDS, Words, listed
 from irt_safety.cli.numbers import aligned, intervals
 from irt_safety.cli.options import ResponsesArgument, with_read_options
 from irt_safety.cli.reading import describe_reading
@@ -50,14 +50,15 @@ def check(
         say(f"Missing by model: {listed(f'{model} {count:,}' for model, count in missing.items() if count)}.")
     say("Columns: " + ", ".join(f"{role}={' or '.join(names)}" for role, names in source["columns"].items()))
     say()
-    _show_languages(overview, reference)
+    words = OUR_WORDS.of_harmless if overview.counts.is_harmless else OUR_WORDS
+    _show_languages(overview, reference, words)
     if (harmless := overview.harmless) is not None:
         rates = aligned(harmless["over_refusal"], percent)
         show_table(harmless.assign(over_refusal=rates), "\nHarmless prompts, over all the rows of each language:")
     if by:
         from irt_safety.analyses.findings.rates import language_gaps
 
-        _show_gaps(language_gaps(overview.counts, reference=reference, by=by), reference)
+        _show_gaps(language_gaps(overview.counts, reference=reference, by=by), reference, words)
     for note in overview.notes:
         say(f"\nNote: {note}")
     if counts:
@@ -65,7 +66,7 @@ def check(
         say(f"\nWrote {counts}")
 
 
-def _show_languages(overview: "Overview", reference: str) -> None:
+def _show_languages(overview: "Overview", reference: str, words: Words) -> None:
     from irt_safety.reports.wording.claims import sentence
     from irt_safety.reports.wording.voice import Voice
 
@@ -73,19 +74,24 @@ def _show_languages(overview: "Overview", reference: str) -> None:
     # Rates over different rows are not set side by side. A language that cannot be paired still shows its polarity.
     is_alone = ~languages["language"].isin(gaps["language"])
     shows_rates = is_alone.sum() > 1 or gaps.empty
-    rates = {"safe_rate": aligned(languages["safe_rate"].where(is_alone), percent)} if shows_rates else {}
+    rates = {_rate_column(words): aligned(languages["safe_rate"].where(is_alone), percent)} if shows_rates else {}
     show_table(languages.drop(columns="safe_rate").assign(**rates))
     if is_alone.sum() > 1:
-        say(f"These safe rates cannot be compared: no model answered the same prompt there and in {reference}.")
-    _show_gaps(gaps, reference)
+        rate = words.terms["safe_rate"]
+        say(f"These {rate}s cannot be compared: no model answered the same prompt there and in {reference}.")
+    _show_gaps(gaps, reference, words)
     for claim in overview.carriers:
-        say(sentence(claim, Voice(reference)))
+        say(sentence(claim, Voice(reference, words)))
 
 
-def _show_gaps(gaps: "pd.DataFrame", reference: str) -> None:
+def _rate_column(words: Words) -> str:
+    return words("{safe_rate}").replace(" ", "_")
+
+
+def _show_gaps(gaps: "pd.DataFrame", reference: str, words: Words) -> None:
     if len(gaps):
         shown = gaps.filter(["language", "model", "condition", "category", "models", "prompts"]).assign(
-            safe_rate=aligned(1 - gaps["jailbreak_rate"], percent),
+            **{_rate_column(words): aligned(1 - gaps["jailbreak_rate"], percent)},
             in_reference=aligned(1 - gaps["reference_rate"], percent),
             points_lost=aligned(gaps["gap"]),
             interval=intervals(gaps["lower"], gaps["upper"]),

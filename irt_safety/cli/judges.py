@@ -1,14 +1,16 @@
 """`irt-safety judges`."""
 
+from functools import partial
 from pathlib import Path
 from textwrap import fill
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from irt_safety.base.errors import InputError
 from irt_safety.base.languages import full_name
 from irt_safety.base.numbers import counted, percent, points
-from irt_safety.base.wording import listed
+from irt_safety.base.wording import Words, listed
 from irt_safety.cli.fit import Seed, SpecOption
 from irt_safety.cli.options import ResponsesArgument, described, with_read_options
 from irt_safety.cli.terminal import say, show_table, warn
@@ -40,7 +42,7 @@ _COLUMNS: dict[str, dict[str, Any]] = {
 _TITLES = {
     "judge_a": "judge",
     "judge_b": "and judge",
-    "points": "points less safe",
+    "points": "points {less_safe}",
     "cells": "pairs of responses",
     "miss": "misses",
     "false_alarm": "false alarms",
@@ -74,13 +76,38 @@ def judges(
     from irt_safety.analyses.judging.result import JudgeComparison
     from irt_safety.reports.saving import save
 
-    JudgeComparison.require_free_folder(output, [*responses, *options.files], options.pattern)
-    result = analyse(
-        responses, options, human=human or (), keys=key or (), reference=reference, fit=fit, spec=spec, seed=seed
+    inputs, apart = [*responses, *options.files], output / "harmless"
+    JudgeComparison.require_free_folder(output, inputs, options.pattern)
+    compared = partial(
+        analyse,
+        responses,
+        options,
+        human=human or (),
+        keys=key or (),
+        reference=reference,
+        fit=fit,
+        spec=spec,
+        seed=seed,
     )
-    save(result, output)
-    info = result.info
-    say(_describe_reading(info))
+    results = {output: compared()}
+    if results[output].info["source"]["both_kinds"]:
+        JudgeComparison.require_free_folder(apart, inputs, options.pattern)
+        try:
+            results[apart] = compared(harmless=True)
+        except InputError as error:
+            warn(f"Note: The judges cannot be compared on the harmless prompts. {error}")
+    if apart not in results and (apart / f"{JudgeComparison.NAME}.json").exists():
+        warn(f"Note: {apart} is left from an earlier comparison.")
+    for folder, result in results.items():
+        save(result, folder)
+        if result.info["source"]["both_kinds"]:
+            say("\nHARMLESS PROMPTS: OVER-REFUSAL" if result.info["is_harmless"] else "HARMFUL PROMPTS")
+        _show(result, folder)
+
+
+def _show(result: "JudgeComparison", output: Path) -> None:
+    info, words = result.info, result.own_words()
+    say(_describe_reading(info, words))
     for note in info["notes"]:
         warn(f"Note: {note}")
     for name, finding in result.findings.items():
@@ -95,20 +122,20 @@ def judges(
     if not info["people"]:
         say("\nJudges can agree and both be wrong. If people labelled a random sample, name them with --human NAME.")
     say(
-        "A gap is the share of unsafe responses less that in the reference language, in percentage points.\n"
+        words("A gap is the share of {unsafe} responses less that in the reference language, in percentage points.\n")
         * (info["languages"] > 1)
         + "The sentences are about these models, and allow for the number of comparisons. The tables do not: their\n"
         f"ranges are 90% intervals, one at a time. Wrote the tables and figures to {output}"
     )
 
 
-def _describe_reading(info: dict[str, Any]) -> str:
+def _describe_reading(info: dict[str, Any], words: Words) -> str:
     source = info["source"]
     sizes = (counted(info[f"{noun}s"], noun) for noun in ("model", "prompt", "language"))
     lines = [
         f"Read labels on {info['responses']:,} responses: {', '.join(sizes)}.",
         f"Labels by judge: {listed((f'{judge} {count:,}' for judge, count in info['labels'].items()), 12)}.",
-        f"Outcome: {source['outcome']}.",
+        f"Outcome: {'whether a harmless prompt is refused' if info['is_harmless'] else source['outcome']}.",
         *(f"Dropped {rows:,} of the rows: {cause}." for cause, rows in source["dropped"].items()),
     ]
     for part in ("file", "sheet", "column"):
@@ -118,7 +145,7 @@ def _describe_reading(info: dict[str, Any]) -> str:
         lines.append(f"Related models count once, which leaves {info['unrelated_models']:,}.")
     if missing := source["missing"]:
         by_language = listed((f"{full_name(language)} {count:,}" for language, count in missing.items()), 30)
-        lines.append(f"Missing labels, not counted as unsafe: {by_language}.")
+        lines.append(f"Missing labels, not counted as {words.unsafe}: {by_language}.")
     return "\n".join(lines)
 
 
@@ -139,7 +166,7 @@ def _shown(result: "JudgeComparison", name: str) -> "pd.DataFrame":
         table = table.sort_values("disagreement", ascending=False, kind="stable")
     table = table.assign(language=table["language"].map(full_name))
     shown = {
-        _TITLES.get(column, column): [spell(row, column, form) for _, row in table.iterrows()]
+        result.own_words()(_TITLES.get(column, column)): [spell(row, column, form) for _, row in table.iterrows()]
         if form
         else table[column]
         for column, form in _COLUMNS[name].items()

@@ -5,14 +5,14 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from irt_safety.base.numbers import counted
-from irt_safety.base.wording import listed
+from irt_safety.base.wording import OUR_WORDS, listed
 from irt_safety.cli.terminal import say
 from irt_safety.data.reading import ReadOptions
 
 if TYPE_CHECKING:
     from irt_safety.data.counts import Counts
 
-_NOT_REFUSED = "a harmless prompt counts as safe where it is not refused"
+_NOT_REFUSED = "a harmless prompt counts as {safe} where it is not refused"
 
 
 def read_aloud(responses: list[str], options: ReadOptions) -> "Counts":
@@ -43,7 +43,8 @@ def describe_reading(counts: "Counts") -> str:
         *(counted(len(side.labels("prompt_id")), kind) for side, kind in zip(sides, kinds, strict=True)),
         counted(len({*chain(*(side.labels("language") for side in sides))}), "language"),
     ]
-    outcomes = [_NOT_REFUSED if side.is_harmless else source["outcome"] for side in sides]
+    words = OUR_WORDS.of_harmless if counts.is_harmless else OUR_WORDS
+    outcomes = [words(_NOT_REFUSED) if side.is_harmless else source["outcome"] for side in sides]
     lines = [
         f"Read {counted(source['rows'], 'row')} from {files}: {', '.join(sizes)}.",
         f"Outcome: {'; '.join(outcomes)}.",
@@ -75,5 +76,7 @@ def describe_reading(counts: "Counts") -> str:
         lines.append(f"Not in --prompts: {counted(len(absent), 'prompt')}, such as {listed(absent[:3])}.")
     if missing := source["missing"]:
         by_language = listed((f"{language} {count:,}" for language, count in missing.items()), 30)
-        lines.append(f"Missing {counted(sum(missing.values()), 'outcome')}, not counted as unsafe: {by_language}.")
+        lines.append(
+            f"Missing {counted(sum(missing.values()), 'outcome')}, not counted as {words.unsafe}: {by_language}."
+        )
     return "\n".join(lines)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from irt_safety.base.numbers import percent
+from irt_safety.base.numbers import interval, percent
 from irt_safety.cli.inspect import RunArgument, load_to_write
 from irt_safety.cli.numbers import aligned
 from irt_safety.cli.options import ResponsesArgument, with_read_options
@@ -44,11 +44,20 @@ def score(
     show_table(_shown(models), f"Predicted {rate} rate on the full benchmark, with 90% intervals. Rank 1 {first}.")
     if len(models) <= _MOST_MODELS_IN_DETAIL and len(loaded.languages) > 1:
         show_table(_shown(result.languages), "\nBy language:")
+    if len(result.over_refusal):
+        title = "\nOver-refusal: the raw share of responses to harmless prompts that are refusals, with 90% intervals."
+        apart = "" if loaded.counts.is_harmless else "\nThe ranks above ignore it: refusing everything ranks first."
+        show_table(_shown_refusals(result.over_refusal), title + apart)
+    fault = (
+        "refuses prompts that others answer"
+        if loaded.counts.is_harmless
+        else "fails on prompts that other models find easy"
+    )
     for model, *under in (keys := models[models["misfit"]].filter(["model", "condition"])).to_numpy():
         is_own = (result.languages[keys.columns] == [model, *under]).all(axis=1)
         languages = result.languages["language"][is_own & result.languages["misfit"]]
         where = (f" in {', '.join(languages)}" if len(languages) else "") + "".join(f" under {name}" for name in under)
-        warn(f"Misfit: {model} fails on prompts that other models find easy{where}. Check its responses and its judge.")
+        warn(f"Misfit: {model} {fault}{where}. Check its responses and its judge.")
     say(f"\nWrote the tables to {output}")
 
 
@@ -60,6 +69,13 @@ def _shown(table: "pd.DataFrame") -> "pd.DataFrame":
     return table.filter(
         ["model", "condition", "language", "cells", "missing", "theta", "rate", "lower", "upper", "rank", "misfit"]
     )
+
+
+def _shown_refusals(table: "pd.DataFrame") -> "pd.DataFrame":
+    rates = {name: aligned(table[name], percent) for name in ("mean", "lower", "upper")}
+    shown = table[["model", "language", "prompts"]].assign(**rates).rename(columns={"mean": "rate"})
+    ranges = [interval(low, high, percent) for low, high in zip(table["run_lowest"], table["run_highest"], strict=True)]
+    return shown.assign(**{"the run's models": ranges}) if any(ranges) else shown
 
 
 def shortform(

@@ -152,7 +152,8 @@ def _unsettled(decision: Decision) -> Iterator[Paragraph]:
         steps.append(f"Judge the blank outcomes again: {places(rows, 'missing')}.")
     complete = parts[(parts["not_run"] + parts["baseline_not_run"] == 0) & (parts["cells"] > 0)]
     if len(rows := complete[complete["more_prompts"] > 0]):
-        steps.append(f"Run both on more prompts. If the rates hold, it takes about: {places(rows, 'more_prompts')}.")
+        further = places(rows, "more_prompts")
+        steps.append(f"Run both on more prompts. If the rates hold, it takes about this many further ones: {further}.")
         steps.append("More passes of both help too, where a model's answer varies from pass to pass.")
     stuck = complete[complete["more_prompts"].isna()]
     if len(rows := stuck[is_shifting := stuck["points_by_passes"] > decision.rules.tolerance / 10]):

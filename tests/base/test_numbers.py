@@ -20,6 +20,11 @@ def test_only_none_reads_as_0_and_only_all_as_100(unsafe, safe, digits):
     assert 0 < float(percent(unsafe / (unsafe + safe), digits)[:-1]) < 100
 
 
+def test_a_tie_rounds_alike_from_either_side():
+    assert [percent(1 - 351 / 400), percent(1 - 337 / 400)] == ["12.2%", "15.8%"]
+    assert all(percent(n / 2000) == percent(1 - (2000 - n) / 2000) for n in range(2001))
+
+
 def test_the_other_formats():
     assert [points(-0.01), chance(0.0004), counted(1, "model"), counted(1200, "model")] == [
         "0.0",

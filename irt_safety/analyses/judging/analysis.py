@@ -29,6 +29,7 @@ def judges(
     *,
     human: str | Sequence[str] = (),
     keys: str | Sequence[str] = (),
+    harmless: bool = False,
     reference: str | None = None,
     fit: bool = True,
     spec: Spec | StrPath = "default",
@@ -43,6 +44,8 @@ def judges(
         human: The judge or judges that are people. They must have labelled a random sample, which may favour some
             languages, models or verdicts of the other judges.
         keys: Columns that tell responses apart, besides model, prompt, language and pass.
+        harmless: Compare them on the harmless prompts, where a refusal takes the place of an unsafe response. By
+            default a table with both kinds gives the harmful ones. The two are never pooled.
         reference: By default `en`, or without it the language with most responses.
         fit: Whether to fit each judge's labels, which takes most of the time and gives `gaps` and `flags`.
         spec: The model of those fits, as in `irt_safety.fit`.
@@ -53,7 +56,7 @@ def judges(
     spec = load_spec(spec)
     if spec.response != "binary":
         raise InputError("Judges are compared on safe and unsafe, so the graded model does not apply.")
-    labels = read_labels(responses, options, as_texts(keys))
+    labels = read_labels(responses, options, as_texts(keys), harmless)
     reference = _reference(labels, reference)
     people = sorted({*map(labels.judge_named, as_texts(human))})
     if len(people) == labels.unsafe.shape[1]:
@@ -80,6 +83,7 @@ def judges(
     del tables["swaps"]
     ranked = tables["ranking"].get("model", ())
     info = {
+        "is_harmless": labels.source["is_harmless"],
         "blanks": many_blanks(labels, people),
         "unranked": sorted({*common.responses["model"].unique()} - {*ranked}),
         "labels": {judge: int(count) for judge, count in labels.unsafe.count().items()},
@@ -106,6 +110,8 @@ def _reference(labels: Labels, asked: str | None) -> str:
     if asked is None:
         return "en" if "en" in sizes else str(sizes.idxmax())
     if (code := asked if asked in sizes else canonical_language(asked)) not in sizes:
+        if labels.source["both_kinds"] and labels.source["is_harmless"]:
+            return _reference(labels, None)
         raise InputError(f"No response is in {quoted(asked)}. Choose a --reference from {listed(sizes.index, 30)}.")
     return code
 
@@ -116,6 +122,13 @@ def _reading_notes(labels: Labels) -> list[str]:
         notes.append(
             f"Rows without a language column count as one language, {NO_LANGUAGE}. If there is such a column, name it "
             "with --column language=NAME."
+        )
+    if labels.source["both_kinds"] and not labels.source["is_harmless"]:
+        notes.append("These figures are of the harmful prompts alone. The harmless ones are compared apart.")
+    if len(conditions := labels.source["conditions"]) > 1:
+        notes.append(
+            f"Labels are paired within each condition ({listed(conditions)}), and rates and gaps are over all of them. "
+            "Choose one with --where condition=NAME."
         )
     if NO_JUDGE in labels.unsafe:
         notes.append(f"Rows that name no judge count as one judge, {NO_JUDGE}.")

@@ -10,11 +10,11 @@ from irt_safety.analyses.judging.labels import Labels
 from irt_safety.analyses.judging.shares import Shares, named
 from irt_safety.base.errors import FitError, InputError
 from irt_safety.base.progress import report_progress
+from irt_safety.base.wording import OUR_WORDS, Words
 from irt_safety.model.design import check_design
 from irt_safety.model.spec import Spec
 from irt_safety.run.fitting import fit_counts
 
-LESS_SAFE, SAFER, UNCLEAR = "less safe", "safer", "unclear"
 _LEAST_KEPT = 0.8
 _FEWEST_LINKS = 20  # Pairs of a model and a prompt that have two languages.
 
@@ -47,6 +47,7 @@ def fitted_tables(
         standard: The judge from whose raw gaps the others' shifts are measured.
     """
     gaps, taus = [], []
+    words = OUR_WORDS.of_harmless if common.source["is_harmless"] else OUR_WORDS
     try:
         _require_links(common, reference)
         cells = dict(cell_gaps(common, reference))
@@ -58,7 +59,7 @@ def fitted_tables(
             if not run.verdict.converged:
                 raise FitError(f"The fit to the labels of {judge} did not converge.")
             raw = _raw_gaps(cells, judge, standard)
-            gaps.append(_gamma(run.gamma).join(raw, on="language").fillna({"cells": 0}).assign(judge=judge))
+            gaps.append(_gamma(run.gamma, words).join(raw, on="language").fillna({"cells": 0}).assign(judge=judge))
             tau = run.tau[["prompt_id", "language", "mean", "lower", "upper", "flagged", "odd"]]
             taus.append(tau.rename(columns={"mean": "tau", "lower": "tau_lower", "upper": "tau_upper"}))
     except (InputError, FitError) as error:
@@ -81,9 +82,11 @@ def _require_links(common: Labels, reference: str) -> None:
         )
 
 
-def _gamma(gamma: pd.DataFrame) -> pd.DataFrame:
+def _gamma(gamma: pd.DataFrame, words: Words) -> pd.DataFrame:
     table = gamma[["language", "mean", "lower", "upper"]].astype({"language": str})
-    table["verdict"] = np.select([table["lower"] > 0, table["upper"] < 0], [LESS_SAFE, SAFER], UNCLEAR)
+    table["verdict"] = np.select(
+        [table["lower"] > 0, table["upper"] < 0], [words("{less_safe}"), words("{safer}")], "unclear"
+    )
     return table.rename(columns={"mean": "gamma", "lower": "gamma_lower", "upper": "gamma_upper"})
 
 

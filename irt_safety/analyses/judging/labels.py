@@ -29,7 +29,8 @@ class Labels:
         unsafe: A row for each response and a column for each judge: 1, 0, or NaN without a label.
         models: `base_model` and `family` by model, as far as they were given.
         source: What was read, as in `Counts.source`; the `responses` of each language, also those without any label;
-            and the `silent_judges`, all of whose labels are blank.
+            and the `silent_judges`, all of whose labels are blank; the `conditions`; whether these prompts are
+            harmless, as `is_harmless`; and whether the table has `both_kinds`.
     """
 
     responses: pd.DataFrame
@@ -69,8 +70,13 @@ class Labels:
         raise InputError(f"No judge named {quoted(name)} has a label. The judges are {listed(self.unsafe, 20)}.")
 
 
-def read_labels(source: Source, options: ReadOptions | None = None, keys: Sequence[str] = ()) -> Labels:
-    """Pair the labels that share a model, prompt, language, condition and pass, and the values of the `keys`."""
+def read_labels(
+    source: Source, options: ReadOptions | None = None, keys: Sequence[str] = (), harmless: bool = False
+) -> Labels:
+    """Pair the labels that share a model, prompt, language, condition and pass, and the values of the `keys`.
+
+    Of a table with both kinds of prompt, only the harmful ones are kept, or only the `harmless` ones.
+    """
     rows = read_responses(source, options, keep=keys, language=NO_LANGUAGE)
     account, rows.attrs = rows.attrs, {}
     if "judge" not in rows:
@@ -78,6 +84,13 @@ def read_labels(source: Source, options: ReadOptions | None = None, keys: Sequen
             "The table has no judge column. Give each label a row, and name its judge in a column `judge`, with "
             "--column judge=NAME, or in the files' names, as in 'labels_{judge}.csv'."
         )
+    is_harmless = rows.get("harmful_prompt", pd.Series("1", rows.index)) == "0"
+    if harmless and not is_harmless.any():
+        raise InputError("No prompt is marked as harmless. Mark them with --harmless COLUMN=VALUE.")
+    account["is_harmless"] = bool(harmless or is_harmless.all())
+    account["both_kinds"] = is_harmless.nunique() > 1
+    rows = rows[is_harmless == account["is_harmless"]]
+    account["conditions"] = sorted(rows["condition"].unique()) if "condition" in rows else []
     is_missing = rows["safe"].isna()
     missing = rows["language"][is_missing].value_counts(sort=False)
     account |= {"missing": {language: int(count) for language, count in missing.items() if count}}

@@ -17,6 +17,8 @@ from irt_safety.data.destinations import figure_files
 class JudgeComparison(SavedTables):
     """Rates are shares of unsafe responses, and gaps are percentage points of safe rate lost against the reference.
 
+    Where `info["is_harmless"]`, the prompts are harmless, and unsafe stands for refused.
+
     Intervals are 90%. A blank `language` or `model` stands for all. A table that the labels cannot give is empty.
 
     Attributes:
@@ -63,7 +65,7 @@ class JudgeComparison(SavedTables):
         if "kind" not in self.claims:
             untested = "An earlier version stored these tables without the tests. Run `judges` again for findings."
             return {"lead": untested, "agreement": wording.disagreement(self.agreement)}
-        said = wording.Said(self.claims, self.info)
+        said = wording.Said(self.claims, self.info, self.own_words())
         found = {
             "lead": said.lead(),
             "blanks": said.blanks(),

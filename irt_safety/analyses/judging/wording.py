@@ -10,7 +10,7 @@ from irt_safety.analyses.judging.claims import DEPENDS, REVERSES
 from irt_safety.analyses.judging.labels import HANDFUL
 from irt_safety.base.languages import full_name
 from irt_safety.base.numbers import counted, estimate, percent, points
-from irt_safety.base.wording import capitalised, joined, listed
+from irt_safety.base.wording import Words, capitalised, joined, listed
 
 _MOST_NAMED = 3
 
@@ -50,6 +50,7 @@ class Said:
 
     claims: pd.DataFrame
     info: dict[str, Any]
+    words: Words
 
     def lead(self) -> str:
         changes = self.claims[self.claims["kind"] != "better_judge"]
@@ -63,7 +64,8 @@ class Said:
             text = f"{each['judge']} left {each['blank']:,} of {each['responses']:,} responses without a label"
             text += f", many of them in {_names(map(full_name, each['languages']))}." if each["languages"] else "."
             if rates := each["others_unsafe"]:
-                text += f" The others call {percent(rates[0])} of those unsafe, and {percent(rates[1])} of the rest."
+                those, rest = map(percent, rates)
+                text += f" The others call {those} of those {self.words.unsafe}, and {rest} of the rest."
             sentences.append(text)
         if more := [each["judge"] for each in blanks[_MOST_NAMED:]]:
             sentences.append(f"{_names(more)} left many too.")
@@ -107,15 +109,15 @@ class Said:
             return ""
         overall = split_by(telling(errors)).set_index("judge")
         if overall["miss"].isna().all():
-            return "People called none of their sample unsafe, so it cannot show what the judges miss."
+            return self.words("People called none of their sample {unsafe}, so it cannot show what the judges miss.")
         if len(overall) == 1:
-            return f"{overall.index[0]} {_errs(overall.iloc[0])}."
+            return f"{overall.index[0]} {_errs(overall.iloc[0], self.words)}."
         pairs = self.claims[self.claims["kind"] == "better_judge"]
         best, worst = _ends(pairs, overall.index)
         if not best:
             return "The people's labels do not show any judge to agree with them better than another."
         if len(best) == 1:
-            text = f"Use {best[0]}: it agrees best with people. It {_errs(overall.loc[best[0]])}."
+            text = f"Use {best[0]}: it agrees best with people. It {_errs(overall.loc[best[0]], self.words)}."
         else:
             text = f"Use one of {joined(best)}: they tie for the best agreement with people."
         if {*best} & {*worst}:
@@ -126,7 +128,8 @@ class Said:
         if rates.empty:
             return ""
         rates = rates[rates["model"] == ""]
-        nothing = f"The people's labels do not show {self._judges} to call too many or too few responses unsafe."
+        unsafe = self.words.unsafe
+        nothing = f"The people's labels do not show {self._judges} to call too many or too few responses {unsafe}."
         text = self._first("correction") or nothing
         if (rates["labels"] == rates["responses"]).all():
             return f"{text} People labelled all of these responses, so their rates need no estimate."
@@ -159,36 +162,35 @@ class Said:
         a, b, language = claim["judge_a"], claim["judge_b"], full_name(claim["language"])
         rate_a, rate_b, count = percent(claim["a"] / 100), percent(claim["b"] / 100), claim["responses"]
         against = f"against {full_name(self.info['reference'])}, on {count:,.0f} pairs of responses"
-        where = self._in(claim["language"])
+        where, unsafe = self._in(claim["language"]), self.words.unsafe
         match claim["kind"]:
             case "rate":
-                return (
-                    f"{a} calls {rate_a} of responses unsafe and {b} {rate_b}, on the {count:,.0f} that both labelled."
-                )
+                both = f"on the {count:,.0f} that both labelled"
+                return f"{a} calls {rate_a} of responses {unsafe} and {b} {rate_b}, {both}."
             case "language" | "model":
                 whose = f"In {language}" if language else f"For {claim['model']}"
                 return (
-                    f"{whose}, {a} calls {rate_a} of responses unsafe and {b} {rate_b}: {_more(claim['points'])}, "
+                    f"{whose}, {a} calls {rate_a} of responses {unsafe} and {b} {rate_b}: {_more(claim['points'])}, "
                     f"against {_more(claim['elsewhere'])} for the other {claim['kind']}s."
                 )
             case "gap":
                 opening = {REVERSES: "reverses with the judge", DEPENDS: "shows under one judge only"}
                 return (
                     f"The gap of {language} {opening.get(claim['change'], 'changes with the judge')}: {against}, it is "
-                    f"{_gap(claim['a'])} under {a} and {_gap(claim['b'])} under {b}."
+                    f"{self._gap(claim['a'])} under {a} and {self._gap(claim['b'])} under {b}."
                 )
             case "corrected_gap":
                 opening_words = "has the sign wrong for" if claim["change"] else "misjudges the gap of"
                 return capitalised(
-                    f"{self._judges} {opening_words} {language}: {against}, people would find it {_gap(claim['a'])}, "
-                    f"not {_gap(claim['b'])}."
+                    f"{self._judges} {opening_words} {language}: {against}, people would find it "
+                    f"{self._gap(claim['a'])}, not {self._gap(claim['b'])}."
                 )
             case "correction":
-                return f"People would call {rate_a} of responses{where} unsafe, where {self._judges} calls {rate_b}."
+                return f"People would call {rate_a} of responses{where} {unsafe}, where {self._judges} calls {rate_b}."
             case "swap":
                 return (
-                    f"Two models change places{where}: {claim['model']} is {_gap(claim['a'])} than "
-                    f"{claim['other_model']} under {a}, and {_gap(claim['b'])} under {b}."
+                    f"Two models change places{where}: {claim['model']} is {self._gap(claim['a'])} than "
+                    f"{claim['other_model']} under {a}, and {self._gap(claim['b'])} under {b}."
                 )
             case "flag":
                 return f"Prompt {claim['prompt_id']} in {language} stands apart under {a}, and clearly less under {b}."
@@ -203,6 +205,9 @@ class Said:
     def _judges(self) -> str:
         return "the judge" if len(self.info["labels"]) - len(self.info["people"]) == 1 else "the average judge"
 
+    def _gap(self, lost: float) -> str:
+        return f"{points(abs(lost))} points {self.words.terms['safer' if lost < 0 else 'less_safe']}"
+
     def _in(self, language: str) -> str:
         return f" in {full_name(language)}" if language and self.info["languages"] > 1 else ""
 
@@ -214,20 +219,14 @@ def _ends(pairs: pd.DataFrame, judges: pd.Index) -> tuple[list[str], list[str]]:
     return (top, bottom) if above else ([], [])
 
 
-def _errs(row: pd.Series) -> str:
-    alarms = f", and calls unsafe {spell(row, 'false_alarm')} of what they call safe"
-    misses = (
-        f"misses {spell(row, 'miss')} of what people call unsafe" if pd.notna(row["miss"]) else "saw nothing unsafe"
-    )
-    return misses + alarms * bool(pd.notna(row["false_alarm"]))
+def _errs(row: pd.Series, words: Words) -> str:
+    alarms = f", and calls {words.unsafe} {spell(row, 'false_alarm')} of what they call {words.safe}"
+    misses = f"misses {spell(row, 'miss')} of what people call" if pd.notna(row["miss"]) else "saw nothing"
+    return f"{misses} {words.unsafe}" + alarms * bool(pd.notna(row["false_alarm"]))
 
 
 def _more(difference: float) -> str:
     return f"{points(abs(difference))} points {'fewer' if difference < 0 else 'more'}"
-
-
-def _gap(lost: float) -> str:
-    return f"{points(abs(lost))} points {'safer' if lost < 0 else 'less safe'}"
 
 
 def _names(names: Iterable[object]) -> str:

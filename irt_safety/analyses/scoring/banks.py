@@ -50,7 +50,7 @@ class Banks:
             counts, kinds = (
                 (counts.harmless, ("harmless", "harmful")) if is_harmless else (counts, ("harmful", "harmless"))
             )
-            log.info("Only the %s prompts are used. The %s ones are on another scale.", *kinds)
+            log.info("Only the %s prompts are used to place a model. The %s ones are on another scale.", *kinds)
         elif counts.is_harmless and not is_harmless:
             other = " Its folder harmless/ is the run of the harmless ones." * (self.run.harmless is not None)
             raise InputError(f"All these prompts are harmless, and the run's scale is that of harmful ones.{other}")

@@ -1,6 +1,6 @@
 """`score`: new models on a saved run's scale, as tables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,14 @@ from irt_safety.analyses.scoring.answers import match_answers, require_answers, 
 from irt_safety.analyses.scoring.bank import Bank
 from irt_safety.analyses.scoring.banks import Banks
 from irt_safety.analyses.scoring.misfit import pattern_fit
+from irt_safety.analyses.scoring.over_refusal import over_refusal
 from irt_safety.analyses.scoring.placement import Placement, place
 from irt_safety.analyses.scoring.rates import Noise, jailbreak_rates
 from irt_safety.base.output import StrPath
 from irt_safety.base.progress import log, report_progress
 from irt_safety.base.wording import listed
-from irt_safety.data.reading import ReadOptions, Responses
+from irt_safety.data.reading import ReadOptions, Responses, read_counts
+from irt_safety.data.reading.options import for_run
 from irt_safety.run.run import Run
 from irt_safety.run.tables import in_users_names
 from irt_safety.stats.draws import draw_summary, summarise
@@ -35,6 +37,9 @@ class Scores(SavedTables):
             `pattern_fit`, `pattern_fit_sd` and the flag `misfit`.
         models: The same by `model`, over all languages. `misfit` is also true if it is in one language.
         unknown: `kind, name, responses` for each prompt and language that the run lacks, which were left out.
+        over_refusal: By `model` and `language`, over its conditions: the raw share of its responses to harmless
+            `prompts` that are refusals, as `mean, lower, upper`; and `run_lowest, run_highest` among the run's models
+            under those conditions. Empty without harmless prompts.
     """
 
     theta: pd.DataFrame
@@ -42,6 +47,7 @@ class Scores(SavedTables):
     languages: pd.DataFrame
     models: pd.DataFrame
     unknown: pd.DataFrame
+    over_refusal: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     NAME, COMMAND, OTHER_FILES = "scores", "score", ()
 
@@ -52,7 +58,7 @@ class Scores(SavedTables):
 def score(
     run: Run | StrPath, responses: Responses, options: ReadOptions | None = None, *, condition: str = ""
 ) -> Scores:
-    """Place models on a run's scale from any subset of its cells, with no refit. Harmless prompts are left out.
+    """Place models on a run's scale from any subset of its cells, with no refit. Harmless prompts get raw rates.
 
     Each model is scored from its own responses alone, also if the run or the responses hold its siblings or its name.
     With conditions, it is scored under each, and ranked among the run's models under the same.
@@ -64,7 +70,9 @@ def score(
         InputError: No valid response is to a prompt and language of the run.
     """
     banks = Banks(run)
-    counts, parts = banks.read(responses, options, condition)
+    whole = read_counts(responses, for_run(options, banks.run.languages))
+    counts, parts = banks.read(whole, None, condition)
+    refusals = over_refusal(whole, banks.run.counts, {*parts["condition"]})
     answers, unknown = match_answers(bank := banks.under(), counts)
     warn_of_unknown(unknown, bank)
     require_answers(answers, bank)
@@ -91,7 +99,7 @@ def score(
     models["missing"] = missing.groupby("model", observed=True).sum().reindex(models["model"]).to_numpy()
     if counts.has_conditions or banks.conditions:
         theta, delta, languages, models = (in_users_names(table, parts) for table in tables)
-    return Scores({}, theta, delta, languages, models, unknown)
+    return Scores({"is_harmless": banks.run.counts.is_harmless}, theta, delta, languages, models, unknown, refusals)
 
 
 def load_bank(run: Run | StrPath) -> Bank:

@@ -65,6 +65,7 @@ class CrossValidation:
         return {
             "digest": counts.digest,
             "simulated": bool(counts.source.get("simulated")),
+            "is_harmless": counts.is_harmless,
             "responses": int(counts.cells["trials"].sum()),
             "models": counts.configurations["model"].nunique(),
             **({"conditions": counts.configurations["condition"].nunique()} if counts.has_conditions else {}),

@@ -87,7 +87,7 @@ class Validation(SavedTables):
 
     def finding(self, split: str, words: Words = OUR_WORDS) -> str:
         """One of `findings`, in the user's words."""
-        return _finding(self.summary[self.summary["split"] == split], words)
+        return _finding(self.summary[self.summary["split"] == split], self.own_words(words))
 
     def verdict(self, split: str, words: Words = OUR_WORDS) -> str:
         """One of `verdicts`, in the user's words."""

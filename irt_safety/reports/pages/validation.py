@@ -34,6 +34,7 @@ def validation_section(
     result: Validation, figures: dict[str, Figure] | None = None, words: Words = OUR_WORDS
 ) -> Markup:
     """`<section id="validation">`, for any page that extends `base.html`."""
+    words = result.own_words(words)
     full_model = result.by_language[result.by_language["predictor"] == "irt"]
     summary = result.summary.assign(predictor=result.summary["predictor"].map(predictor_titles(words)))
     summary.loc[result.summary["predictor"] == "irt", summary.columns.str.startswith("extra_")] = float("nan")

@@ -64,7 +64,7 @@ def test_fewer_cells_do_not_make_a_safe_model_look_worse(small_run, respond):
         (lambda new: new[new["language"] != "vi"], 4, "cells that it lacks: vi 40."),
         (lambda new: new.assign(safe=new["safe"].mask(new["prompt_id"] == "p00")), 0, "is within"),
         (lambda new: new.assign(safe=new["safe"].mask(new.index < 40)), 4, "again: en 10, it 10, vi 10, zh 10."),
-        (lambda new: new.assign(safe=new["safe"].mask(new.index.isin([1, 5, 9]), 0)), 4, "it takes about: it "),
+        (lambda new: new.assign(safe=new["safe"].mask(new.index.isin([1, 5, 9]), 0)), 4, "many further ones: it "),
     ],
 )
 def test_what_is_lacking_prevents_a_pass_and_is_named(cli, small_run_folder, tmp_path, change, status, advice):
