@@ -87,7 +87,7 @@ def plot_languages(result: Validation, words: Words = OUR_WORDS) -> Figure:
 def validation_figures(result: Validation, words: Words = OUR_WORDS) -> dict[str, Figure]:
     """Every figure, by the name of its files."""
     plots = {"scores": plot_scores, "roc": plot_roc, "calibration": plot_calibration, "languages": plot_languages}
-    return {name: plot(result, result.own_words(words)) for name, plot in plots.items()}
+    return {name: plot(result, words) for name, plot in plots.items()}
 
 
 def draw_scores(panels: Sequence[Axes], table: pd.DataFrame, titles: dict[str, str], colours: object = BLUE) -> None:

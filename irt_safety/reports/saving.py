@@ -23,7 +23,7 @@ _FIGURES: dict[type[SavedTables], Callable[[Any], dict[str, Figure]]] = {
     FactorAnalysis: efa_figures,
     JudgeComparison: judge_figures,
     ModelChoice: comparison_figures,
-    Validation: validation_figures,
+    Validation: lambda result: validation_figures(result, result.own_words()),
 }
 
 
