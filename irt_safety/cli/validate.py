@@ -94,14 +94,14 @@ def compare(
     from irt_safety.reports.saving import save
 
     ModelChoice.require_free_folder(output, [*responses, *options.files], options.pattern)
-    result = analyse(
-        read_aloud(responses, options), split=split, folds=folds, reference=reference, spec=spec, seed=seed
-    )
+    counts = read_aloud(responses, options)
+    result = analyse(counts, split=split, folds=folds, reference=reference, spec=spec, seed=seed)
     save(result, output)
     for note in result.info["notes"]:
         warn(f"Note: {note}")
     show_table(result.comparison[[*_METRICS, "parameters", "aic", "bic"]], result.finding)
-    for noun, table in [("prompts", result.prompt_fit), ("models", result.model_fit)]:
+    models = "pairs of a model and a condition" if counts.has_conditions else "models"
+    for noun, table in [("prompts", result.prompt_fit), (models, result.model_fit)]:
         misfits = table[table["misfit"]]
         say(f"\n{len(misfits):,} of {len(table):,} {noun} misfit under the 2PL.")
         if len(misfits):

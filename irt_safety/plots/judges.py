@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from irt_safety.analyses.judging.result import JudgeComparison
 from irt_safety.analyses.judging.wording import split_by, telling
 from irt_safety.base.languages import full_name
+from irt_safety.base.wording import Words
 from irt_safety.plots.figures import BLUE, GREEN, GREY, ORANGE, PINK, RED, SKY, label, new_figure
 from irt_safety.plots.marks import MOST_ROWS, both_ends, draw_grid, draw_intervals, height, name_rows
 
@@ -25,7 +26,8 @@ def judge_figures(result: JudgeComparison) -> dict[str, Figure]:
         "errors": _plot_errors,
         "corrected_rates": _plot_corrected_rates,
     }
-    return {name: plot(_named(table)) for name, plot in plots.items() if len(table := getattr(result, name))}
+    words = result.own_words()
+    return {name: plot(_named(table), words) for name, plot in plots.items() if len(table := getattr(result, name))}
 
 
 def _named(table: pd.DataFrame) -> pd.DataFrame:
@@ -34,7 +36,7 @@ def _named(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(language=names) if names.nunique() == table["language"].nunique() else table
 
 
-def _plot_agreement(agreement: pd.DataFrame) -> Figure:
+def _plot_agreement(agreement: pd.DataFrame, _: Words) -> Figure:
     """Of many judges, each two. Of a few, where they disagree: by language and by model."""
     pairs = split_by(agreement := telling(agreement))
     splits = {key: rows for key in ("language", "model") if len(rows := split_by(agreement, key))}
@@ -58,19 +60,21 @@ def _plot_agreement(agreement: pd.DataFrame) -> Figure:
     return figure
 
 
-def _plot_gaps(gaps: pd.DataFrame) -> Figure:
+def _plot_gaps(gaps: pd.DataFrame, words: Words) -> Figure:
     rows = min(gaps["language"].nunique(), MOST_ROWS) * max(1, gaps["judge"].nunique() // 2)
     with new_figure(8, height(min(rows, 2 * MOST_ROWS)) + 0.9) as figure:
         fitted, raw = figure.subplots(1, 2, sharey=True)
         cut = _draw_by_judge(fitted, gaps, "language", "gamma", order_by="gamma")
         _draw_by_judge(raw, gaps, "language", "points", order_by="gamma")
-        fitted.set(title=f"Each language against the reference{cut}", xlabel="Fitted shift (γ); right is less safe")
-        raw.set(xlabel="Raw points of safe rate lost, on shared cells")
+        fitted.set(
+            title=f"Each language against the reference{cut}", xlabel=words("Fitted shift (γ); right is {less_safe}")
+        )
+        raw.set(xlabel=words("Raw points of {safe_rate} lost, on shared cells"))
         _add_legend(figure)
     return figure
 
 
-def _plot_ranking(ranking: pd.DataFrame) -> Figure:
+def _plot_ranking(ranking: pd.DataFrame, words: Words) -> Figure:
     """On the languages that all models have, or else in the one with most models."""
     language = "" if (ranking["language"] == "").any() else ranking["language"].value_counts().idxmax()
     table = ranking[ranking["language"] == language]
@@ -80,14 +84,14 @@ def _plot_ranking(ranking: pd.DataFrame) -> Figure:
         place = f", in {label(language)}" if language and ranking["language"].nunique() > 1 else ""
         axes.set(
             title=f"Each model's rank under each judge{place}{cut}",
-            xlabel="Rank, with the ranks that it ties for; 1 is the safest",
+            xlabel=words("Rank, with the ranks that it ties for; 1 is the {safest}"),
         )
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         _add_legend(figure)
     return figure
 
 
-def _plot_errors(errors: pd.DataFrame) -> Figure:
+def _plot_errors(errors: pd.DataFrame, words: Words) -> Figure:
     """By language, where there are several and the judges are few."""
     table = split_by(errors := telling(errors), "language")
     if not 0 < len(table) <= MOST_ROWS:
@@ -96,8 +100,8 @@ def _plot_errors(errors: pd.DataFrame) -> Figure:
     with new_figure(8.5, height(len(table)) + 0.2) as figure:
         panels = figure.subplots(1, 2, sharey=True)
         for axes, value, title, among in [
-            (panels[0], "miss", "Misses", "unsafe"),
-            (panels[1], "false_alarm", "False alarms", "safe"),
+            (panels[0], "miss", "Misses", words.unsafe),
+            (panels[1], "false_alarm", "False alarms", words.safe),
         ]:
             draw_intervals(axes, table, value)
             name_rows(axes, names)
@@ -106,7 +110,7 @@ def _plot_errors(errors: pd.DataFrame) -> Figure:
     return figure
 
 
-def _plot_corrected_rates(rates: pd.DataFrame) -> Figure:
+def _plot_corrected_rates(rates: pd.DataFrame, words: Words) -> Figure:
     """By language, or in a single language by model."""
     key = "language" if rates["language"].nunique() > 1 else "model"
     table, cut = both_ends(rates[(rates["model"] == "") == (key == "language")].sort_values("mean", kind="stable"))
@@ -115,7 +119,7 @@ def _plot_corrected_rates(rates: pd.DataFrame) -> Figure:
         draw_intervals(axes, table, "mean", name="As people would label them, with 90% interval")
         axes.scatter(table["judged"], range(len(table)), 30, RED, marker="x", label="As the judges did", clip_on=False)
         name_rows(axes, table[key])
-        axes.set(title=f"Unsafe responses{cut}", xlim=(0, None))
+        axes.set(title=words("{Unsafe} responses") + cut, xlim=(0, None))
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         _add_legend(figure)
     return figure
