@@ -22,7 +22,7 @@ demo: install
 	$(BIN)/irt-safety demo -o models/demo --overwrite
 
 test: install
-	$(BIN)/pytest -m "not slow and not nlp"
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile -m "not slow and not nlp"
 
 # Needs Chromium on PATH.
 test-slow: install
