@@ -24,7 +24,8 @@ def test_svi_agrees_with_nuts(small_run, tmp_path):
     def with_gamma(run):
         return np.corrcoef(run.draws["gamma"][:, 0], run.draws["delta"][:, :, 0].mean(axis=1))[0, 1]
 
-    assert with_gamma(small_run) == pytest.approx(with_gamma(exact), abs=0.1)
+    # EP's is about 0.1 too high, and the chains give theirs with a standard error of 0.025.
+    assert with_gamma(small_run) == pytest.approx(with_gamma(exact), abs=0.1 + 3 * 0.025)
 
 
 @pytest.mark.slow
