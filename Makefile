@@ -26,7 +26,7 @@ test: install
 
 # Needs Chromium on PATH.
 test-slow: install
-	$(BIN)/pytest -m "slow and not nlp"
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile -m "slow and not nlp"
 
 # Downloads small models from Hugging Face.
 test-nlp:
