@@ -64,8 +64,7 @@ def _harmless_claims(run: Run) -> list[Claim]:
 
 
 def _in_reference(counts: Counts, reference: str) -> list[Claim]:
-    rates = rates_by(counts, ["language"])
-    return rate_claims(rates[rates["language"] == reference])
+    return rate_claims(rates_by(counts.subset(counts.cells["language"] == reference), ["language"]))
 
 
 def flag_claims(run: Fit) -> list[Claim]:
