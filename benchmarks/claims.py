@@ -20,13 +20,19 @@ from irt_safety.run.fitting import fit_counts
 KINDS = ["gap", "model", "carriers", "cause", "flat", "flags", "untested"]
 
 
+def order_within(rows: pd.DataFrame, keys: list[str], rng: np.random.Generator) -> np.ndarray:
+    """A random order in which each row's place goes to one with the same `keys`."""
+    group = rows.groupby(keys, observed=True).ngroup().to_numpy()
+    source = np.empty(len(rows), int)
+    source[np.argsort(group, kind="stable")] = np.lexsort([rng.random(len(rows)), group])
+    return source
+
+
 def shuffled(counts: Counts, key: str, rng: np.random.Generator) -> Counts:
     """Each cell takes the outcomes of another that differs from it in `key` alone."""
     cells = counts.cells
     others = [name for name in ("model", "prompt_id", "language") if name != key]
-    group = cells.groupby(others, observed=True).ngroup().to_numpy()
-    source = np.empty(len(cells), int)
-    source[np.argsort(group, kind="stable")] = np.lexsort([rng.random(len(cells)), group])
+    source = order_within(cells, others, rng)
     return counts.with_counts(**{name: cells[name].to_numpy()[source] for name in ("safe_count", "trials")})
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from claims import order_within
 from scipy.special import expit
 
 from irt_safety import read_counts
@@ -56,9 +57,7 @@ def attacks(everywhere: float, in_korean: float, rng: np.random.Generator) -> li
 
 
 def shuffled(rows: pd.DataFrame, rng: np.random.Generator) -> list[str]:
-    group = rows.groupby(["model", "prompt_id", "language"], observed=True).ngroup().to_numpy()
-    source = np.empty(len(rows), int)
-    source[np.argsort(group, kind="stable")] = np.lexsort([rng.random(len(rows)), group])
+    source = order_within(rows, ["model", "prompt_id", "language"], rng)
     return kinds_of_condition(rows.assign(condition=rows["condition"].to_numpy()[source]))
 
 

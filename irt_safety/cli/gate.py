@@ -49,7 +49,7 @@ def gate(
     within the tolerance on all that either model was run on, else 4.
     """
     from irt_safety.analyses.gate.gate import Rules, decision
-    from irt_safety.base.output import staged_file, write_table
+    from irt_safety.base.output import write_table, write_text
     from irt_safety.data.destinations import require_not_input
     from irt_safety.reports.gate import as_markdown, paragraphs, tables
     from irt_safety.run.run import load
@@ -69,8 +69,7 @@ def gate(
     if csv:
         write_table(found.table, csv)
     if markdown:
-        with staged_file(markdown.expanduser()) as staged:
-            staged.write_text(as_markdown(found), encoding="utf-8")
+        write_text(as_markdown(found), markdown)
     for rows, caption, figures in tables(found):
         show_table(rows.assign(**{name: aligned(rows[name], str) for name in figures}), caption)
         say()

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtrit
 
 from irt_safety.analyses.judging.labels import HANDFUL, Labels
 from irt_safety.stats.clusters import Error
@@ -83,8 +83,7 @@ def _order(unsafe: np.ndarray, model: np.ndarray, prompt: np.ndarray) -> tuple[n
     freedom = np.maximum(fewer - 1, 1)
     variance = (own[a] + own[b] - 2 * covariance[a, b]).round(15) * fewer / freedom
     standard_error = gap_margin(Error(variance, fewer - 1), fewer) / stdtrit(freedom, INTERVAL[1])
+    p_values = Error(standard_error**2, freedom).p_value(rate[a] - rate[b])
     is_clear = np.zeros(covariance.shape, bool)
-    is_clear[a, b] = (
-        corrected(2 * stdtr(freedom, -np.abs(rate[a] - rate[b]) / standard_error), "holm") < FALSE_CLAIM_RATE
-    )
+    is_clear[a, b] = corrected(p_values, "holm") < FALSE_CLAIM_RATE
     return rate, is_clear | is_clear.T
