@@ -78,7 +78,8 @@ def test_a_cells_derivatives_and_pulls_are_numerical_ones(responses, at, positio
 
     logit = np.array([[0.3]])
     numerical = slope_of(lambda by: moved(by).log_likelihood(logit)[0], 0)
-    assert moved(0).log_likelihood(logit)[1][position] == pytest.approx(numerical, rel=1e-5)
+    derivatives = moved(0).derivatives(moved(0).log_likelihood(logit)[1], 1)
+    assert derivatives[position] == pytest.approx(numerical, rel=1e-5)
     site, (*_, pulls, _) = settled(0)
     of_mean = slope_of(lambda by: (0.5 + (site := settled(by)[0]).shift) / (1 + site.precision), 0, 1e-3)
     assert pulls[position] / (1 + site.precision) == pytest.approx(of_mean, rel=0.02)

@@ -32,6 +32,7 @@ class Grouping(NamedTuple):
 
 
 _MOST_GROUPS_BY_PRODUCT = 64  # Beyond this, the product's wasted zeros cost more than NumPy's slow `reduceat`.
+_LARGEST_SIDE_BY_SIDE, _FEWEST_SIDE_BY_SIDE = 20, 200  # Outside these, LAPACK is as quick.
 
 
 def on_grid(values: Array, positions: Array, shape: tuple[int, ...]) -> Array:
@@ -55,12 +56,38 @@ def last_sum(values: Array) -> Array:
     return (values.reshape(-1, len(ones)) @ ones).reshape(*values.shape[:-1], 1)
 
 
+def prompt_sum(values: Array) -> Array:
+    """The sum of (nodes, prompts, languages) over its middle axis, likewise."""
+    return np.ones(values.shape[1], values.dtype) @ values
+
+
 def diagonal(matrices: Array) -> Array:
     return np.diagonal(matrices, axis1=-2, axis2=-1)
 
 
 def as_diagonal(vectors: Array) -> Array:
-    return vectors[..., None] * np.eye(vectors.shape[-1], dtype=vectors.dtype)
+    return add_diagonal(np.zeros((*vectors.shape, vectors.shape[-1]), vectors.dtype), vectors)
+
+
+def add_diagonal(matrices: Array, vectors: Array) -> Array:
+    """In place."""
+    np.einsum("...ii->...i", matrices)[...] += vectors
+    return matrices
+
+
+def inverse(matrices: Array) -> Array:
+    """Of matrices that need no pivoting. Many small ones are eliminated side by side (Gauss-Jordan)."""
+    size = matrices.shape[-1]
+    if size > _LARGEST_SIDE_BY_SIDE or matrices.size < _FEWEST_SIDE_BY_SIDE * size**2:
+        return np.linalg.inv(matrices)
+    work = matrices.reshape(-1, size**2).T.copy().reshape(size, size, -1)
+    for pivot in range(size):
+        column = work[:, pivot].copy()
+        work[:, pivot], work[pivot, pivot] = 0, 1
+        row = work[pivot] / column[pivot]
+        work -= column[:, None] * row
+        work[pivot] = row
+    return work.reshape(size**2, -1).T.copy().reshape(matrices.shape)
 
 
 def times(matrices: Array, vectors: Array) -> Array:
@@ -70,9 +97,9 @@ def times(matrices: Array, vectors: Array) -> Array:
 def relative_weights(log_weights: Array) -> Array:
     """The exponentials, scaled so that the largest along the first axis is 1. The argument is overwritten."""
     log_weights -= log_weights.max(axis=0)
-    return np.exp(np.maximum(log_weights, -60, out=log_weights), out=log_weights)  # Subnormal floats are slow.
+    return np.exp(log_weights.clip(-60, 0, out=log_weights), out=log_weights)  # Subnormal floats are slow.
 
 
 def symmetric_blocks(first: Array, below: Array, second: Array) -> Array:
     """The matrices [[first, belowᵀ], [below, second]]."""
-    return np.block([[first, below.mT], [below, second]])
+    return np.concatenate([np.concatenate(row, axis=-1) for row in ([first, below.mT], [below, second])], axis=-2)

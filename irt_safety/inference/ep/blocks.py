@@ -31,7 +31,12 @@ def cut_into_blocks(design: Design, pedigree: Pedigree) -> tuple[list[slice], np
     order = np.argsort(block * (models * per_block * languages) + positions, kind="stable")
     members = np.split(order, np.bincount(block, minlength=len(rows)).cumsum()[:-1])
     blocks = [
-        Block(positions[cells], np.ascontiguousarray(design.outcomes[:, cells]), design.anchors[own])
+        Block(
+            positions[cells],
+            design.language[cells].astype(np.intp),
+            np.ascontiguousarray(design.outcomes[:, cells]),
+            design.anchors[own],
+        )
         for own, cells in zip(rows, members, strict=True)
     ]
     return rows, order, blocks

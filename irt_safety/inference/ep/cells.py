@@ -1,17 +1,18 @@
 """The site of each cell: the Gaussian factor of its logit that stands for its responses."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
 from irt_safety.inference.ep.arrays import relative_weights
-from irt_safety.model.links import Array, judged, odds_against
+from irt_safety.model.links import Array, odds_against
 
-# Twelve Gauss-Hermite nodes resolve a logistic curve under a normal of sd 3, which is as wide as quirks get.
-_NODES, _WEIGHTS = (values.astype(np.float32)[:, None] for values in np.polynomial.hermite_e.hermegauss(12))
+# The nodes lie on the marginal, which is close to the tilted distribution. So eight give the fixed point of 24.
+_NODES, _WEIGHTS = (values.astype(np.float32)[:, None] for values in np.polynomial.hermite_e.hermegauss(8))
 _POLYNOMIALS = _NODES ** np.arange(3, dtype=np.float32)
 _POWERS = (_WEIGHTS * _POLYNOMIALS).T
-_INNER, _LONGEST_PULL = 4, 2.0  # The node at 1.3 standard deviations, and a distance in those.
+_INNER, _LONGEST_PULL = 2, 2.0  # The node at 1.6 standard deviations, and a distance in those.
 # Where all weight falls on one node, the variance shrinks this far in one update, and the nodes close in.
 _LEAST_VARIANCE_RATIO = 0.05
 
@@ -38,7 +39,10 @@ class Responses(Protocol):
         """The log likelihood's largest curvature."""
 
     def log_likelihood(self, logit: Array) -> tuple[Array, tuple[Array, ...]]:
-        """Of each cell at each logit, (nodes, cells), and its derivative in each parameter of the responses."""
+        """Of each cell at each logit, (nodes, cells), and the `parts` that its derivatives are linear in."""
+
+    def derivatives(self, parts: Sequence[Array], weight: Array) -> list[Array]:
+        """In each parameter of the responses, from weighted sums of the parts, and the sum of the weights."""
 
 
 class Binary(NamedTuple):
@@ -53,21 +57,24 @@ class Binary(NamedTuple):
         return (self.safe + self.unsafe) / 4
 
     def log_likelihood(self, logit: Array) -> tuple[Array, tuple[Array, ...]]:
-        # Most of a fit's arithmetic is here, so it works in place where it can.
-        p_unsafe = odds_against(logit)
-        p_safe = 1 / (1 + p_unsafe)
-        p_unsafe *= p_safe  # Not 1 − P(safe), which has no digits left near certainty.
-        as_safe, as_unsafe = (
-            judged(p_safe, self.false_alarm, self.miss),
-            judged(p_unsafe, self.miss, self.false_alarm),
-        )
-        slope = self.unsafe / as_unsafe
-        slope -= self.safe / as_safe
-        p_safe *= slope
-        p_unsafe *= slope
-        total = self.safe * np.log(as_safe)
-        total += self.unsafe * np.log(as_unsafe)
-        return total, (p_safe, -p_unsafe)
+        # Most of a fit's arithmetic is here, so it works in place. The parts are 1 / P(judged safe) and its opposite.
+        odds = odds_against(logit)
+        total = odds + 1
+        per_safe = odds * self.miss
+        per_safe += 1 - self.false_alarm
+        odds *= 1 - self.miss
+        odds += self.false_alarm  # Not 1 − P(safe), which has no digits left near certainty.
+        per_safe, per_unsafe = np.divide(total, per_safe, out=per_safe), np.divide(total, odds, out=odds)
+        np.log(per_safe, out=total)
+        total *= -self.safe
+        total -= self.unsafe * np.log(per_unsafe)
+        return total, (per_safe, per_unsafe)
+
+    def derivatives(self, parts: Sequence[Array], weight: Array) -> list[Array]:
+        of_safe, of_unsafe = self.safe * parts[0], self.unsafe * parts[1]
+        of_false_alarm = (1 - self.miss) * of_unsafe + self.miss * of_safe - (self.safe + self.unsafe) * weight
+        of_false_alarm /= 1 - self.false_alarm - self.miss
+        return [of_false_alarm, of_false_alarm + of_safe - of_unsafe]
 
 
 class Graded(NamedTuple):
@@ -91,6 +98,9 @@ class Graded(NamedTuple):
             derivatives.append((below - above * odds) / (1 + odds))
         return total, tuple(derivatives)
 
+    def derivatives(self, parts: Sequence[Array], weight: Array) -> list[Array]:
+        return list(parts)
+
 
 def match_moments(mean: Array, variance: Array, site: Site, responses: Responses) -> tuple[Site, tuple[Array, ...]]:
     """The EP update of each cell, from its logit's marginal under the present `site` (Minka, 2001).
@@ -102,7 +112,7 @@ def match_moments(mean: Array, variance: Array, site: Site, responses: Responses
     mean alone. After the derivatives come how the shift follows each parameter, and the precision in excess.
     """
     sd = np.sqrt(variance)
-    log_ratio, derivatives = responses.log_likelihood(_POLYNOMIALS[:, :2] @ np.stack([mean, sd]))
+    log_ratio, parts = responses.log_likelihood(_POLYNOMIALS[:, :2] @ np.stack([mean, sd]))
     tilt = (site.shift - site.precision * mean) * sd
     # A likelihood that pulls beyond the nodes would pile its weight on the last. That much of the pull goes straight
     # into the site.
@@ -116,6 +126,7 @@ def match_moments(mean: Array, variance: Array, site: Site, responses: Responses
     wanted = np.minimum(site.precision + (1 / variance_ratio - 1) / variance, responses.most_precision())
     precision = np.maximum(wanted, 0)
     shift = site.shift + (centre + beyond) / sd + (precision - site.precision) * (mean + sd * centre)
-    moments = [_POWERS[:2] @ (ratio * each) / total for each in derivatives]
-    pulls = np.stack([(product - centre * mean) / (sd * variance_ratio) for mean, product in moments])
-    return Site(precision, shift), (*(mean for mean, _ in moments), pulls, precision - wanted)
+    means, products = zip(*(_POWERS[:2] @ np.multiply(part, ratio, out=part) / total for part in parts), strict=True)
+    covariances = [product - centre * mean for mean, product in zip(means, products, strict=True)]
+    pulls = np.stack(responses.derivatives(covariances, 0)) / (sd * variance_ratio)
+    return Site(precision, shift), (*responses.derivatives(means, 1), pulls, precision - wanted)

@@ -4,12 +4,14 @@ A node's value is its parent's plus a normal step. Messages are in information f
 which is the gradient of the log likelihood at the parent's value. Arrays have their nodes first.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from irt_safety.inference.ep.arrays import Grouping
+from irt_safety.inference.ep.arrays import Grouping, add_diagonal
 from irt_safety.model.links import Array
+
+Invert = Callable[[Array], Array]
 
 
 class Level:
@@ -20,20 +22,26 @@ class Level:
         precision: What each node sends on to its parent.
     """
 
-    def __init__(self, children: Grouping, from_children: Array, covariance: Array) -> None:
+    def __init__(
+        self, children: Grouping, from_children: Array, covariance: Array, invert: Invert = np.linalg.inv
+    ) -> None:
         self.children, self.covariance = children, covariance
-        self.transfer = np.linalg.inv(from_children @ covariance + np.eye(covariance.shape[-1], dtype=covariance.dtype))
+        self.transfer = invert(add_diagonal(from_children @ covariance, 1))
         self.precision = self.transfer @ from_children
 
     def posterior_covariance(self, of_parents: Array) -> Array:
         return (self.transfer.mT @ of_parents + self.covariance) @ self.transfer
 
 
-def stack_levels(precision: Array, groupings: Sequence[Grouping], covariances: Sequence[Array]) -> list[Level]:
+def stack_levels(
+    precision: Array, groupings: Sequence[Grouping], covariances: Sequence[Array], invert: Invert = np.linalg.inv
+) -> list[Level]:
     """From the lowest level up. `precision` is what the lowest gets from its children, already summed."""
     levels: list[Level] = []
     for children, covariance in zip(groupings, covariances, strict=True):
-        levels.append(Level(children, children.total(levels[-1].precision) if levels else precision, covariance))
+        levels.append(
+            Level(children, children.total(levels[-1].precision) if levels else precision, covariance, invert)
+        )
     return levels
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from irt_safety.inference.ep.arrays import Grouping, as_diagonal, diagonal, last_sum, times
+from irt_safety.inference.ep.arrays import Grouping, add_diagonal, diagonal, inverse, last_sum, times
 from irt_safety.inference.ep.crossed import ConditionQuirks, Crossing
 from irt_safety.inference.ep.nested import downward, stack_levels, upward
 from irt_safety.model.links import Array
@@ -92,13 +92,13 @@ class Quirks:
         self.own = own = OwnQuirks(precision, scales[0, 0], scales[0, 1] ** 2)
         identity = np.eye(precision.shape[-1], dtype=precision.dtype)
         covariances = [on_prompt**2 + in_language**2 * identity for on_prompt, in_language in scales[1:]]
-        of_prompt = np.einsum("mpk,mpl->mpkl", own.gain, own.coupling)
-        sent = as_diagonal(first.total(own.weight)) - first.total(of_prompt)
-        self.levels = stack_levels(sent, pedigree.groupings[:-1], covariances[: len(pedigree.groupings) - 1])
+        of_models = add_diagonal(np.einsum("mpk,mpl->mpkl", -own.gain, own.coupling), own.weight)
+        sent = first.total(of_models)
+        # Every level's precision is diagonally dominant with no positive entry off it, so no pivot is below 1.
+        self.levels = stack_levels(sent, pedigree.groupings[:-1], covariances[: len(pedigree.groupings) - 1], inverse)
         self.shared_precision = (self.everyone.total(self.levels[-1].precision) if self.levels else sent)[0]
         self.conditions = None
         if pedigree.crossing:
-            of_models = as_diagonal(own.weight) - of_prompt
             self.conditions = ConditionQuirks(of_models, self.levels, pedigree.crossing, covariances[-1])
             self.shared_precision = self.conditions.shared_precision
 

@@ -149,7 +149,7 @@ class Problem:
         )
         moved = []
         for block, each in zip(self.blocks, swept, strict=True):
-            cells, rise = each.sites.cells, (new - old).astype(np.float32)[:, block.positions % self.design.languages]
+            cells, rise = each.sites.cells, (new - old).astype(np.float32).take(block.languages, axis=1)
             moved.append(each.sites._replace(cells=cells._replace(shift=cells.shift + (rise * each.pulls).sum(axis=0))))
         return moved
 

@@ -4,7 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from irt_safety.inference.ep.arrays import as_diagonal, diagonal, last_sum, off_grid, on_grid, symmetric_blocks, times
+from irt_safety.inference.ep.arrays import (
+    as_diagonal,
+    diagonal,
+    last_sum,
+    off_grid,
+    on_grid,
+    prompt_sum,
+    symmetric_blocks,
+    times,
+)
 from irt_safety.inference.ep.cells import Binary, Graded, Site, match_moments
 from irt_safety.inference.ep.gaps import match_gap_moments
 from irt_safety.inference.ep.prompts import (
@@ -30,9 +39,11 @@ _SINGLE = np.float32  # Ample for the cells, where the arithmetic is. A prompt's
 
 
 class Block(NamedTuple):
-    """Some prompts' data. `positions` places each cell on the grid (models, prompts, languages)."""
+    """Some prompts' data. `positions` places each cell on the grid (models, prompts, languages), and
+    `languages` on its last axis."""
 
     positions: Array
+    languages: Array
     outcomes: Array
     is_anchor: Array
 
@@ -156,7 +167,7 @@ def sweep(block: Block, sites: Sites, shared: Shared, means: PriorMeans) -> Swep
     # The derivative of a cell's log likelihood in its logit, and the mean of its product with α.
     alpha, left = mean[:, :1], at_mean.residuals[0]
     alpha_left = alpha.astype(_SINGLE) * left + with_alpha[:, :1].astype(_SINGLE) * along_alpha.residuals[0]
-    ability_gradient = shared.typical_alpha * (1 - slope) * left.sum(axis=1) + slope * alpha_left.sum(axis=1)
+    ability_gradient = shared.typical_alpha * (1 - slope) * prompt_sum(left) + slope * prompt_sum(alpha_left)
     total, alpha_total = left.sum(axis=0), alpha_left.sum(axis=0)
     hardness_total = total * prompts.mean[:, 1:2] - times(
         factor.precision[:, 1:], prompts.covariance[:, 1] @ to_logits.T
@@ -278,7 +289,7 @@ def _update_cells(
 
     if len(outcomes) == 2:
         rates = {"false_alarm": shared.false_alarm, "miss": shared.miss}
-        in_cells = (off_grid(np.broadcast_to(rate.astype(_SINGLE), shape), block.positions) for rate in rates.values())
+        in_cells = (rate.astype(_SINGLE).take(block.languages) for rate in rates.values())
         matched, (*derivatives, pulls, excess) = match_moments(
             logit, variance, sites.cells, Binary(outcomes[1], outcomes[0], *in_cells)
         )
@@ -317,7 +328,7 @@ def _update_cells(
 
 def _ability_precisions(quirks: Quirks, adapted: Array, discrimination: Array) -> tuple[list[Array], list[Array]]:
     own = quirks.own
-    of_models = as_diagonal((own.weight * discrimination**2).sum(axis=1))
+    of_models = as_diagonal(prompt_sum(own.weight * discrimination**2))
     of_models -= (own.gain * discrimination).mT @ (own.coupling * discrimination)
     pairs = discrimination[:, :, None] * discrimination[:, None]
     above = [*(level.precision for level in quirks.levels), adapted[None]]
