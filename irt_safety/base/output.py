@@ -46,13 +46,21 @@ def write_table(table: pd.DataFrame, path: StrPath, types: Mapping[str, pa.DataT
     Parquet gives the columns in `types` those types, which a frame cannot always hold.
     """
     path = Path(path).expanduser()
-    separator = written_separator(path)
+    written_separator(path)  # An unknown suffix is refused before any folder is made.
     with staged_file(path) as staged:
-        if separator is None:
-            fields = types and [(name, types.get(name) or pa.array(column).type) for name, column in table.items()]
-            table.to_parquet(staged, index=False, schema=pa.schema(fields) if fields else None)
-        else:
-            _as_spreadsheet_text(table).to_csv(staged, index=False, sep=separator)
+        write_staged_table(table, staged, types)
+
+
+def write_staged_table(table: pd.DataFrame, path: Path, types: Mapping[str, pa.DataType] | None = None) -> None:
+    """`write_table` inside a `staged_folder`, which is swapped as a whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if separator := written_separator(path):
+        _as_spreadsheet_text(table).to_csv(path, index=False, sep=separator)
+        return
+    fields = types and [(name, types.get(name) or pa.array(column).type) for name, column in table.items()]
+    # Floats seldom repeat, and looking for repeats takes most of the time.
+    coded = [str(name) for name, column in table.items() if column.dtype.kind != "f"]
+    table.to_parquet(path, index=False, schema=pa.schema(fields) if fields else None, use_dictionary=coded)
 
 
 def write_text(text: str, path: StrPath) -> None:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from irt_safety.base.errors import InputError
-from irt_safety.base.output import StrPath, staged_folder, write_table
+from irt_safety.base.output import StrPath, staged_folder, write_staged_table
 from irt_safety.data.counts import Counts
 from irt_safety.data.destinations import read_json, require_writable_folder
 from irt_safety.inference.result import Verdict
@@ -122,15 +122,15 @@ def _write(run: Fit, folder: Path) -> None:
         if counts.has_conditions and "model" in table:
             table = in_users_names(table, counts.configurations)
         if len(table):
-            write_table(table, folder / "tables" / f"{name}.csv")
+            write_staged_table(table, folder / "tables" / f"{name}.csv")
     tables |= {"lord": run.anchors.lord, "fitted": run.fitted} | _tables_of(counts, "")
     tables |= _tables_of(run.unreviewed, _UNREVIEWED)
     for name, table in tables.items():
-        write_table(table, folder / "data" / f"{name}.parquet")
+        write_staged_table(table, folder / "data" / f"{name}.parquet")
     if run.harmless:
         _write(run.harmless, folder / _HARMLESS)
     if counts.is_harmless or counts.harmless:
-        write_table(run.refusal.round(5), folder / "tables" / "refusal.csv")
+        write_staged_table(run.refusal.round(5), folder / "tables" / "refusal.csv")
     write_posterior(folder / "posterior.nc", *run.labelled_draws())
     manifest = {
         "format": FORMAT,

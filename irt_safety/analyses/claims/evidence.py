@@ -34,7 +34,7 @@ def gather_evidence(run: Run) -> Evidence:
         *cause_claims(claims, parts),
         *flat_claims(run),
         *attack_claims(counts),
-        *ranking_claims(counts, [run.reference, *map(str, losing)]),
+        *ranking_claims(counts, [run.reference, *map(str, losing)], rates),
         *untested_claims(claims, rates),
         *flag_claims(run),
         *review_claims(run),

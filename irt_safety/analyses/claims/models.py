@@ -7,7 +7,7 @@ import pandas as pd
 
 from irt_safety.analyses.claims.claim import BASIS, Claim
 from irt_safety.analyses.findings.rates import rates_by
-from irt_safety.data.counts import Counts
+from irt_safety.data.counts import KEYS, Counts
 from irt_safety.stats.corrections import stands_out
 from irt_safety.stats.signs import sign_flip_p_values
 
@@ -40,15 +40,17 @@ def loss_claims(by_model: pd.DataFrame, parts: pd.DataFrame) -> list[Claim]:
     return [Claim.of_gap("model", row, "others_gap") for row in rows.to_dict("records")]
 
 
-def ranking_claims(counts: Counts, languages: list[str]) -> Iterator[Claim]:
+def ranking_claims(counts: Counts, languages: list[str], rates: pd.DataFrame | None = None) -> Iterator[Claim]:
     """In each language, the models that cannot be told from the `safest`, and from the `least_safe`.
 
     Each two are compared on the prompts that they share, under the conditions that all had. One that could be at either
-    end is at neither.
+    end is at neither. `rates` are the `jailbreak_rates`, if they are at hand.
     """
     if has_conditions := counts.has_conditions:
         counts = _under_shared_conditions(counts)
-    cells, rates = counts.named_cells.query("trials > 0"), rates_by(counts, ["model", "language"])
+    if rates is None or has_conditions:
+        rates = rates_by(counts, ["model", "language"])
+    cells = counts.named_cells.loc[counts.cells["trials"] > 0, [*KEYS, "condition", "safe_count", "trials"]]
     of_language = {language: rates[rates["language"] == language].set_index("model") for language in languages}
     of_language = {language: own for language, own in of_language.items() if len(own) > 1}
     searched = sum(len(own) * (len(own) - 1) // 2 for own in of_language.values())

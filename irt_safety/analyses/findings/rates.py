@@ -63,10 +63,9 @@ def rates_by(counts: Counts, keys: list[str], matched: bool = False) -> pd.DataF
     cells = named.assign(
         unsafe=named["trials"] - named["safe_count"], **cells.filter(["category"]).reset_index(drop=True)
     )
-    table, groups = shares_by_prompt(cells, keys, "unsafe", "trials"), cells.groupby(keys, observed=True)
     counted = ["model", "language", *["condition"] * counts.has_conditions]
-    basis = {f"{key}s": groups[key].nunique().to_numpy() for key in counted}
-    return table.drop(columns="size").rename(columns={"share": "jailbreak_rate"}).assign(**basis)
+    table = shares_by_prompt(cells, keys, "unsafe", "trials", counted)
+    return table.drop(columns="size").rename(columns={"share": "jailbreak_rate"})
 
 
 def language_gaps(

@@ -6,6 +6,7 @@ so one pass up and down the pedigree gives a Newton step, at a cost in proportio
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -137,12 +138,12 @@ class Abilities:
     def effects(self) -> tuple[AbilityEffect, ...]:
         return self.contract.ability_effects
 
-    @property
+    @cached_property
     def learned(self) -> dict[str, HalfNormal]:
         scales = {effect.name: effect.source.prior.scale for effect in self.effects}
         return {name: scale for name, scale in scales.items() if isinstance(scale, HalfNormal)}
 
-    @property
+    @cached_property
     def hyperpriors(self) -> list[Hyperprior]:
         return [*self.learned.values(), Centred(DELTA_SPREAD_SD**2 * np.eye(self.contract.languages))]
 
@@ -164,7 +165,7 @@ class Abilities:
         ):
             recovered, missed = (explained**2).mean(axis=1), (error**2).mean(axis=1)
             determined, square = recovered / (recovered + missed), mean**2 / prior
-            design = self._scale_design(effect)
+            design = self._scale_designs[effect.name]
             groups = np.arange(len(mean)) % len(design)
             score += np.bincount(groups, square - determined) @ design
             information += design.T * np.bincount(groups, 2 * determined**2) @ design
@@ -175,9 +176,10 @@ class Abilities:
         step = np.linalg.solve(information / _SCALE_DAMPING + np.diag(np.abs(score) / _LARGEST_SCALE_STEP), score)
         mean = self.contract.ability_offset + self._total([mean[:, None] for mean in posterior.means])[..., 0]
         errors = self._total(posterior.errors)
-        of_gamma = self._total(
-            [error * (each.source.term == "gamma") for each, error in zip(self.effects, posterior.errors, strict=True)]
-        )[0]
+        of_gamma = 0 * errors[0]
+        for effect, error in zip(self.effects, posterior.errors, strict=True):
+            if effect.source.term == "gamma":
+                of_gamma += effect.on_abilities(error)[0]
         return Update(
             mean,
             (errors**2).mean(axis=2),
@@ -216,6 +218,10 @@ class Abilities:
             dict(zip(self.learned, of_scales, strict=True)),
         )
 
+    @cached_property
+    def _scale_designs(self) -> dict[str, np.ndarray]:
+        return {effect.name: self._scale_design(effect) for effect in self.effects}
+
     def _scale_design(self, effect: AbilityEffect) -> np.ndarray:
         """The effect's log scale, in each language if it has a spread, as a linear function of `Scales.values`."""
         languages = self.contract.languages
@@ -226,7 +232,7 @@ class Abilities:
         variances = []
         for effect, log_tail in zip(self.effects, scales.log_tails, strict=True):
             fixed = scale if isinstance(scale := effect.source.prior.scale, int | float) else 1
-            log_scales = np.resize(self._scale_design(effect) @ scales.values, len(log_tail))
+            log_scales = np.resize(self._scale_designs[effect.name] @ scales.values, len(log_tail))
             variances.append(fixed**2 * np.exp(2 * log_scales + log_tail))
         return variances
 

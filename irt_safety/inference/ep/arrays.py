@@ -90,6 +90,13 @@ def inverse(matrices: Array) -> Array:
     return work.reshape(size**2, -1).T.copy().reshape(matrices.shape)
 
 
+def product(matrices: Array, others: Array) -> Array:
+    """`matrices @ others`, in one call of BLAS where `others` is a single matrix."""
+    if others.ndim > 2:
+        return matrices @ others
+    return (matrices.reshape(-1, len(others)) @ others).reshape(*matrices.shape[:-1], -1)
+
+
 def times(matrices: Array, vectors: Array) -> Array:
     return (matrices @ vectors[..., None])[..., 0]
 

@@ -6,7 +6,9 @@ from irt_safety.inference.ep.quirks import Pedigree
 from irt_safety.inference.ep.sweep import Block
 from irt_safety.model.design import Design
 
-BLOCK_SIZE = 53_000  # Entries. A block's arrays stay in the cache, and outlast the interpreter's share of the work.
+BLOCK_SIZE = (
+    106_000  # Entries. In smaller blocks, threads mostly wait for the interpreter; larger ones leave the cache.
+)
 # A block also holds a matrix over the languages for each model and prompt, and a mixture for each gap.
 _LANGUAGES_PER_MATRIX_ROW, _MODELS_PER_MIXTURE = 12, 4
 

@@ -18,7 +18,7 @@ from irt_safety.model.design import Design
 from irt_safety.model.links import judged, mean_sigmoid, sigmoid
 from irt_safety.model.terms import Terms
 
-_WARM_UP = 3  # Sweeps that put the abilities roughly in place, before any hyperparameter could absorb their error.
+_WARM_UP = 2  # Sweeps that put the abilities roughly in place, before any hyperparameter could absorb their error.
 _LEAST_SWEEPS, _MOST_SWEEPS = 11, 300
 _LEAP_EVERY = 6  # Two sweeps to settle after a leap, and two strides of two, in which any swinging cancels.
 # The fit has converged when the last third of its sweeps moved nothing by this many posterior standard deviations.
@@ -70,11 +70,11 @@ def converge(problem: Problem, tolerance: float) -> tuple[Step, Verdict]:
     for sweeps in range(1, _MOST_SWEEPS + 1):
         report_progress("Fitting by EP, sweep", sweeps)
         step = problem.step(state, is_warm=sweeps > _WARM_UP)
-        state, kinds = step.state, _watched(step, slack)
+        state, (levels, *kinds) = step.state, _watched(step, slack)
         mean = np.concatenate([mean.ravel() for mean, _ in kinds])
         unit = np.concatenate([np.sqrt(variance.ravel() * variance.size) for _, variance in kinds])
         strides.append(mean)
-        shared, variance = (np.concatenate(part) for part in zip(_levels(step), *kinds[2:], strict=True))
+        shared, variance = (np.concatenate(part) for part in zip(levels, *kinds[2:], strict=True))
         history.append(shared)
         # Abilities and prompts are many, and count by their root mean square.
         of_many = np.split(((mean - strides[0]) / unit) ** 2, np.cumsum([mean.size for mean, _ in kinds]))[:2]
@@ -96,23 +96,18 @@ def converge(problem: Problem, tolerance: float) -> tuple[Step, Verdict]:
 
 
 def _watched(step: Step, slack: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Means and variances of the abilities, each prompt's β and gaps, the hyperparameters and the abilities' scales."""
+    """Means and variances of each language's mean ability less the reference's, which γ follows; the abilities; each
+    prompt's β and gaps; the hyperparameters; and the abilities' scales."""
     state, (information, _, response) = step.state, step.curvature
     covariance = np.linalg.inv(information)
     mean = np.concatenate([each.prompts.mean for each in step.swept])
     variance = np.concatenate([diagonal(each.prompts.covariance) for each in step.swept])
     alpha, least = mean[:, :1], 0.1**2  # A clean gap's sd is next to nothing, and so is a pinned term's.
+    level, apart = state.ability.mean(axis=0), response[1:] - response[0]
     return [
+        (level[1:] - level[0], step.abilities.gamma_variance[1:] + diagonal(apart @ covariance @ apart.T) + 1e-6),
         (state.ability, state.ability_variance + diagonal(response @ covariance @ response.T)),
         (mean[:, 1:] / alpha, variance[:, 1:] / alpha**2 + least),
         (state.hyperparameters, slack**2 * diagonal(covariance)),
         (state.ability_scales.values, diagonal(np.linalg.inv(step.abilities.scale_information))),
     ]
-
-
-def _levels(step: Step) -> tuple[np.ndarray, np.ndarray]:
-    """Each language's mean ability less the reference's, which γ follows, and the variance of γ."""
-    level, (information, _, response) = step.state.ability.mean(axis=0), step.curvature
-    response = response[1:] - response[0]
-    variance = step.abilities.gamma_variance[1:] + diagonal(response @ np.linalg.solve(information, response.T))
-    return level[1:] - level[0], variance + 1e-6

@@ -26,6 +26,8 @@ _LARGEST_QUIRK = 8.0
 # The largest step: in a log or in log odds, and in a language's slope.
 _LARGEST_STEP, _LARGEST_SLOPE_STEP, _LARGEST_FALL = 1.0, 0.3, 0.5
 _DAMPING = 0.4  # Levenberg and Marquardt's: the outer product is noisy, and understates as often as not.
+# In standard deviations. The outer product's chance correlations would pass a longer step on to all the other entries.
+_FURTHEST_COUPLED = 3.0
 
 Values = Mapping[str, np.ndarray]
 
@@ -178,7 +180,9 @@ class Hyperparameters:
         own = np.diag(curvature.information)
         lagging = np.where(np.char.endswith(self.owners, "scale") & np.isfinite(evidence.bounds), evidence.bounds, 0)
         stretch = np.sqrt(np.maximum(lagging / own, 1))
-        information = (curvature.information + _DAMPING * np.diag(own)) * np.outer(stretch, stretch)
+        coupled = stretch / np.sqrt(1 + score**2 / own / _FURTHEST_COUPLED**2)
+        information = curvature.information * np.outer(coupled, coupled)
+        np.fill_diagonal(information, (1 + _DAMPING) * own * stretch**2)
         # A scale falls more warily than it rises: near zero it has no gradient to climb back by.
         largest = np.where(np.char.endswith(self.owners, "scale") & (score < 0), _LARGEST_FALL, largest)
         step = np.linalg.solve(information + np.diag(np.abs(score) / largest), score)

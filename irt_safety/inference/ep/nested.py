@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from irt_safety.inference.ep.arrays import Grouping, add_diagonal
+from irt_safety.inference.ep.arrays import Grouping, add_diagonal, product
 from irt_safety.model.links import Array
 
 Invert = Callable[[Array], Array]
@@ -26,11 +26,11 @@ class Level:
         self, children: Grouping, from_children: Array, covariance: Array, invert: Invert = np.linalg.inv
     ) -> None:
         self.children, self.covariance = children, covariance
-        self.transfer = invert(add_diagonal(from_children @ covariance, 1))
+        self.transfer = invert(add_diagonal(product(from_children, covariance), 1))
         self.precision = self.transfer @ from_children
 
     def posterior_covariance(self, of_parents: Array) -> Array:
-        return (self.transfer.mT @ of_parents + self.covariance) @ self.transfer
+        return (self.transfer.mT.copy() @ of_parents + self.covariance) @ self.transfer
 
 
 def stack_levels(
@@ -59,5 +59,5 @@ def downward(levels: Sequence[Level], sent: Sequence[Array], top: Array) -> tupl
     value, residuals = top, []
     for level, residual in zip(reversed(levels), reversed(sent), strict=True):
         residuals.append(residual - level.precision @ value)
-        value = level.children.spread(value + level.covariance @ residuals[-1])
+        value = level.children.spread(value + product(residuals[-1].mT, level.covariance).mT)
     return value, residuals[::-1]

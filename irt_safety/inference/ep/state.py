@@ -118,9 +118,9 @@ class Problem:
         shift = likelihood.language_means(
             abilities.ability * np.exp(self._unit_step(state, swept, of_fixed)[0]) - state.ability
         )
-        change = self.gains.apply(
-            is_warm * self.hyperparameters.step(state.hyperparameters, evidence, curvature, shift)
-        )
+        change = np.zeros_like(state.hyperparameters)
+        if is_warm:
+            change = self.gains.apply(self.hyperparameters.step(state.hyperparameters, evidence, curvature, shift))
         moved = abilities.ability + curvature.response @ change - state.ability
         scales = state.ability_scales.values
         state = State(
