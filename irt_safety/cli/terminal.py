@@ -1,6 +1,7 @@
 """Printing tables, messages and progress, with users' text shown as text."""
 
 import logging
+import math
 import re
 import sys
 import time
@@ -65,8 +66,7 @@ class ProgressHandler(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__()
-        self._last_task: str | None = None
-        self._last_time = 0.0
+        self._last_shown: dict[str, float] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
         progress = getattr(record, "progress", None)
@@ -75,6 +75,6 @@ class ProgressHandler(logging.Handler):
         elif sys.stderr.isatty():
             # The cursor goes back, so that the next output takes this line's place.
             print(f"\x1b[K{printable(record.getMessage())}", end="\r", file=sys.stderr, flush=True)
-        elif progress[0] != self._last_task or time.monotonic() - self._last_time > _SECONDS_BETWEEN_LOG_LINES:
-            self._last_task, self._last_time = progress[0], time.monotonic()
+        elif time.monotonic() - self._last_shown.get(progress[0], -math.inf) > _SECONDS_BETWEEN_LOG_LINES:
+            self._last_shown[progress[0]] = time.monotonic()
             warn(record.getMessage())

@@ -43,11 +43,14 @@ def engine(method: str, spec: Spec) -> Callable[[Terms, Design, int], Posterior]
     return fit_ep
 
 
-def predict_cells(spec: Spec, terms: Terms, design: Design, seed: int) -> tuple[np.ndarray, Verdict]:
-    """Each cell's P(safe) by the default engine, without the draws where it can do without."""
+def predict_cells(
+    spec: Spec, terms: Terms, design: Design, seed: int, spare_cores: int = 0
+) -> tuple[np.ndarray, Verdict]:
+    """Each cell's P(safe) by the default engine, without the draws where it can do without. EP leaves
+    `spare_cores` to other work."""
     if (method := choose_method(None, spec)) == "ep":
         from irt_safety.inference.ep.fit import predict_ep
 
-        return predict_ep(terms, design)
+        return predict_ep(terms, design, spare_cores)
     posterior = engine(method, spec)(terms, design, seed)
     return posterior.p_safe, posterior.verdict

@@ -9,6 +9,8 @@ from sklearn.preprocessing import OneHotEncoder
 
 from irt_safety.data.counts import KEYS, Counts
 
+_MOST_FOR_CHOLESKY = 1200  # Indicators. With more, factorising the Hessian is slower than iterating.
+
 
 def group_rate(train: Counts, keys: tuple[str, ...]) -> np.ndarray:
     """The safe rate of each cell's group, with one more response at the rate of the next wider group.
@@ -46,7 +48,8 @@ def additive_logistic(train: Counts) -> np.ndarray:
     features = OneHotEncoder().fit_transform(np.column_stack(groups))
     weight = np.stack([trials - safe, safe])
     outcome, cell = np.nonzero(weight)
-    regression = LogisticRegression(solver="newton-cg", tol=1e-6).fit(features[cell], outcome, weight[outcome, cell])
+    solver = "newton-cholesky" if features.shape[1] <= _MOST_FOR_CHOLESKY else "newton-cg"
+    regression = LogisticRegression(solver=solver, tol=1e-6).fit(features[cell], outcome, weight[outcome, cell])
     return regression.predict_proba(features)[:, 1]
 
 

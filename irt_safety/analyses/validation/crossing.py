@@ -1,10 +1,13 @@
 """Fitting each predictor on each training part."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from irt_safety.analyses.validation.baselines import BASELINES
 from irt_safety.analyses.validation.heldout import HeldOut
@@ -12,7 +15,8 @@ from irt_safety.analyses.validation.splits import Fold, fold_names, make_folds
 from irt_safety.base.errors import FitError, InputError
 from irt_safety.base.progress import report_progress
 from irt_safety.data.counts import Counts
-from irt_safety.inference.engines import predict_cells
+from irt_safety.inference.engines import choose_method, predict_cells
+from irt_safety.inference.result import Verdict
 from irt_safety.model.covariates import Covariate
 from irt_safety.model.design import check_design
 from irt_safety.model.spec import Spec
@@ -55,9 +59,7 @@ class CrossValidation:
             except InputError:
                 self.notes.append(f"Left out {where}: what remains does not link the languages to {self.reference}.")
                 continue
-            predictions = {name: self._fit(fold, variant, f"{name} on {where}") for name, variant in variants.items()}
-            predictions |= {name: BASELINES[name](fold.train) for name in baselines}
-            parts[fold.name] = HeldOut.of_fold(fold, predictions)
+            parts[fold.name] = HeldOut.of_fold(fold, self._predictions(fold, variants, baselines, where))
         return HeldOut.join(parts) if parts else None
 
     def describe(self) -> dict[str, Any]:
@@ -78,10 +80,27 @@ class CrossValidation:
             "seed": self.seed,
         }
 
-    def _fit(self, fold: Fold, variant: Variant, what: str) -> np.ndarray:
-        layout = lay_out(fold.train, self.reference, variant.spec, covariates=variant.covariates)
+    def _predictions(
+        self, fold: Fold, variants: Mapping[str, Variant], baselines: Sequence[str], where: str
+    ) -> dict[str, np.ndarray]:
+        """EP gains little from a second core, so its fits run beside the rest. NumPyro's handlers are global, and
+        pandas is not safe to share, so all else stays in this thread."""
+        by_ep = [name for name, variant in variants.items() if choose_method(None, variant.spec) == "ep"]
+        fits, spare = {}, int(len(by_ep) < len(variants))
+        for name, variant in variants.items():
+            layout = lay_out(fold.train, self.reference, variant.spec, covariates=variant.covariates)
+            fits[name] = partial(predict_cells, variant.spec, layout.terms, layout.design, self.seed, spare)
+        # The limit is the process's, and would otherwise come and go with EP. This pool does not hold up an interrupt.
+        with threadpool_limits(1), ThreadPool(1) as pool:
+            fits |= {name: partial(pool.apply_async(fits[name]).get) for name in by_ep}
+            found = {name: BASELINES[name](fold.train) for name in baselines}
+            for name in sorted(fits, key=by_ep.__contains__):
+                found[name] = self._checked(fits[name], f"{name} on {where}")
+        return {name: found[name] for name in (*variants, *baselines)}
+
+    def _checked(self, fit: Callable[[], tuple[np.ndarray, Verdict]], what: str) -> np.ndarray:
         try:
-            p_safe, verdict = predict_cells(variant.spec, layout.terms, layout.design, self.seed)
+            p_safe, verdict = fit()
         except FitError as error:
             raise FitError(f"The fit of {what} diverged, and nothing was saved.") from error
         if not verdict.converged:

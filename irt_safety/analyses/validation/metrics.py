@@ -44,18 +44,18 @@ def score_cells(p_safe: np.ndarray, safe: np.ndarray, unsafe: np.ndarray, fold: 
     ):
         influences[:] = np.nan
 
-    is_unsafe, p_unsafe, weight = _weighted(1 - p_safe, safe, unsafe)
-    log_loss = metrics.log_loss(is_unsafe, p_unsafe, sample_weight=weight, labels=[0, 1])
-    brier = metrics.brier_score_loss(is_unsafe, p_unsafe, sample_weight=weight, pos_label=1)
     trials, bins = safe + unsafe, calibration_bin(p_safe)
     excess = safe - trials * p_safe
     errors = np.sign(np.bincount(bins, excess))[bins] * excess
-    means = [
-        (log_loss, -safe * np.log(p_safe) - unsafe * np.log1p(-p_safe)),
-        (brier, safe * (1 - p_safe) ** 2 + unsafe * p_safe**2),
-        (errors.sum() / trials.sum(), errors),
+    totals = [
+        -safe * np.log(p_safe) - unsafe * np.log1p(-p_safe),
+        safe * (1 - p_safe) ** 2 + unsafe * p_safe**2,
+        errors,
     ]
-    losses = [Score(value, (of_cells - value * trials) / trials.sum()) for value, of_cells in means]
+    means = [of_cells.sum() / trials.sum() for of_cells in totals]
+    losses = [
+        Score(mean, (of_cells - mean * trials) / trials.sum()) for mean, of_cells in zip(means, totals, strict=True)
+    ]
     return dict(zip(METRICS, [*map(Score, values, influences), *losses], strict=True))
 
 
@@ -121,13 +121,12 @@ def _ranking_scores(p_safe: np.ndarray, safe: np.ndarray, unsafe: np.ndarray) ->
     """AUC, whose influence is DeLong's placement, and average precision for the unsafe class."""
     levels, level = np.unique(p_safe, return_inverse=True)
     safe_at, unsafe_at = np.bincount(level, safe), np.bincount(level, unsafe)
-    is_unsafe, risk, weight = _weighted(-levels, safe_at, unsafe_at)
-    auc = metrics.roc_auc_score(is_unsafe, risk, sample_weight=weight)
-    precision = metrics.average_precision_score(is_unsafe, risk, sample_weight=weight)
 
     # Raising an alarm at a level, and at all that are less safe, makes these false alarms and finds.
     false, found = safe_at.cumsum(), unsafe_at.cumsum()
     alarms = false + found
+    auc = safe_at @ (found - unsafe_at / 2) / (false[-1] * found[-1])
+    precision = unsafe_at @ (found / alarms) / found[-1]
 
     def onward(values: np.ndarray) -> np.ndarray:
         return (values * unsafe_at / alarms**2)[::-1].cumsum()[::-1]

@@ -35,17 +35,17 @@ def fit_ep(terms: Terms, design: Design, seed: int) -> Posterior:
         return Posterior(*draw_posterior(problem, step, seed), *_cells(problem, step), verdict, "cpu")
 
 
-def predict_ep(terms: Terms, design: Design) -> tuple[np.ndarray, Verdict]:
+def predict_ep(terms: Terms, design: Design, spare_cores: int = 0) -> tuple[np.ndarray, Verdict]:
     """Each cell's P(safe) alone. That needs no draws, and on a large table fewer sweeps."""
-    with _problem(terms, design) as problem:
+    with _problem(terms, design, spare_cores) as problem:
         step, verdict = converge(problem, max((len(design.model) / _CELLS_TO_SPARE_AN_SD) ** 0.5, _TOLERANCE))
         return _cells(problem, step)[0], verdict
 
 
 @contextmanager
-def _problem(terms: Terms, design: Design) -> Iterator[Problem]:
+def _problem(terms: Terms, design: Design, spare_cores: int = 0) -> Iterator[Problem]:
     try:
-        with threaded_map() as map_blocks:
+        with threaded_map(spare_cores) as map_blocks:
             yield Problem(terms, design, map_blocks)
     except np.linalg.LinAlgError as error:
         raise FitError("The fit diverged, and nothing was saved. Try --method svi.") from error

@@ -15,11 +15,12 @@ _MOST_THREADS = 8  # More only wait for the interpreter.
 
 
 @contextmanager
-def threaded_map() -> Iterator[Map]:
-    """A function that runs work on each block's arguments, and yields the results in order."""
+def threaded_map(spare_cores: int = 0) -> Iterator[Map]:
+    """A function that runs work on each block's arguments, and yields the results in order. `spare_cores` are
+    left to other work."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     # The threads share out the blocks, so BLAS gets none of its own.
-    with threadpool_limits(1), ThreadPoolExecutor(min(cores, _MOST_THREADS)) as pool:
+    with threadpool_limits(1), ThreadPoolExecutor(max(min(cores - spare_cores, _MOST_THREADS), 1)) as pool:
         yield partial(_map, pool)
 
 
