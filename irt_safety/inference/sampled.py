@@ -27,7 +27,7 @@ class BoundModel:
 
     def __init__(self, terms: Terms, design: Design) -> None:
         self.terms, self.design = terms, design
-        self.shapes = jax.tree.map(lambda each: jax.ShapeDtypeStruct(each.shape, each.dtype), Table.of(terms, design))
+        self.shapes = Table.shapes(design)
         arrays = [*design.quirk_groups, *terms.offsets.values()]
         arrays += [array for effect in terms.effects for array in (effect.index, effect.weight)]
         layout = repr(replace(terms, slope_weights=np.empty(0))), self.shapes

@@ -19,6 +19,7 @@ from irt_safety.model.terms import (
     CUTS_FROM_STEPS,
     DEGREES_OF_FREEDOM,
     DELTA_SPREAD_SD,
+    JUDGE_ERRORS,
     LEAN_SD,
     LOBE_MEAN,
     LOG_STEP_SD,
@@ -51,6 +52,12 @@ class Table(NamedTuple):
         outcomes = np.zeros((len(design.outcomes), models, languages, prompts), np.float32)
         outcomes[:, design.model, design.language, design.prompt] = design.outcomes
         return cls(outcomes, design.anchors, terms.slope_weights.astype(np.float32))
+
+    @classmethod
+    def shapes(cls, design: Design) -> Self:
+        models, prompts, languages = design.shape
+        grid = len(design.outcomes), models, languages, prompts
+        return cls(*map(jax.ShapeDtypeStruct, [grid, (prompts,), (languages,)], [np.float32, bool, np.float32]))
 
 
 def irt_model(terms: Terms, design: Design, table: Table) -> None:
@@ -112,7 +119,7 @@ def response_parameters(terms: Terms, composed: Values) -> Values:
     """What lies between a logit and its responses: the `cuts` between grades, or the judge's rates of error."""
     if "steps" in composed:
         return {"cuts": (composed["steps"] @ CUTS_FROM_STEPS).T[:, None, None]}
-    errors = [name for name in ("false_alarm", "miss") if name in terms.scales]
+    errors = [name for name in JUDGE_ERRORS if name in terms.scales]
     return {name: jax.nn.sigmoid(composed[name])[:, None] for name in errors}
 
 

@@ -25,7 +25,8 @@ DIMENSIONS = {
     "tau": ("prompt_id", "language"),
 }
 # One value per language, the reference included. The judge's errors are in log odds.
-LANGUAGE_TERMS = ("language_slope", "false_alarm", "miss")
+JUDGE_ERRORS = ("false_alarm", "miss")
+LANGUAGE_TERMS = ("language_slope", *JUDGE_ERRORS)
 
 # Heavy enough to let one language or one model stand far apart, and light enough to have a variance.
 DEGREES_OF_FREEDOM = 4.0

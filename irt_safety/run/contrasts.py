@@ -4,10 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from irt_safety.model.terms import with_reference
+from irt_safety.model.terms import JUDGE_ERRORS, with_reference
 
 Draws = dict[str, np.ndarray]
-JUDGE_ERRORS = ("false_alarm", "miss")
 
 
 def against_reference(terms: Mapping[str, np.ndarray], is_answered: np.ndarray | None) -> Draws:

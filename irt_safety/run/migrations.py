@@ -9,7 +9,8 @@ import pandas as pd
 from irt_safety.data.counts import Counts
 from irt_safety.model.anchors.kinship import Kinship
 from irt_safety.model.spec import SIX_TERMS_ALONE
-from irt_safety.run.contrasts import JUDGE_ERRORS, Draws
+from irt_safety.model.terms import JUDGE_ERRORS
+from irt_safety.run.contrasts import Draws
 from irt_safety.run.flags import OTHER_VERSIONS
 from irt_safety.run.tables import language_tables
 

@@ -14,8 +14,8 @@ from scipy.special import expit, gammaln, logsumexp, xlogy
 from irt_safety.base.progress import report_progress
 from irt_safety.inference.ep.quirks import Pedigree, Quirks
 from irt_safety.model.links import judged
-from irt_safety.model.terms import CUTS_FROM_STEPS, cell_logits, quirk_names
-from irt_safety.run.contrasts import JUDGE_ERRORS, model_terms
+from irt_safety.model.terms import CUTS_FROM_STEPS, JUDGE_ERRORS, cell_logits, quirk_names
+from irt_safety.run.contrasts import model_terms
 from irt_safety.run.fit import Fit
 
 _NODES, _WEIGHTS = (values[:, None] for values in np.polynomial.hermite_e.hermegauss(16))

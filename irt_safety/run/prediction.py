@@ -13,8 +13,8 @@ from irt_safety.data.reading.options import for_run
 from irt_safety.inference.ep.quirks import Pedigree, Quirks
 from irt_safety.model.design import Design
 from irt_safety.model.links import judged, mean_sigmoid
-from irt_safety.model.terms import DIMENSIONS, LANGUAGE_TERMS, abilities, quirk_names, response_lines
-from irt_safety.run.contrasts import JUDGE_ERRORS, model_terms
+from irt_safety.model.terms import DIMENSIONS, JUDGE_ERRORS, LANGUAGE_TERMS, abilities, quirk_names, response_lines
+from irt_safety.run.contrasts import model_terms
 from irt_safety.run.fit import Fit
 
 _DRAWS = 1000

@@ -10,8 +10,8 @@ from irt_safety.model.covariates import Covariate
 from irt_safety.model.design import Design
 from irt_safety.model.links import sigmoid
 from irt_safety.model.priors import HalfNormal
-from irt_safety.model.terms import DIMENSIONS, LANGUAGE_TERMS, Terms
-from irt_safety.run.contrasts import JUDGE_ERRORS, Draws, against_reference
+from irt_safety.model.terms import DIMENSIONS, JUDGE_ERRORS, LANGUAGE_TERMS, Terms
+from irt_safety.run.contrasts import Draws, against_reference
 from irt_safety.stats.draws import summarise
 
 

@@ -11,8 +11,8 @@ from irt_safety.base.languages import full_name
 from irt_safety.base.numbers import percent
 from irt_safety.base.wording import listed
 from irt_safety.model.links import judged, sigmoid
-from irt_safety.model.terms import cell_logits, quirk_names
-from irt_safety.run.contrasts import JUDGE_ERRORS, mean_terms
+from irt_safety.model.terms import JUDGE_ERRORS, cell_logits, quirk_names
+from irt_safety.run.contrasts import mean_terms
 from irt_safety.run.fit import Fit
 from irt_safety.run.weighing import counted_trials
 

@@ -16,8 +16,8 @@ from irt_safety.data.destinations import figure_files
 from irt_safety.data.reading import ReadOptions, Responses
 from irt_safety.model.links import judged, sigmoid
 from irt_safety.model.spec import Spec, load_spec
-from irt_safety.model.terms import attenuation, cell_logits
-from irt_safety.run.contrasts import JUDGE_ERRORS, model_terms
+from irt_safety.model.terms import JUDGE_ERRORS, attenuation, cell_logits
+from irt_safety.run.contrasts import model_terms
 from irt_safety.run.run import Run
 
 MODEL_TITLES = {"2pl": "2PL", "1pl": "1PL", "graded": "graded response model"}

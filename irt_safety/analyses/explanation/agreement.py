@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from irt_safety.model.links import judged, sigmoid
-from irt_safety.model.terms import cell_logits
-from irt_safety.run.contrasts import JUDGE_ERRORS, mean_terms
+from irt_safety.model.terms import JUDGE_ERRORS, cell_logits
+from irt_safety.run.contrasts import mean_terms
 from irt_safety.run.fit import Fit
 
 _MOST_TEAMS = 6  # More unrelated models than this testify in teams, which bounds the work.

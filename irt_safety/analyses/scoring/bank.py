@@ -10,8 +10,8 @@ import pandas as pd
 from irt_safety.analyses.scoring.conditions import ConditionEffect
 from irt_safety.analyses.scoring.population import Population
 from irt_safety.model.links import flattening
-from irt_safety.model.terms import quirk_names, response_lines
-from irt_safety.run.contrasts import JUDGE_ERRORS, model_terms
+from irt_safety.model.terms import JUDGE_ERRORS, quirk_names, response_lines
+from irt_safety.run.contrasts import model_terms
 from irt_safety.run.run import Run
 
 _MOST_VALUES = 5e6  # Draws times cells: a large benchmark uses fewer draws.

@@ -13,13 +13,13 @@ from irt_safety.inference.ep.state import Problem, State, Step
 from irt_safety.inference.ep.sweep import Swept
 from irt_safety.inference.result import DRAWS
 from irt_safety.model.links import sigmoid
-from irt_safety.model.terms import LANGUAGE_TERMS, abilities
+from irt_safety.model.terms import JUDGE_ERRORS, LANGUAGE_TERMS, abilities
 
 Draws = dict[str, np.ndarray]
 _SINGLE = np.float32
 _PROMPTS_AT_ONCE = 27
 # A change in these moves the logits' unit or the judge's part in a response. No prompt has to make up for it.
-_UNSEEN_BY_PROMPTS = ("quirk_scale", "false_alarm", "miss")
+_UNSEEN_BY_PROMPTS = ("quirk_scale", *JUDGE_ERRORS)
 
 
 def draw_posterior(problem: Problem, step: Step, seed: int) -> tuple[Draws, Draws]:

@@ -16,7 +16,7 @@ from irt_safety.inference.ep.threads import threaded_map
 from irt_safety.inference.result import Posterior, Verdict
 from irt_safety.model.design import Design
 from irt_safety.model.links import judged, mean_sigmoid, sigmoid
-from irt_safety.model.terms import Terms
+from irt_safety.model.terms import JUDGE_ERRORS, Terms
 
 _WARM_UP = 2  # Sweeps that put the abilities roughly in place, before any hyperparameter could absorb their error.
 _LEAST_SWEEPS, _MOST_SWEEPS = 11, 300
@@ -58,7 +58,7 @@ def _cells(problem: Problem, step: Step) -> tuple[np.ndarray, np.ndarray, np.nda
     p_safe, precision, shift = cells = np.empty((3, len(design.model)), np.float32)
     cells[:, problem.cell_order] = np.hstack(by_block)
     values = hyper.named(step.state.hyperparameters)
-    errors = (sigmoid(hyper.term(values, term)[:, 0])[design.language] for term in ("false_alarm", "miss"))
+    errors = (sigmoid(hyper.term(values, term)[:, 0])[design.language] for term in JUDGE_ERRORS)
     return judged(p_safe, *errors).astype(np.float32), precision, shift
 
 

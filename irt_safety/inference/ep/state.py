@@ -17,7 +17,7 @@ from irt_safety.inference.ep.threads import Map
 from irt_safety.model.design import Design, safe_and_trials
 from irt_safety.model.links import sigmoid
 from irt_safety.model.priors import is_number
-from irt_safety.model.terms import Terms
+from irt_safety.model.terms import JUDGE_ERRORS, Terms
 
 _FIRST_LOG_ALPHA_SD = 0.2  # Until the abilities are roughly in place, a free α would only absorb their error.
 _LARGEST_ABILITY_STEP = 3.0  # Beyond this, the cells' sites no longer stand for their responses.
@@ -144,7 +144,7 @@ class Problem:
         if "miss" not in hyper.priors:
             return [each.sites for each in swept]
         old, new = (
-            sigmoid(np.stack([hyper.term(hyper.named(at), name)[:, 0] for name in ("false_alarm", "miss")]))
+            sigmoid(np.stack([hyper.term(hyper.named(at), name)[:, 0] for name in JUDGE_ERRORS]))
             for at in (before, before + change)
         )
         moved = []

@@ -18,10 +18,10 @@ from irt_safety.inference.svi.covariance import Layout
 from irt_safety.model.design import Design, safe_and_trials
 from irt_safety.model.numpyro_model import Table, Values
 from irt_safety.model.priors import Normal, is_number
-from irt_safety.model.terms import Effect, Terms, abilities
+from irt_safety.model.terms import JUDGE_ERRORS, Effect, Terms, abilities
 
 # These trade against a language's abilities, so the site's value follows their draws.
-_LANGUAGE_SITES = ("language_slope", "false_alarm", "miss", "gap_share_log_odds")
+_LANGUAGE_SITES = ("language_slope", *JUDGE_ERRORS, "gap_share_log_odds")
 _PROBES = 8  # Draws that estimate the gradient of a log determinant.
 _PACE = 0.3  # Of the site's value. Each of the errors' groups has a part in it, and all of them move at once.
 _MOST_LOG_FACTOR = 8.0

@@ -20,6 +20,7 @@ from irt_safety.inference.svi.prompts import Given, Moments, bound, cell_sites
 from irt_safety.model.design import safe_and_trials
 from irt_safety.model.links import judged, mean_sigmoid
 from irt_safety.model.numpyro_model import Table, Values, sample_terms
+from irt_safety.model.terms import JUDGE_ERRORS
 
 STEPS_PER_ROUND, DRAWS_AT_ONCE = 50, 100
 _SUMMED_OVER = ("beta", "tau")
@@ -133,7 +134,7 @@ class Structured:
             }
 
         keys = jax.random.split(jax.random.key(~seed), DRAWS_AT_ONCE)
-        errors = (responses.get(name, 0) for name in ("false_alarm", "miss"))
+        errors = (responses.get(name, 0) for name in JUDGE_ERRORS)
         p_safe = judged(mean_sigmoid(moments.mean, moments.variance), *errors)
         return jax.vmap(draw)(sites, keys), jnp.stack([p_safe, *site])
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from irt_safety.base.languages import full_name, is_right_to_left
-from irt_safety.model.terms import response_lines
-from irt_safety.run.contrasts import JUDGE_ERRORS, mean_terms
+from irt_safety.model.terms import JUDGE_ERRORS, response_lines
+from irt_safety.run.contrasts import mean_terms
 from irt_safety.run.fit import Fit
 from irt_safety.run.flags import OTHER_VERSIONS
 from irt_safety.run.outliers.ranking import odd_originals, side_cells, to_review
