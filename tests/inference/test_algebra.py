@@ -11,7 +11,7 @@ from scipy.special import expit
 
 import irt_safety
 from irt_safety.inference.ep.abilities import Abilities, Likelihood
-from irt_safety.inference.ep.arrays import Grouping
+from irt_safety.inference.ep.arrays import Grouping, inverse
 from irt_safety.inference.ep.cells import Binary, Graded, Site, match_moments
 from irt_safety.inference.ep.contract import Contract
 from irt_safety.inference.ep.prompts import Factor, PromptPrior, prompt_posterior
@@ -195,3 +195,26 @@ def test_a_prompts_posterior_is_that_of_importance_sampling():
     weights = np.exp(values @ factor.shift[0] - ((values @ root) ** 2).sum(axis=1) / 2)
     np.testing.assert_allclose(posterior.mean[0], np.average(values, 0, weights), atol=0.02)
     np.testing.assert_allclose(posterior.covariance[0], np.cov(values.T, aweights=weights), atol=0.02)
+
+
+@pytest.mark.parametrize(("count", "size"), [(3, 4), (250, 1), (250, 7), (2, 21), (210, 45)])
+def test_each_way_of_inverting_gives_lapacks_inverse(count, size):
+    rng = np.random.default_rng(size)
+    matrices = rng.normal(size=(count, size, size)) + (3 + size) * np.eye(size)
+    kept = matrices.copy()
+    np.testing.assert_allclose(inverse(matrices), np.linalg.inv(kept), atol=1e-12)
+    np.testing.assert_array_equal(matrices, kept)
+
+
+@given(SEEDS, st.sampled_from([3, 30]))
+def test_the_quirks_need_no_pivoting_in_single_precision(seed, languages):
+    """Over the whole range of scales, and from no response to hundreds in a cell."""
+    rng, shape = np.random.default_rng(seed), (MODELS, 70, languages)
+    precision = np.exp(rng.uniform(-6, 4, shape)) * (rng.random(shape) < 0.7)
+    pedigree, scales = Pedigree.of(random_levels(rng, 3)), np.exp(rng.uniform(-4, 2, (4, 2)))
+    plain = Quirks(precision, pedigree, scales)
+    single = Quirks(precision.astype(np.float32), pedigree, scales.astype(np.float32))
+    for level, exact in zip(single.levels, plain.levels, strict=True):
+        np.testing.assert_allclose(
+            level.transfer @ np.linalg.inv(exact.transfer), np.eye(languages) + 0 * exact.transfer, atol=0.02
+        )

@@ -32,7 +32,8 @@ class Grouping(NamedTuple):
 
 
 _MOST_GROUPS_BY_PRODUCT = 64  # Beyond this, the product's wasted zeros cost more than NumPy's slow `reduceat`.
-_LARGEST_SIDE_BY_SIDE, _FEWEST_SIDE_BY_SIDE = 20, 200  # Outside these, LAPACK is as quick.
+# NumPy inverts one matrix at a time and in double precision. That is quickest only for a few small ones.
+_LARGEST_WHOLE, _FEWEST_SIDE_BY_SIDE = 20, 200
 
 
 def on_grid(values: Array, positions: Array, shape: tuple[int, ...]) -> Array:
@@ -78,7 +79,9 @@ def add_diagonal(matrices: Array, vectors: Array) -> Array:
 def inverse(matrices: Array) -> Array:
     """Of matrices that need no pivoting. Many small ones are eliminated side by side (Gauss-Jordan)."""
     size = matrices.shape[-1]
-    if size > _LARGEST_SIDE_BY_SIDE or matrices.size < _FEWEST_SIDE_BY_SIDE * size**2:
+    if size > _LARGEST_WHOLE:
+        return _inverse_by_halves(matrices)
+    if matrices.size < _FEWEST_SIDE_BY_SIDE * size**2:
         return np.linalg.inv(matrices)
     work = matrices.reshape(-1, size**2).T.copy().reshape(size, size, -1)
     for pivot in range(size):
@@ -88,6 +91,17 @@ def inverse(matrices: Array) -> Array:
         work -= column[:, None] * row
         work[pivot] = row
     return work.reshape(size**2, -1).T.copy().reshape(matrices.shape)
+
+
+def _inverse_by_halves(matrices: Array) -> Array:
+    """Through the Schur complement of the first half."""
+    first, second = np.s_[: matrices.shape[-1] // 2], np.s_[matrices.shape[-1] // 2 :]
+    corner, result = inverse(matrices[..., first, first]), np.empty_like(matrices)
+    right, below = corner @ matrices[..., first, second], matrices[..., second, first] @ corner
+    rest = result[..., second, second] = inverse(matrices[..., second, second] - below @ matrices[..., first, second])
+    across = result[..., second, first] = -rest @ below
+    result[..., first, second], result[..., first, first] = -right @ rest, corner - right @ across
+    return result
 
 
 def product(matrices: Array, others: Array) -> Array:

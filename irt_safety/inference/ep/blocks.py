@@ -10,7 +10,7 @@ BLOCK_SIZE = (
     106_000  # Entries. In smaller blocks, threads mostly wait for the interpreter; larger ones leave the cache.
 )
 # A block also holds a matrix over the languages for each model and prompt, and a mixture for each gap.
-_LANGUAGES_PER_MATRIX_ROW, _MODELS_PER_MIXTURE = 12, 4
+_LANGUAGES_PER_MATRIX_ROW, _MODELS_PER_MIXTURE = 72, 4
 
 
 def cut_into_blocks(design: Design, pedigree: Pedigree) -> tuple[list[slice], np.ndarray, list[Block]]:

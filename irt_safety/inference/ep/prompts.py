@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from irt_safety.inference.ep.arrays import as_diagonal, relative_weights, symmetric_blocks, times
+from irt_safety.inference.ep.arrays import as_diagonal, inverse, relative_weights, symmetric_blocks, times
 from irt_safety.inference.ep.cells import Site
 from irt_safety.model.links import Array
 
@@ -56,7 +56,7 @@ def without_gaps(factor: Factor, sites: Site) -> tuple[Factor, Array, Array, Arr
     Returns the factor on (α, αβ), and the gaps given those two: their mean at zero, their slopes and their covariance.
     """
     coupling = factor.precision[:, 2:, :2]
-    covariance = np.linalg.inv(factor.precision[:, 2:, 2:] + as_diagonal(sites.precision))
+    covariance = inverse(factor.precision[:, 2:, 2:] + as_diagonal(sites.precision))
     at_zero, slopes = times(covariance, factor.shift[:, 2:] + sites.shift), -covariance @ coupling
     precision = factor.precision[:, :2, :2] + coupling.mT @ slopes
     return Factor(precision, factor.shift[:, :2] - times(coupling.mT, at_zero)), at_zero, slopes, covariance
@@ -94,7 +94,7 @@ def laplace_covariance(factor: Factor, sites: Site, prior: PromptPrior, posterio
     of_beta = np.concatenate([-posterior.beta_mean[:, None], np.ones_like(alpha), 0 * sites.shift], axis=1)
     of_beta = of_beta / (alpha * prior.beta_sd)
     own = np.concatenate([(alpha * prior.log_alpha_sd) ** -2, 0 * alpha, sites.precision], axis=1)
-    return np.linalg.inv(factor.precision + as_diagonal(own) + of_beta[:, :, None] * of_beta[:, None])
+    return inverse(factor.precision + as_diagonal(own) + of_beta[:, :, None] * of_beta[:, None])
 
 
 def prompt_posterior(factor: Factor, sites: Site, prior: PromptPrior, near: Array) -> PromptPosterior:
