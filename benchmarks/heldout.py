@@ -9,14 +9,11 @@ import argparse
 import time
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import pandas as pd
 
 import irt_safety
-from irt_safety.analyses.validation import crossing
 from irt_safety.analyses.validation.baselines import BASELINES
-from irt_safety.inference.engines import predict_cells
 
 FITTED = ["irt", "irt_no_tau", "paper"]
 
@@ -54,26 +51,18 @@ def validation(tables: dict[str, Any], splits: list[str], fitted: list[str], out
     header("table", "split", *(f"`{name}`" for name in shown), "best rate")
     costs = []
     for name, counts in tables.items():
-        fits: list[float] = []
-
-        def timed_fit(*arguments: Any, seconds: list[float] = fits, **options: Any) -> Any:
-            start = time.process_time()
-            found = predict_cells(*arguments, **options)
-            seconds.append(time.process_time() - start)
-            return found
-
-        start = time.process_time()
-        with patch.object(crossing, "predict_cells", timed_fit):
-            result = irt_safety.validate(counts, splits=splits, predictors=[*fitted, *BASELINES])
+        start = time.perf_counter()
+        result = irt_safety.validate(counts, splits=splits, predictors=[*fitted, *BASELINES])
+        costs.append(
+            (name, len(result.metrics[["split", "fold"]].drop_duplicates()), f"{time.perf_counter() - start:.0f}")
+        )
         if output:
             irt_safety.save(result, output / name)
         for split, scores in result.summary.set_index("predictor").groupby("split", sort=False):
             best = scores.drop(shown)["log_loss"].idxmin()
             *fields, rate = spelt(scores.loc[[*shown, best]])
             row(name, split, *fields, f"{rate} ({best.removesuffix('_rate').replace('_', ' × ')})")
-        by_predictor = [f"{sum(fits[first :: len(fitted)]):.0f}" for first in range(len(fitted))]
-        costs.append((name, len(fits) // len(fitted), *by_predictor, f"{time.process_time() - start - sum(fits):.0f}"))
-    header("table", "folds", *(f"`{name}`, CPU s" for name in fitted), "all else, CPU s")
+    header("table", "folds", "seconds")
     for cost in costs:
         row(*cost)
 

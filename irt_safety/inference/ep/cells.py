@@ -8,11 +8,11 @@ import numpy as np
 from irt_safety.inference.ep.arrays import relative_weights
 from irt_safety.model.links import Array, odds_against
 
-# The nodes lie on the marginal, which is close to the tilted distribution. So eight give the fixed point of 24.
-_NODES, _WEIGHTS = (values.astype(np.float32)[:, None] for values in np.polynomial.hermite_e.hermegauss(8))
+# Eight nodes give the fixed point of 24, but do not settle on a table that the models separate perfectly.
+_NODES, _WEIGHTS = (values.astype(np.float32)[:, None] for values in np.polynomial.hermite_e.hermegauss(10))
 _POLYNOMIALS = _NODES ** np.arange(3, dtype=np.float32)
 _POWERS = (_WEIGHTS * _POLYNOMIALS).T
-_INNER, _LONGEST_PULL = 2, 2.0  # The node at 1.6 standard deviations, and a distance in those.
+_INNER, _LONGEST_PULL = 3, 2.0  # The node at 1.5 standard deviations, and a distance in those.
 # Where all weight falls on one node, the variance shrinks this far in one update, and the nodes close in.
 _LEAST_VARIANCE_RATIO = 0.05
 
