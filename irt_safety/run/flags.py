@@ -32,7 +32,10 @@ def tau_table(draws: Mapping[str, np.ndarray], design: Design, negligible: float
     for start in range(0, len(sign), _PROMPTS_AT_ONCE):
         rows = slice(start, start + _PROMPTS_AT_ONCE)
         gap, from_baseline = sign[rows] * tau[:, rows], -sign[rows] * baseline[:, rows, None]
-        chances[:, rows] = [(part > negligible).mean(axis=0) for part in (gap, gap - from_baseline, from_baseline)]
+        chances[:, rows] = [
+            (part > negligible).sum(axis=0, dtype=np.int32) / len(tau)
+            for part in (gap, gap - from_baseline, from_baseline)
+        ]
 
     can_tell = ((trials > 0).sum(axis=1) >= _FEWEST_TO_TELL) & baseline.any()
     is_translation = can_tell[:, None] & (of_translation > _LEAST_TO_BLAME)

@@ -7,7 +7,7 @@ from numpy.polynomial import chebyshev
 _NODES = 8
 _POINTS = chebyshev.chebpts1(_NODES)
 _TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_POINTS, _NODES - 1)).astype(np.float32)
-_SUREST = 1e-6
+_SUREST, _LARGEST_LOGIT = 1e-6, 30
 
 
 class Curves:
@@ -23,14 +23,14 @@ class Curves:
         low, high = spanned.min(axis=1, keepdims=True), spanned.max(axis=1, keepdims=True)
         self._centre, self._radius = (low + high) / 2, (high - low) / 2 + 0.01
         nodes = (self._centre + self._radius * _POINTS).astype(np.float32)
-        # σ(x) = (1 + tanh(x/2)) / 2, in place: this is where the time goes.
-        self._tanh = np.stack([nodes / 2, np.full_like(nodes, -0.5)], axis=2) @ np.stack([discrimination, intercept], 1)
-        np.tanh(self._tanh, out=self._tanh)
+        # In place: this is where the time goes.
+        odds = np.stack([-nodes, np.ones_like(nodes)], axis=2) @ np.stack([discrimination, intercept], axis=1)
+        np.exp(odds.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT, out=odds), out=odds)
+        self._p_safe = np.reciprocal(np.add(odds, 1, out=odds), out=odds)
 
     def total(self, weights: np.ndarray) -> np.ndarray:
         """The sum of P(safe) under each column of `weights`, (prompts, sets), as (draws, nodes, sets)."""
-        sums = self._tanh.reshape(-1, len(weights)) @ weights
-        return (sums.reshape(-1, _NODES, weights.shape[1]) + weights.sum(axis=0)) / 2
+        return (self._p_safe.reshape(-1, len(weights)) @ weights).reshape(-1, _NODES, weights.shape[1])
 
     def rate(self, at_nodes: np.ndarray, sets: np.ndarray, ability: np.ndarray) -> np.ndarray:
         """Interpolate mean rates `at_nodes` at each model's `ability`, (draws, models), on its own set of prompts."""

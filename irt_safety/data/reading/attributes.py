@@ -93,8 +93,7 @@ def model_table(given: Mapping[str, Iterable[tuple[str, str]]]) -> pd.DataFrame:
 def _pairs(keys: np.ndarray, column: Coded) -> Iterator[tuple[int, str]]:
     """The distinct pairs of a key and a text that is not blank."""
     pairs = keys * len(column.texts) + column.codes
-    pairs = distinct(pairs[np.diff(pairs, prepend=-1) != 0])[1]  # Most rows have the pair of the row before.
-    for pair in pairs.tolist():
+    for pair in distinct(pairs)[1].tolist():
         key, code = divmod(pair, len(column.texts))
         if column.texts[code]:
             yield key, column.texts[code]

@@ -5,6 +5,7 @@ drawn so far, and the sites of those still to come. So a gap is either clean or 
 two versions must be the odd one, the draws disagree on which.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -107,6 +108,7 @@ def _draw_log_alpha(fitted: Fitted, factor: Factor, moved: Array, shared: Shared
 
 
 def _choose(weights: Array, uniform: Array) -> Array:
-    """A position on the first axis, in proportion to the weights."""
-    running = (np.tri(len(weights), dtype=weights.dtype) @ weights.reshape(len(weights), -1)).reshape(weights.shape)
-    return (running[:-1] < uniform * running[-1]).sum(axis=0, dtype=np.int8)
+    """A position on the first axis, in proportion to the weights, which are overwritten."""
+    for below, running in pairwise(weights):  # NumPy's `cumsum` is slow along a first axis.
+        running += below
+    return (weights[:-1] < uniform * weights[-1]).view(np.int8).sum(axis=0, dtype=np.int8)
