@@ -15,7 +15,10 @@ from irt_safety.inference.device import on_device
 from irt_safety.inference.ep.quirks import Pedigree, Quirks
 from irt_safety.inference.svi.abilities import AbilityGuide
 from irt_safety.inference.svi.blocks import over_blocks
+from irt_safety.inference.svi.fit import converge
 from irt_safety.inference.svi.messages import shared_message
+from irt_safety.inference.svi.programs import Programs
+from irt_safety.inference.svi.structured import Estimate
 from irt_safety.model.design import Design
 from irt_safety.model.numpyro_model import Table
 from irt_safety.model.terms import build_terms
@@ -133,3 +136,20 @@ def test_one_language_and_one_base_model_are_enough():
     ours, theirs = (irt_safety.fit(counts, method=method) for method in ("svi", "ep"))
     assert ours.verdict.converged
     assert (abs(ours.theta["mean"] - theirs.theta["mean"]) < theirs.theta["sd"]).all()
+
+
+@pytest.mark.parametrize(
+    ("path", "converges"), [(lambda n: 5 * 0.6**n, True), (lambda n: n / 5 + 2 * np.sin(n / 3), False)]
+)
+def test_an_estimate_that_turns_as_it_drifts_has_not_converged(path, converges):
+    """On the second path, the two halves of the later rounds agree now and then."""
+    spread = np.tile([-1.0, 1.0], 50)
+    programs = Programs(
+        start=lambda seed, table: 0,
+        run_round=lambda done, table: (done + 1, Estimate({"at": path(done)}, None), 0.0),
+        draw_shared=lambda at, table, seed: (None, {"term/gamma": np.zeros((100, 1)), "a_scale": at["at"] + spread}),
+        draw_prompts=None,
+    )
+    estimate, verdict = converge(programs, None, None)
+    assert verdict.converged == converges
+    assert not converges or abs(estimate.parameters["at"]) < 0.3

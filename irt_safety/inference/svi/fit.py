@@ -16,7 +16,7 @@ from irt_safety.model.terms import Terms
 
 _LEAST_ROUNDS, _MOST_ROUNDS = 6, 80
 # The estimate is the mean over the later half of the rounds (Polyak and Juditsky, 1992). The fit has converged when
-# the two halves of that stretch agree to this many posterior standard deviations.
+# the two halves of that stretch have agreed for a while to this many posterior standard deviations.
 _TOLERANCE = 0.3
 _LEAST_SD = 0.03  # A scale that the responses put at zero would creep there for hundreds of steps, and change nothing.
 _WATCHED_TERMS = "term/gamma", "term/language_slope"
@@ -38,7 +38,7 @@ def fit_svi(terms: Terms, design: Design, seed: int) -> Posterior:
 
 
 def converge(programs: Programs, table: Table, seed: jax.Array) -> tuple[Estimate, Verdict]:
-    state, parameters, watched, elbos = programs.start(seed, table), [], [], []
+    state, parameters, watched, elbos, apart = programs.start(seed, table), [], [], [], []
     for done in range(1, _MOST_ROUNDS + 1):
         state, estimate, elbo = programs.run_round(state, table)
         draws = programs.draw_shared(estimate.parameters, table, seed)[1]
@@ -53,9 +53,10 @@ def converge(programs: Programs, table: Table, seed: jax.Array) -> tuple[Estimat
         quarter = max(done // 4, 2)
         if done >= _LEAST_ROUNDS:
             earlier, later = np.reshape(watched[-2 * quarter :], (2, quarter, *watched[0].shape)).mean(axis=1)
-            apart = np.abs((later - earlier).mean(axis=0)) / np.maximum(later.std(axis=0), _LEAST_SD)
-            movement = float(apart.max())
-            if converged := movement < _TOLERANCE:
+            apart.append((np.abs((later - earlier).mean(axis=0)) / np.maximum(later.std(axis=0), _LEAST_SD)).max())
+            # An estimate that wanders has halves that agree for a few rounds each time it turns.
+            movement = float(max(apart[-quarter:]))
+            if converged := len(apart) >= quarter and movement < _TOLERANCE:
                 break
     failure = (
         f"Not converged: after {steps:,} steps of SVI, an estimate still moves by {movement:.2f} of its standard "
