@@ -138,18 +138,29 @@ def test_one_language_and_one_base_model_are_enough():
     assert (abs(ours.theta["mean"] - theirs.theta["mean"]) < theirs.theta["sd"]).all()
 
 
-@pytest.mark.parametrize(
-    ("path", "converges"), [(lambda n: 5 * 0.6**n, True), (lambda n: n / 5 + 2 * np.sin(n / 3), False)]
-)
-def test_an_estimate_that_turns_as_it_drifts_has_not_converged(path, converges):
-    """On the second path, the two halves of the later rounds agree now and then."""
+def converge_along(path, elbo=lambda n: 0.0):
+    """One scale with an sd of 1 takes this path over the rounds."""
     spread = np.tile([-1.0, 1.0], 50)
     programs = Programs(
         start=lambda seed, table: 0,
-        run_round=lambda done, table: (done + 1, Estimate({"at": path(done)}, None), 0.0),
+        run_round=lambda done, table: (done + 1, Estimate({"at": path(done)}, None), elbo(done)),
         draw_shared=lambda at, table, seed: (None, {"term/gamma": np.zeros((100, 1)), "a_scale": at["at"] + spread}),
         draw_prompts=None,
     )
-    estimate, verdict = converge(programs, None, None)
-    assert verdict.converged == converges
-    assert not converges or abs(estimate.parameters["at"]) < 0.3
+    return converge(programs, None, None)
+
+
+def test_an_estimate_that_settles_has_converged():
+    estimate, verdict = converge_along(lambda n: 5 * 0.6**n)
+    assert verdict.converged and abs(estimate.parameters["at"]) < 0.3
+
+
+def test_an_estimate_that_turns_as_it_drifts_has_not_converged():
+    """The two halves of the later rounds agree now and then."""
+    assert not converge_along(lambda n: n / 5 + 2 * np.sin(n / 3))[1].converged
+
+
+def test_a_plateau_is_crossed_while_the_elbo_climbs():
+    estimate, verdict = converge_along(lambda n: -8.0 * (n < 20), lambda n: 8.0 * min(n - 20, 0))
+    assert verdict.converged and abs(estimate.parameters["at"]) < 0.3
+    assert "the ELBO still rises" in converge_along(lambda n: 0.0, lambda n: 8.0 * n)[1].message

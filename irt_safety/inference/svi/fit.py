@@ -19,6 +19,8 @@ _LEAST_ROUNDS, _MOST_ROUNDS = 6, 80
 # the two halves of that stretch have agreed for a while to this many posterior standard deviations.
 _TOLERANCE = 0.3
 _LEAST_SD = 0.03  # A scale that the responses put at zero would creep there for hundreds of steps, and change nothing.
+# Estimates can stand still on a plateau while the ELBO climbs. Its halves must agree too: in nats, or as a share of it.
+_LEAST_RISE, _LEAST_RELATIVE_RISE = 5.0, 1e-5
 _WATCHED_TERMS = "term/gamma", "term/language_slope"
 
 
@@ -38,7 +40,7 @@ def fit_svi(terms: Terms, design: Design, seed: int) -> Posterior:
 
 
 def converge(programs: Programs, table: Table, seed: jax.Array) -> tuple[Estimate, Verdict]:
-    state, parameters, watched, elbos, apart = programs.start(seed, table), [], [], [], []
+    state, parameters, watched, elbos, apart, rises = programs.start(seed, table), [], [], [], [], []
     for done in range(1, _MOST_ROUNDS + 1):
         state, estimate, elbo = programs.run_round(state, table)
         draws = programs.draw_shared(estimate.parameters, table, seed)[1]
@@ -54,14 +56,15 @@ def converge(programs: Programs, table: Table, seed: jax.Array) -> tuple[Estimat
         if done >= _LEAST_ROUNDS:
             earlier, later = np.reshape(watched[-2 * quarter :], (2, quarter, *watched[0].shape)).mean(axis=1)
             apart.append((np.abs((later - earlier).mean(axis=0)) / np.maximum(later.std(axis=0), _LEAST_SD)).max())
+            rises.append(np.mean(elbos[-quarter:]) - np.mean(elbos[-2 * quarter : -quarter]))
             # An estimate that wanders has halves that agree for a few rounds each time it turns.
-            movement = float(max(apart[-quarter:]))
-            if converged := len(apart) >= quarter and movement < _TOLERANCE:
+            movement, rise = float(max(apart[-quarter:])), max(rises[-quarter:])
+            is_level = rise < max(_LEAST_RISE, _LEAST_RELATIVE_RISE * abs(elbo))
+            if converged := bool(len(apart) >= quarter and movement < _TOLERANCE and is_level):
                 break
-    failure = (
-        f"Not converged: after {steps:,} steps of SVI, an estimate still moves by {movement:.2f} of its standard "
-        "deviation. Check it with --method ep."
-    )
+    reason = f"an estimate still moves by {movement:.2f} of its standard deviation"
+    reason = f"the ELBO still rises by {rise:.0f}" if movement < _TOLERANCE else reason
+    failure = f"Not converged: after {steps:,} steps of SVI, {reason}. Check it with --method ep."
     diagnostics = {"steps": steps, "movement": movement, "elbo": float(np.mean(elbos[-quarter:]))}
     mean = jax.tree.map(lambda *rounds: np.mean(rounds, axis=0), *parameters[-2 * quarter :])
     message = f"Converged after {steps:,} steps of SVI." if converged else failure
