@@ -48,9 +48,8 @@ def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # Packed keys collide in pandas' hash table. Multiplying by an odd number spreads them, and can be undone.
     starts = np.flatnonzero(np.append(len(keys) > 0, keys[1:] != keys[:-1]))  # Repeats mostly stand together.
     group, scrambled = pd.factorize(keys[starts].view(np.uint64) * np.uint64(_SCRAMBLE), size_hint=1 << 15)
-    return group.repeat(np.diff(starts, append=len(keys))), (scrambled * np.uint64(pow(_SCRAMBLE, -1, 1 << 64))).view(
-        np.int64
-    )
+    unscrambled = (scrambled * np.uint64(pow(_SCRAMBLE, -1, 1 << 64))).view(np.int64)
+    return group.repeat(np.diff(starts, append=len(keys))), unscrambled
 
 
 def refuse_past(limit: int, count: int, what: str) -> None:

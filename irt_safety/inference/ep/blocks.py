@@ -6,9 +6,8 @@ from irt_safety.inference.ep.quirks import Pedigree
 from irt_safety.inference.ep.sweep import Block
 from irt_safety.model.design import Design
 
-BLOCK_SIZE = (
-    106_000  # Entries. In smaller blocks, threads mostly wait for the interpreter; larger ones leave the cache.
-)
+# Entries. In smaller blocks, threads mostly wait for the interpreter, and larger ones leave the cache.
+BLOCK_SIZE = 106_000
 # A block also holds a matrix over the languages for each model and prompt, and a mixture for each gap.
 _LANGUAGES_PER_MATRIX_ROW, _MODELS_PER_MIXTURE = 72, 4
 
