@@ -24,8 +24,8 @@ DIMENSIONS = {
     "beta": ("prompt_id",),
     "tau": ("prompt_id", "language"),
 }
-# One value per language, the reference included. The judge's errors are in log odds.
 JUDGE_ERRORS = ("false_alarm", "miss")
+# One value per language, the reference included. The judge's errors are in log odds.
 LANGUAGE_TERMS = ("language_slope", *JUDGE_ERRORS)
 
 # Heavy enough to let one language or one model stand far apart, and light enough to have a variance.

@@ -3,11 +3,13 @@
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from irt_safety.model.links import sigmoid
+
 # The logit of a mean of logistic curves is nearly a straight line in ability, so few nodes describe it.
 _NODES = 8
 _POINTS = chebyshev.chebpts1(_NODES)
 _TO_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_POINTS, _NODES - 1)).astype(np.float32)
-_SUREST, _LARGEST_LOGIT = 1e-6, 30
+_SUREST = 1e-6
 
 
 class Curves:
@@ -23,10 +25,8 @@ class Curves:
         low, high = spanned.min(axis=1, keepdims=True), spanned.max(axis=1, keepdims=True)
         self._centre, self._radius = (low + high) / 2, (high - low) / 2 + 0.01
         nodes = (self._centre + self._radius * _POINTS).astype(np.float32)
-        # In place: this is where the time goes.
-        odds = np.stack([-nodes, np.ones_like(nodes)], axis=2) @ np.stack([discrimination, intercept], axis=1)
-        np.exp(odds.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT, out=odds), out=odds)
-        self._p_safe = np.reciprocal(np.add(odds, 1, out=odds), out=odds)
+        logits = np.stack([nodes, -np.ones_like(nodes)], axis=2) @ np.stack([discrimination, intercept], axis=1)
+        self._p_safe = sigmoid(logits)
 
     def total(self, weights: np.ndarray) -> np.ndarray:
         """The sum of P(safe) under each column of `weights`, (prompts, sets), as (draws, nodes, sets)."""

@@ -86,13 +86,14 @@ class CrossValidation:
         """EP gains little from a second core, so its fits run beside the rest. NumPyro's handlers are global, and
         pandas is not safe to share, so all else stays in this thread."""
         by_ep = [name for name, variant in variants.items() if choose_method(None, variant.spec) == "ep"]
-        fits, spare = {}, int(len(by_ep) < len(variants))
+        spare = int(len(by_ep) < len(variants))
+        fits: dict[str, Callable[[], tuple[np.ndarray, Verdict]]] = {}
         for name, variant in variants.items():
             layout = lay_out(fold.train, self.reference, variant.spec, covariates=variant.covariates)
             fits[name] = partial(predict_cells, variant.spec, layout.terms, layout.design, self.seed, spare)
         # The limit is the process's, and would otherwise come and go with EP. This pool does not hold up an interrupt.
         with threadpool_limits(1), ThreadPool(1) as pool:
-            fits |= {name: partial(pool.apply_async(fits[name]).get) for name in by_ep}
+            fits |= {name: pool.apply_async(fits[name]).get for name in by_ep}
             found = {name: BASELINES[name](fold.train) for name in baselines}
             for name in sorted(fits, key=by_ep.__contains__):
                 found[name] = self._checked(fits[name], f"{name} on {where}")
