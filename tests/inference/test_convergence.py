@@ -1,5 +1,7 @@
 """What "converged" promises, and the gradients that EP follows."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,19 +11,24 @@ import irt_safety
 from irt_safety.inference.ep import fit as engine
 from irt_safety.inference.ep import hyperpriors
 from irt_safety.inference.ep.cells import Binary, Graded, Site, match_moments
-from irt_safety.inference.ep.state import Problem
+from irt_safety.inference.ep.state import Problem, _largest_errors
+from irt_safety.model.design import Design
 from irt_safety.model.priors import HalfCauchy, HalfNormal
 from irt_safety.run.estimation import lay_out
 
 
-def distance_from_a_tight_fit(counts, monkeypatch):
+def distance(usual, tight):
     """The largest of any γ, slope or scale, in sd."""
+    ours, fixed = (pd.concat([run.gamma, run.language_slope, run.scales]) for run in (usual, tight))
+    return (abs(ours["mean"] - fixed["mean"]) / fixed["sd"]).max()
+
+
+def distance_from_a_tight_fit(counts, monkeypatch):
     usual = irt_safety.fit(counts)
     monkeypatch.setattr(engine, "_TOLERANCE", 0.01)
     tight = irt_safety.fit(counts)
     assert usual.verdict.converged and tight.verdict.diagnostics["steps"] > usual.verdict.diagnostics["steps"]
-    ours, fixed = (pd.concat([run.gamma, run.language_slope, run.scales]) for run in (usual, tight))
-    return (abs(ours["mean"] - fixed["mean"]) / fixed["sd"]).max()
+    return distance(usual, tight)
 
 
 def test_a_small_fit_stops_near_its_fixed_point(small_simulation, monkeypatch):
@@ -33,6 +40,36 @@ def test_a_small_fit_stops_near_its_fixed_point(small_simulation, monkeypatch):
 def test_a_language_that_drifts_is_waited_for(seed, monkeypatch):
     counts = irt_safety.simulate("rough", seed=seed, models=24, prompts=150, languages=6, passes=4).counts
     assert distance_from_a_tight_fit(counts, monkeypatch) < 0.3
+
+
+@pytest.fixture(scope="module")
+def unread_language():
+    """In the second language, most answers ignore the prompt, and are mostly safe: to the fit, a judge's misses."""
+    return irt_safety.simulate("rough", seed=3002, models=24, prompts=150, languages=6, passes=4).counts
+
+
+@pytest.mark.parametrize("method", ["ep", pytest.param("svi", marks=pytest.mark.slow)])
+def test_a_large_rate_of_misses_is_not_taken_for_a_low_slope(unread_language, method):
+    draws = irt_safety.fit(unread_language, method=method).draws
+    assert draws["miss"][:, 1].mean() > 0.55 and draws["language_slope"][:, 1].mean() > 0.8
+
+
+@pytest.mark.slow
+def test_svi_stops_near_where_a_long_run_ends(unread_language, monkeypatch):
+    usual = irt_safety.fit(unread_language, method="svi")
+    monkeypatch.setattr("irt_safety.inference.svi.fit._LEAST_ROUNDS", 70)
+    long = irt_safety.fit(unread_language, method="svi")
+    assert usual.verdict.converged and long.verdict.diagnostics["steps"] > 2 * usual.verdict.diagnostics["steps"]
+    assert distance(usual, long) < 0.3
+
+
+@pytest.mark.parametrize("miss", [0, 0.05, 0.3])
+def test_the_counts_bound_an_error_closely_from_above(miss):
+    counts, rng = irt_safety.simulate(models=40, prompts=300, languages=1).counts, np.random.default_rng(0)
+    safe = rng.binomial(10, miss + (1 - miss) * special.expit(rng.normal(0, 4, len(counts.cells))))
+    design = replace(Design.of(counts, "en"), outcomes=np.stack([10 - safe, safe]).astype(float))
+    largest = {name: special.expit(log_odds[0]) for name, log_odds in _largest_errors(design).items()}
+    assert miss < largest["miss"] < miss + 0.06 and largest["false_alarm"] < 0.06
 
 
 def test_another_seed_gives_the_same_gamma(small_run):

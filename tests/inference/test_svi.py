@@ -8,6 +8,7 @@ import numpyro
 import numpyro.distributions as dist
 import pytest
 from numpyro import handlers
+from numpyro.distributions.transforms import IdentityTransform
 from scipy import stats
 
 import irt_safety
@@ -16,8 +17,10 @@ from irt_safety.inference.ep.quirks import Pedigree, Quirks
 from irt_safety.inference.svi.abilities import AbilityGuide
 from irt_safety.inference.svi.blocks import over_blocks
 from irt_safety.inference.svi.fit import converge
+from irt_safety.inference.svi.guides import CoupledNormals, Latent
 from irt_safety.inference.svi.messages import shared_message
 from irt_safety.inference.svi.programs import Programs
+from irt_safety.inference.svi.prompts import _joint_step
 from irt_safety.inference.svi.structured import Estimate
 from irt_safety.model.design import Design
 from irt_safety.model.numpyro_model import Table
@@ -71,6 +74,30 @@ def test_the_abilities_guide_gives_the_density_of_its_own_draws(conditions):
         (mean, *moved, value), log_densities = jax.device_get(jax.jit(jax.vmap(draw))(noise))
     plain = stats.multivariate_normal(mean, (moved - mean).T @ (moved - mean))
     np.testing.assert_allclose(log_densities[[0, -1]], plain.logpdf([mean, value]), atol=1e-5)
+
+
+def test_the_coupled_guide_gives_the_density_of_its_own_draws():
+    sites = {"slope": (2,), "a_scale": (), "b_scale": (), "c_scale": ()}
+    guide = CoupledNormals({name: Latent(shape, IdentityTransform()) for name, shape in sites.items()}, {}, 1)
+    rng = np.random.default_rng(0)
+    parameters = {"mean": rng.normal(size=5), "log_sd": rng.normal(size=5), "coupling": rng.normal(size=(5, 3))}
+    with on_device(double=True):
+        draw = jax.jit(jax.vmap(handlers.substitute(guide.draw, parameters)))
+        (mean, *moved, value), log_densities = jax.device_get(draw(np.vstack([np.eye(6, 5, -1), rng.normal(size=5)])))
+    covariance = (moved - mean).T @ (moved - mean)
+    assert covariance.all()
+    assert log_densities[-1] == pytest.approx(stats.multivariate_normal(mean, covariance).logpdf(value))
+
+
+def test_a_prompts_gaps_do_not_crawl_where_they_trade_against_its_hardness():
+    """With normal priors, their means at the fixed point are exact."""
+    own, prior, shift = np.array([20.0, 30, 10, 25]), 2.0, np.array([9.0, -3, 6, 4])
+    matrix = np.diag(own + prior) - np.outer(own, own) / (own.sum() + 0.1)
+    variance, coupling, gaps = 1 / np.diag(matrix), matrix - np.diag(np.diag(matrix)), np.zeros(4)
+    for _ in range(20):
+        change = variance * (shift - coupling @ gaps) - gaps
+        gaps += (change + _joint_step(coupling[..., None], variance[:, None], change[:, None])[:, 0]) / 2
+    np.testing.assert_allclose(gaps, np.linalg.solve(matrix, shift), atol=0.01)
 
 
 def test_blocks_give_what_one_block_gives():
@@ -138,7 +165,7 @@ def test_one_language_and_one_base_model_are_enough():
     assert (abs(ours.theta["mean"] - theirs.theta["mean"]) < theirs.theta["sd"]).all()
 
 
-def converge_along(path, elbo=lambda n: 0.0):
+def converge_along(path, elbo=lambda n: 0.0, least_rounds=0):
     """One scale with an sd of 1 takes this path over the rounds."""
     spread = np.tile([-1.0, 1.0], 50)
     programs = Programs(
@@ -147,11 +174,16 @@ def converge_along(path, elbo=lambda n: 0.0):
         draw_shared=lambda at, table, seed: (None, {"term/gamma": np.zeros((100, 1)), "a_scale": at["at"] + spread}),
         draw_prompts=None,
     )
-    return converge(programs, None, None)
+    return converge(programs, None, None, least_rounds)
 
 
 def test_an_estimate_that_settles_has_converged():
     estimate, verdict = converge_along(lambda n: 5 * 0.6**n)
+    assert verdict.converged and abs(estimate.parameters["at"]) < 0.3
+
+
+def test_a_slow_drift_is_waited_for_where_rounds_are_cheap():
+    estimate, verdict = converge_along(lambda n: 0.9**n, least_rounds=28)
     assert verdict.converged and abs(estimate.parameters["at"]) < 0.3
 
 

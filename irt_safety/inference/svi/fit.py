@@ -1,5 +1,7 @@
 """Rounds of steps, until the estimates stand still."""
 
+import math
+
 import jax
 import numpy as np
 
@@ -15,6 +17,8 @@ from irt_safety.model.numpyro_model import Table
 from irt_safety.model.terms import Terms
 
 _LEAST_ROUNDS, _MOST_ROUNDS = 6, 80
+# The less a table says of a scale, the slower that moves. So a small table, whose rounds are cheap, is given more.
+_LEAST_CELL_ROUNDS, _ROUNDS_IF_SMALL = 600_000, 28
 # The estimate is the mean over the later half of the rounds (Polyak and Juditsky, 1992). The fit has converged when
 # the two halves of that stretch have agreed for a while to this many posterior standard deviations.
 _TOLERANCE = 0.3
@@ -29,7 +33,8 @@ def fit_svi(terms: Terms, design: Design, seed: int) -> Posterior:
         log.info("Compiling SVI for %s.", device.device_kind)
         programs, table = compile_programs(BoundModel(terms, design), device), jax.device_put(Table.of(terms, design))
         first, *seeds = jax.device_put(list(np.random.SeedSequence(seed).generate_state(1 + DRAWS // DRAWS_AT_ONCE)))
-        (parameters, moments), verdict = converge(programs, table, first)
+        least_rounds = min(_LEAST_CELL_ROUNDS // math.prod(design.shape), _ROUNDS_IF_SMALL)
+        (parameters, moments), verdict = converge(programs, table, first, least_rounds)
         values: dict[str, np.ndarray] = {}
         for start, each in zip(range(0, DRAWS, DRAWS_AT_ONCE), seeds, strict=True):
             sites, of_shared = programs.draw_shared(parameters, table, each)
@@ -39,7 +44,7 @@ def fit_svi(terms: Terms, design: Design, seed: int) -> Posterior:
         return posterior_of(values, jax.device_get(grids), design, verdict, device.device_kind)
 
 
-def converge(programs: Programs, table: Table, seed: jax.Array) -> tuple[Estimate, Verdict]:
+def converge(programs: Programs, table: Table, seed: jax.Array, least_rounds: int) -> tuple[Estimate, Verdict]:
     state, parameters, watched, elbos, apart, rises = programs.start(seed, table), [], [], [], [], []
     for done in range(1, _MOST_ROUNDS + 1):
         state, estimate, elbo = programs.run_round(state, table)
@@ -60,7 +65,7 @@ def converge(programs: Programs, table: Table, seed: jax.Array) -> tuple[Estimat
             # An estimate that wanders has halves that agree for a few rounds each time it turns.
             movement, rise = float(max(apart[-quarter:])), max(rises[-quarter:])
             is_level = rise < max(_LEAST_RISE, _LEAST_RELATIVE_RISE * abs(elbo))
-            if converged := bool(len(apart) >= quarter and movement < _TOLERANCE and is_level):
+            if converged := bool(done >= least_rounds and len(apart) >= quarter and movement < _TOLERANCE and is_level):
                 break
     reason = f"an estimate still moves by {movement:.2f} of its standard deviation"
     reason = f"the ELBO still rises by {rise:.0f}" if movement < _TOLERANCE else reason

@@ -10,16 +10,17 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 from jax.lax import stop_gradient
+from jax.scipy.linalg import solve_triangular
 from numpyro import handlers
 
 from irt_safety.inference.svi.abilities import AbilityGuide, learned_factor
 from irt_safety.model.design import Design
 from irt_safety.model.numpyro_model import Table, Values
 from irt_safety.model.priors import HalfNormal
-from irt_safety.model.terms import Terms
+from irt_safety.model.terms import FIRST_ERROR, JUDGE_ERRORS, Terms
 
 _ALPHA = "log_alpha_standard", "log_alpha"
-_ALPHA_PACE = 2.0
+_COUPLING_PACE = 0.5
 
 
 class Latent(NamedTuple):
@@ -55,10 +56,13 @@ class IndependentNormals:
     def draw(self, noise: jax.Array) -> tuple[jax.Array, jax.Array]:
         """The unconstrained values, and their log density. That has no gradient in the guide's own parameters, a part
         which is zero on average and only noise (Roeder, Wu and Duvenaud, 2017)."""
-        mean = numpyro.param("mean", self.start)
-        sd = jnp.exp(numpyro.param("log_sd", np.full(self.start.shape, np.log(self.first_sd))))
+        mean, sd = self._mean_and_sd()
         free = mean + sd * noise
         return free, dist.Normal(*stop_gradient((mean, sd))).log_prob(free).sum()
+
+    def _mean_and_sd(self) -> tuple[jax.Array, jax.Array]:
+        first_log_sd = np.full(self.start.shape, np.log(self.first_sd))
+        return numpyro.param("mean", self.start), jnp.exp(numpyro.param("log_sd", first_log_sd))
 
     def by_site(self, vector: jax.Array) -> Values:
         parts = jnp.split(vector, np.cumsum([*map(math.prod, self.shapes)])[:-1])
@@ -72,8 +76,23 @@ class IndependentNormals:
         return _sample(values, log_density)
 
 
+class CoupledNormals(IndependentNormals):
+    """Each value also follows the scales, some of which trade against each other, as those of δ's parts do."""
+
+    def draw(self, noise: jax.Array) -> tuple[jax.Array, jax.Array]:
+        scales = np.flatnonzero(np.char.endswith(self.owners, "_scale"))
+        follows = np.ones((len(noise), len(scales)))
+        follows[scales] = np.tri(len(scales), k=-1)
+        mean, sd = self._mean_and_sd()
+        coupling = _COUPLING_PACE * follows * numpyro.param("coupling", 0 * follows)
+        free = mean + sd * (noise + coupling @ noise[scales])
+        mean, sd, coupling = stop_gradient((mean, sd, coupling))
+        of_scales = solve_triangular(coupling[scales], ((free - mean) / sd)[scales], lower=True, unit_diagonal=True)
+        return free, dist.Normal(mean + sd * (coupling @ of_scales), sd).log_prob(free).sum()
+
+
 class StructuredGuide:
-    """Scales, slopes and errors are independent. Given those come the abilities, and given both, each α."""
+    """First come the scales, slopes and errors. Given those come the abilities, and given both, each α."""
 
     def __init__(self, terms: Terms, design: Design, latent: Mapping[str, Latent]) -> None:
         self.terms, self.abilities = terms, AbilityGuide(terms, design)
@@ -81,7 +100,8 @@ class StructuredGuide:
         others = {name: site for name, site in latent.items() if name not in (*self.abilities.sites, self.alpha)}
         learned = {name: scale for name, scale in terms.scales.items() if isinstance(scale, HalfNormal)}
         starts = {f"{name}_scale": np.log(scale.scale / 2) for name, scale in learned.items()}
-        self.others = IndependentNormals(others, starts | {"gap_share_log_odds": -1.0}, 0.05)
+        starts |= {name: max(FIRST_ERROR - terms.offsets[name][0], 0) for name in JUDGE_ERRORS}
+        self.others = CoupledNormals(others, starts | {"gap_share_log_odds": -1.0}, 0.05)
 
     def __call__(self, table: Table, sign: jax.Array) -> Values:
         sizes = len(self.others.start), len(table.anchors), self.abilities.normals
@@ -105,7 +125,7 @@ class StructuredGuide:
 
     def _sample_alpha(self, table: Table, scale: jax.Array, explained: jax.Array, noise: jax.Array) -> Values:
         """Its prior times a site on the whole of log α, less what is `explained` by other terms."""
-        site = _ALPHA_PACE * numpyro.param("log_alpha_site", np.zeros((2, len(noise))))
+        site = numpyro.param("log_alpha_site", np.zeros((2, len(noise))))
         first_precision = 1 + (table.outcomes.sum(axis=0) > 0).sum(axis=(0, 1)) / 5
 
         def given(site: jax.Array) -> dist.Normal:

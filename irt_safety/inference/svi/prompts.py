@@ -21,6 +21,8 @@ from irt_safety.model.terms import Terms, abilities, response_lines
 _NODES, _WEIGHTS = (each.astype(np.float32) for each in np.polynomial.hermite_e.hermegauss(5))
 _WIDEST = 3.0  # Under a wider normal, the nodes would step over the logistic curve.
 _LONGEST_STEP = 1.0  # In logits. Further off, a cell's site no longer stands for its responses.
+# A gap's prior is nearly flat between its spike and its slab. A longer step, in logits, would jump over the spike.
+_LEAST_CURVATURE, _LONGEST_JOINT_STEP = 0.03, 0.2
 
 
 class Moments(NamedTuple):
@@ -117,6 +119,18 @@ def prior_log_weights(given: Given, anchors: jax.Array) -> jax.Array:
     return jnp.where(anchors, log_weights[:, 1], log_weights[:, 0])
 
 
+def _joint_step(coupling: jax.Array, variance: jax.Array, change: jax.Array) -> jax.Array:
+    """What Newton's method adds to a `change` in a prompt's gaps, in the direction in which all trade against β.
+
+    Only their priors tell those apart, so gaps that each see the others at their means would crawl along it.
+    """
+    pull = -coupling.sum(axis=1)
+    along = variance * pull
+    felt, alone = (coupling * along).sum(axis=1), (along * pull).sum(axis=0)
+    curvature = jnp.maximum(alone + (felt * along).sum(axis=0), _LEAST_CURVATURE * alone + 1e-9)
+    return along * jnp.clip(-(felt * change).sum(axis=0) / curvature, -_LONGEST_JOINT_STEP, _LONGEST_JOINT_STEP)
+
+
 def bound(terms: Terms, design: Design, given: Given, moments: Moments, table: Table) -> tuple[jax.Array, Any, Moments]:
     """These prompts' part of the ELBO, its gradient in what is `given`, and the moments that the guide then has."""
 
@@ -133,10 +147,13 @@ def bound(terms: Terms, design: Design, given: Given, moments: Moments, table: T
         own, coupling = jnp.maximum((matrix[0] * is_own).sum(axis=0), 0), matrix[0] * (1 - is_own)
         of_others = (coupling * moments.gap).sum(axis=1)
         site = own * has_gaps, (shift[0] - of_others) * has_gaps
-        log_weights, means, _ = gap_posterior(given, prior_log_weights(given, table.anchors), *site)
+        log_weights, means, variances = gap_posterior(given, prior_log_weights(given, table.anchors), *site)
         log_total = jax.nn.logsumexp(log_weights, axis=0)
-        gap = (jnp.exp(log_weights - log_total) * means).sum(axis=0) * has_gaps
-        return total + log_scale + (log_total + gap * (of_others - (coupling * gap).sum(axis=1) / 2)).sum(), gap
+        weights = jnp.exp(log_weights - log_total) * has_gaps
+        gap = (weights * means).sum(axis=0)
+        total += log_scale + (log_total + gap * (of_others - (coupling * gap).sum(axis=1) / 2)).sum()
+        variance = (weights * (variances + (means - gap) ** 2)).sum(axis=0)
+        return total, gap + _joint_step(coupling, variance, gap - moments.gap)
 
     zero = jnp.zeros_like(moments.mean)
     (value, gap), (gradient, (first, second)) = jax.value_and_grad(at, (0, 1), has_aux=True)(given, (zero, zero))

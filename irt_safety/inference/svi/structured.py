@@ -77,7 +77,7 @@ class Structured:
         return state._replace(mutable_state={"prompts": {"moments": _first_moments(table)}})
 
     def run_round(self, state: SVIState, table: Table) -> tuple[SVIState, Estimate, jax.Array]:
-        """The next state, and the round's mean estimate and ELBO."""
+        """The next state, the round's mean estimate, and its median ELBO: a rare draw is off by thousands."""
 
         def estimate(state: SVIState) -> Estimate:
             return Estimate(self.svi.get_params(state), state.mutable_state["prompts"]["moments"])
@@ -91,7 +91,7 @@ class Structured:
 
         zeros = jax.tree.map(jnp.zeros_like, estimate(state))
         (state, mean), losses = jax.lax.scan(step, (state, zeros), jnp.tile(_SIGNS, STEPS_PER_ROUND // 2))
-        return state, mean, -losses.mean()
+        return state, mean, -jnp.median(losses.reshape(-1, 2).mean(axis=1))
 
     def draw_shared(self, parameters: Values, table: Table, seed: jax.Array) -> tuple[Values, Values]:
         """Draws of the guide's sites, and of all that the model records of them."""
