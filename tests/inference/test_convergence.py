@@ -57,7 +57,8 @@ def test_a_large_rate_of_misses_is_not_taken_for_a_low_slope(unread_language, me
 @pytest.mark.slow
 def test_svi_stops_near_where_a_long_run_ends(unread_language, monkeypatch):
     usual = irt_safety.fit(unread_language, method="svi")
-    monkeypatch.setattr("irt_safety.inference.svi.fit._LEAST_ROUNDS", 70)
+    monkeypatch.setattr("irt_safety.inference.svi.fit._LEAST_ROUNDS", 130)
+    monkeypatch.setattr("irt_safety.inference.svi.fit._MOST_ROUNDS", 130)
     long = irt_safety.fit(unread_language, method="svi")
     assert usual.verdict.converged and long.verdict.diagnostics["steps"] > 2 * usual.verdict.diagnostics["steps"]
     assert distance(usual, long) < 0.3

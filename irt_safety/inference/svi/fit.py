@@ -16,9 +16,9 @@ from irt_safety.model.design import Design
 from irt_safety.model.numpyro_model import Table
 from irt_safety.model.terms import Terms
 
-_LEAST_ROUNDS, _MOST_ROUNDS = 6, 80
+_LEAST_ROUNDS, _MOST_ROUNDS = 6, 100
 # The less a table says of a scale, the slower that moves. So a small table, whose rounds are cheap, is given more.
-_LEAST_CELL_ROUNDS, _ROUNDS_IF_SMALL = 600_000, 28
+_LEAST_CELL_ROUNDS, _ROUNDS_IF_SMALL = 1_500_000, 56
 # The estimate is the mean over the later half of the rounds (Polyak and Juditsky, 1992). The fit has converged when
 # the two halves of that stretch have agreed for a while to this many posterior standard deviations.
 _TOLERANCE = 0.3
