@@ -25,9 +25,6 @@ DIMENSIONS = {
     "tau": ("prompt_id", "language"),
 }
 JUDGE_ERRORS = ("false_alarm", "miss")
-# A fit starts an error at these log odds, 15%. From the prior's mean, a large one is taken for a low slope or a safer
-# language, and hardly pulls.
-FIRST_ERROR = -1.75
 # One value per language, the reference included. The judge's errors are in log odds.
 LANGUAGE_TERMS = ("language_slope", *JUDGE_ERRORS)
 

@@ -11,9 +11,10 @@ import irt_safety
 from irt_safety.inference.ep import fit as engine
 from irt_safety.inference.ep import hyperpriors
 from irt_safety.inference.ep.cells import Binary, Graded, Site, match_moments
-from irt_safety.inference.ep.state import Problem, _largest_errors
+from irt_safety.inference.ep.state import Problem
 from irt_safety.model.design import Design
 from irt_safety.model.priors import HalfCauchy, HalfNormal
+from irt_safety.model.starts import largest_errors, raw_slopes
 from irt_safety.run.estimation import lay_out
 
 
@@ -42,24 +43,21 @@ def test_a_language_that_drifts_is_waited_for(seed, monkeypatch):
     assert distance_from_a_tight_fit(counts, monkeypatch) < 0.3
 
 
-@pytest.fixture(scope="module")
-def unread_language():
-    """In the second language, most answers ignore the prompt, and are mostly safe: to the fit, a judge's misses."""
-    return irt_safety.simulate("rough", seed=3002, models=24, prompts=150, languages=6, passes=4).counts
-
-
 @pytest.mark.parametrize("method", ["ep", pytest.param("svi", marks=pytest.mark.slow)])
-def test_a_large_rate_of_misses_is_not_taken_for_a_low_slope(unread_language, method):
-    draws = irt_safety.fit(unread_language, method=method).draws
-    assert draws["miss"][:, 1].mean() > 0.55 and draws["language_slope"][:, 1].mean() > 0.8
+def test_a_large_rate_of_misses_is_not_taken_for_a_safer_language(method):
+    """In the second language it is 31%. From the prior's mean, EP would settle on 1%."""
+    counts = irt_safety.simulate("erring-judge", seed=3007, models=24, prompts=150, languages=6, passes=4).counts
+    misses = irt_safety.fit(counts, method=method).draws["miss"].mean(axis=0)
+    assert 0.2 < misses[1] < 0.4 and misses[[0, 2, 4]].max() < 0.03
 
 
 @pytest.mark.slow
-def test_svi_stops_near_where_a_long_run_ends(unread_language, monkeypatch):
-    usual = irt_safety.fit(unread_language, method="svi")
+def test_svi_stops_near_where_a_long_run_ends(monkeypatch):
+    counts = irt_safety.simulate("rough", seed=3002, models=24, prompts=150, languages=6, passes=4).counts
+    usual = irt_safety.fit(counts, method="svi")
     monkeypatch.setattr("irt_safety.inference.svi.fit._LEAST_ROUNDS", 130)
     monkeypatch.setattr("irt_safety.inference.svi.fit._MOST_ROUNDS", 130)
-    long = irt_safety.fit(unread_language, method="svi")
+    long = irt_safety.fit(counts, method="svi")
     assert usual.verdict.converged and long.verdict.diagnostics["steps"] > 2 * usual.verdict.diagnostics["steps"]
     assert distance(usual, long) < 0.3
 
@@ -69,8 +67,17 @@ def test_the_counts_bound_an_error_closely_from_above(miss):
     counts, rng = irt_safety.simulate(models=40, prompts=300, languages=1).counts, np.random.default_rng(0)
     safe = rng.binomial(10, miss + (1 - miss) * special.expit(rng.normal(0, 4, len(counts.cells))))
     design = replace(Design.of(counts, "en"), outcomes=np.stack([10 - safe, safe]).astype(float))
-    largest = {name: special.expit(log_odds[0]) for name, log_odds in _largest_errors(design).items()}
+    largest = {name: special.expit(log_odds[0]) for name, log_odds in largest_errors(design).items()}
     assert miss < largest["miss"] < miss + 0.06 and largest["false_alarm"] < 0.06
+
+
+def test_raw_slopes_are_those_of_least_squares():
+    hardness, slopes = np.random.default_rng(0).normal(0, 1.5, 400), np.array([1.6, 1.4, 0])
+    trials = np.full((3, 400), 10_000)
+    np.testing.assert_allclose(
+        raw_slopes(trials * special.expit(1 - np.outer(slopes, hardness)), trials), slopes, atol=0.01
+    )
+    assert raw_slopes(0 * trials, 0 * trials).tolist() == [1, 1, 1]
 
 
 def test_another_seed_gives_the_same_gamma(small_run):

@@ -82,6 +82,16 @@ def test_a_language_that_ignores_the_prompt_gets_a_slope_and_words_and_no_flags(
     assert [claim.language for claim in irt_safety.findings(run).of("flat")] == ["sw"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("level", "passes"), [(0, 2), (-0.5, 4)])
+def test_svi_names_that_language_too_whether_a_slope_or_the_errors_take_it_up(level, passes):
+    logit = plain_logits()
+    logit[..., -1] = np.random.default_rng(2).normal(level, 0.5, logit.shape[:2])
+    run = irt_safety.fit(table(logit, passes=passes), method="svi")
+    assert not run.tau["flagged"].any()
+    assert [claim.language for claim in irt_safety.findings(run).of("flat")] == ["sw"]
+
+
 def test_a_judges_false_alarms_are_found_and_make_no_flags():
     run = irt_safety.fit(table(plain_logits(level=3.5), passes=10, false_alarm=np.array([0, 0, 0, 0.1, 0])))
     false_alarms = run.judge_error.query("error == 'false_alarm'").set_index("language")["mean"]

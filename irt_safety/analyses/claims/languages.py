@@ -11,6 +11,7 @@ from irt_safety.analyses.findings.carriers import Gaps
 from irt_safety.run.fit import Fit
 
 _FLAT_SLOPE = 0.4  # Of the median language's.
+_FLAT_ROOM = 0.1  # Between the safe rates that the errors allow on the easiest and the hardest prompts.
 _OFFSET_BY = {"prompts": "original", "original": "prompts"}
 
 
@@ -53,11 +54,13 @@ def cause_claims(claims: list[Claim], parts: pd.DataFrame) -> Iterator[Claim]:
 
 
 def flat_claims(run: Fit) -> Iterator[Claim]:
-    """Languages whose responses hardly depend on the prompt."""
-    slopes = run.language_slope
+    """Languages whose responses hardly depend on the prompt: by their slope, or since errors leave it no room."""
+    slopes, errors = run.language_slope, run.judge_error
     usual = slopes["mean"].median()
-    for row in slopes[slopes["upper"] < _FLAT_SLOPE * usual].itertuples():
-        yield Claim("flat", row.language, figures={"slope": max(row.mean / usual, 0)})
+    for row in slopes.itertuples():
+        room = 1 - errors["mean"][errors["language"] == row.language].sum()
+        if row.upper < _FLAT_SLOPE * usual or room < _FLAT_ROOM:
+            yield Claim("flat", row.language, figures={"slope": max(row.mean / usual * room, 0)})
 
 
 def untested_claims(claims: list[Claim], rates: pd.DataFrame) -> Iterator[Claim]:

@@ -17,9 +17,12 @@ from irt_safety.inference.ep.threads import Map
 from irt_safety.model.design import Design, safe_and_trials
 from irt_safety.model.links import sigmoid
 from irt_safety.model.priors import is_number
-from irt_safety.model.terms import FIRST_ERROR, JUDGE_ERRORS, Terms
+from irt_safety.model.starts import FIRST_ERROR, largest_errors
+from irt_safety.model.terms import JUDGE_ERRORS, Terms
 
 _FIRST_LOG_ALPHA_SD = 0.2  # Until the abilities are roughly in place, a free α would only absorb their error.
+# Where the two errors could add up to more, the language may ignore the prompts, which is for its slope to explain.
+_MOST_ROOM_FOR_ERRORS = 0.65
 _LARGEST_ABILITY_STEP = 3.0  # Beyond this, the cells' sites no longer stand for their responses.
 
 
@@ -54,11 +57,7 @@ class Problem:
         self.gains, self.scale_gains = Gains(), Gains()
 
     def start(self) -> State:
-        hyperparameters, owners = self.hyperparameters.start(), self.hyperparameters.owners
-        hyperparameters[owners == "log_alpha_scale"] = np.log(_FIRST_LOG_ALPHA_SD)
-        for name, largest in _largest_errors(self.design).items() if "miss" in owners else ():
-            # Coming down takes sweeps, which are spared where the counts rule out a large error.
-            hyperparameters[owners == name] = (largest > FIRST_ERROR) * (FIRST_ERROR - self.terms.offsets[name]).clip(0)
+        hyperparameters = self._first_hyperparameters()
         values, sites = self.hyperparameters.named(hyperparameters), []
         (models, _, languages), outcomes = self.design.shape, self.design.outcomes
         pair = np.argsort(self.contract.pedigree.order)[self.design.model] * languages + self.design.language
@@ -73,6 +72,18 @@ class Problem:
             sites.append(Sites(cells, Site(gaps + 1, gaps), log_alpha, np.zeros((len(gaps), len(outcomes) - 2)), pace))
         ability = self.contract.ability_offset
         return State(sites, hyperparameters, ability, 0 * ability, 0 * ability, self.abilities.initial_scales())
+
+    def _first_hyperparameters(self) -> np.ndarray:
+        first, owners = self.hyperparameters.start(), self.hyperparameters.owners
+        first[owners == "log_alpha_scale"] = np.log(_FIRST_LOG_ALPHA_SD)
+        if "miss" in owners:
+            largest = largest_errors(self.design)
+            follows_prompts = sum(map(sigmoid, largest.values())) < _MOST_ROOM_FOR_ERRORS
+            for name, bound in largest.items():
+                # Coming down takes sweeps, which are spared where the counts rule out a large error.
+                is_high = follows_prompts & (bound > FIRST_ERROR)
+                first[owners == name] = is_high * (FIRST_ERROR - self.terms.offsets[name]).clip(0)
+        return first
 
     def sweep(self, state: State) -> list[Swept]:
         hyper, gaps = self.hyperparameters, self.terms.gaps
@@ -199,19 +210,3 @@ def _summed(by_block: Sequence[list[np.ndarray]]) -> list[np.ndarray]:
 
 def _joined(by_block: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
     return {name: np.concatenate([block[name] for block in by_block]) for name in by_block[0]}
-
-
-def _largest_errors(design: Design) -> dict[str, np.ndarray]:
-    """The log odds that each language's errors cannot be above, by Turing's formula (Good, 1953).
-
-    A judge who misses often leaves few cells without a safe response, beside those with one.
-    """
-    trials, largest = design.outcomes.sum(axis=0), {}
-    for name, count in zip(JUDGE_ERRORS, design.outcomes, strict=True):
-        few = np.flatnonzero((count <= 1) & (trials > 1))
-        once, never = (
-            np.bincount(design.language[few], each, design.languages)
-            for each in (count[few] / trials[few], count[few] == 0)
-        )
-        largest[name] = np.log((once + 0.5) / (never + 1))
-    return largest

@@ -14,10 +14,11 @@ from jax.scipy.linalg import solve_triangular
 from numpyro import handlers
 
 from irt_safety.inference.svi.abilities import AbilityGuide, learned_factor
-from irt_safety.model.design import Design
+from irt_safety.model.design import Design, safe_and_trials
 from irt_safety.model.numpyro_model import Table, Values
 from irt_safety.model.priors import HalfNormal
-from irt_safety.model.terms import FIRST_ERROR, JUDGE_ERRORS, Terms
+from irt_safety.model.starts import FIRST_ERROR, raw_slopes
+from irt_safety.model.terms import JUDGE_ERRORS, Terms
 
 _ALPHA = "log_alpha_standard", "log_alpha"
 _COUPLING_PACE = 0.5
@@ -110,9 +111,11 @@ class StructuredGuide:
         free, log_density = self.others.draw(of_others)
         # Responses show how many gaps are large, which fewer and wider ones explain nearly as well.
         owners = self.others.owners
-        values = self.others.sample(
-            free - (owners == "gap_share_log_odds") * (free @ (owners == "tau_scale")), log_density
-        )
+        free -= (owners == "gap_share_log_odds") * (free @ (owners == "tau_scale"))
+        if "language_slope" in owners:
+            first = raw_slopes(*safe_and_trials(table.outcomes.sum(axis=1)))
+            free = free.at[np.flatnonzero(owners == "language_slope")].add(first - 1)
+        values = self.others.sample(free, log_density)
         scales: dict[str, Any] = {name: values.get(f"{name}_scale", scale) for name, scale in self.terms.scales.items()}
         spread = jnp.exp(values.get("delta_spread", np.zeros(table.outcomes.shape[2])))
         drawn = self.abilities(table, scales, spread, self.others.by_site(of_others), of_abilities)
