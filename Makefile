@@ -94,7 +94,7 @@ bench-gpu: install
 
 calibration: install
 	$(BIN)/python benchmarks/calibration.py
-	$(BIN)/python benchmarks/calibration.py --methods svi --sizes full --seeds 1
+	$(BIN)/python benchmarks/calibration.py --methods svi --sizes full --seeds 1 --first-seed 1003
 
 # Fits a table at each stated limit, under a cap on memory.
 bench-limits: install
