@@ -1,6 +1,6 @@
 """SVI's pieces against plain twins, and its runs against EP's."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import jax
 import numpy as np
@@ -24,6 +24,7 @@ from irt_safety.inference.svi.prompts import _joint_step
 from irt_safety.inference.svi.structured import Estimate
 from irt_safety.model.design import Design
 from irt_safety.model.numpyro_model import Table
+from irt_safety.model.priors import Normal
 from irt_safety.model.terms import build_terms
 
 
@@ -163,6 +164,18 @@ def test_one_language_and_one_base_model_are_enough():
     ours, theirs = (irt_safety.fit(counts, method=method) for method in ("svi", "ep"))
     assert ours.verdict.converged
     assert (abs(ours.theta["mean"] - theirs.theta["mean"]) < theirs.theta["sd"]).all()
+
+
+@pytest.mark.slow
+def test_a_spec_that_learns_no_scale_is_fitted():
+    absent = ["log_alpha", "tau", "siblings", "language_slope", "judge_error"]
+    absent += [field.name for field in fields(irt_safety.Spec) if field.name.endswith("quirk")]
+    fixed = dict.fromkeys(["theta", "delta", "beta", "gamma"], Normal(0, 1.0))
+    spec = irt_safety.Spec(learn_kin=False, **fixed, **dict.fromkeys(absent))
+    counts = irt_safety.simulate(models=4, prompts=20, languages=2).counts
+    ours, theirs = (irt_safety.fit(counts, spec=spec, method=method) for method in ("svi", "ep"))
+    assert ours.verdict.converged
+    assert (abs(ours.theta["mean"] - theirs.theta["mean"]) < 0.3 * theirs.theta["sd"]).all()
 
 
 def converge_along(path, elbo=lambda n: 0.0, least_rounds=0):

@@ -66,7 +66,7 @@ class IndependentNormals:
         return numpyro.param("mean", self.start), jnp.exp(numpyro.param("log_sd", first_log_sd))
 
     def by_site(self, vector: jax.Array) -> Values:
-        parts = jnp.split(vector, np.cumsum([*map(math.prod, self.shapes)])[:-1])
+        parts = jnp.split(vector, np.cumsum([*map(math.prod, self.shapes)], dtype=int))[:-1]
         return {name: part.reshape(shape) for name, part, shape in zip(self.latent, parts, self.shapes, strict=True)}
 
     def sample(self, free: jax.Array, log_density: jax.Array) -> Values:
@@ -81,7 +81,7 @@ class CoupledNormals(IndependentNormals):
     """Each value also follows the scales, some of which trade against each other, as those of δ's parts do."""
 
     def draw(self, noise: jax.Array) -> tuple[jax.Array, jax.Array]:
-        scales = np.flatnonzero(np.char.endswith(self.owners, "_scale"))
+        scales = np.flatnonzero([owner.endswith("_scale") for owner in self.owners])
         follows = np.ones((len(noise), len(scales)))
         follows[scales] = np.tri(len(scales), k=-1)
         mean, sd = self._mean_and_sd()
