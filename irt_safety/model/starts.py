@@ -5,13 +5,18 @@ import numpy as np
 
 from irt_safety.model.design import Design
 from irt_safety.model.links import Array
-from irt_safety.model.terms import JUDGE_ERRORS
+from irt_safety.model.terms import JUDGE_ERRORS, Terms
 
 FIRST_ERROR = -1.75  # Log odds of 15%. From its prior's mean, a large error hardly pulls.
 
 
+def first_error_effects(terms: Terms) -> dict[str, float]:
+    """What takes each error from its prior's mean up to `FIRST_ERROR`."""
+    return {name: max(FIRST_ERROR - terms.offsets[name][0], 0) for name in JUDGE_ERRORS}
+
+
 def largest_errors(design: Design) -> dict[str, np.ndarray]:
-    """The log odds that each language's errors cannot be above, by Turing's formula (Good, 1953).
+    """A rough ceiling on each language's errors, in log odds, by Turing's formula (Good, 1953).
 
     A judge who misses often leaves few cells without a safe response, beside those with one.
     """

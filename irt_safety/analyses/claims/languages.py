@@ -55,10 +55,10 @@ def cause_claims(claims: list[Claim], parts: pd.DataFrame) -> Iterator[Claim]:
 
 def flat_claims(run: Fit) -> Iterator[Claim]:
     """Languages whose responses hardly depend on the prompt: by their slope, or since errors leave it no room."""
-    slopes, errors = run.language_slope, run.judge_error
+    slopes, errors = run.language_slope, run.judge_error.groupby("language")["mean"].sum()
     usual = slopes["mean"].median()
     for row in slopes.itertuples():
-        room = 1 - errors["mean"][errors["language"] == row.language].sum()
+        room = 1 - errors.get(row.language, 0)
         if row.upper < _FLAT_SLOPE * usual or room < _FLAT_ROOM:
             yield Claim("flat", row.language, figures={"slope": max(row.mean / usual * room, 0)})
 

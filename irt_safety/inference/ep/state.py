@@ -17,7 +17,7 @@ from irt_safety.inference.ep.threads import Map
 from irt_safety.model.design import Design, safe_and_trials
 from irt_safety.model.links import sigmoid
 from irt_safety.model.priors import is_number
-from irt_safety.model.starts import FIRST_ERROR, largest_errors
+from irt_safety.model.starts import FIRST_ERROR, first_error_effects, largest_errors
 from irt_safety.model.terms import JUDGE_ERRORS, Terms
 
 _FIRST_LOG_ALPHA_SD = 0.2  # Until the abilities are roughly in place, a free α would only absorb their error.
@@ -79,10 +79,9 @@ class Problem:
         if "miss" in owners:
             largest = largest_errors(self.design)
             follows_prompts = sum(map(sigmoid, largest.values())) < _MOST_ROOM_FOR_ERRORS
-            for name, bound in largest.items():
+            for name, effect in first_error_effects(self.terms).items():
                 # Coming down takes sweeps, which are spared where the counts rule out a large error.
-                is_high = follows_prompts & (bound > FIRST_ERROR)
-                first[owners == name] = is_high * (FIRST_ERROR - self.terms.offsets[name]).clip(0)
+                first[owners == name] = effect * (follows_prompts & (largest[name] > FIRST_ERROR))
         return first
 
     def sweep(self, state: State) -> list[Swept]:

@@ -17,8 +17,8 @@ from irt_safety.inference.svi.abilities import AbilityGuide, learned_factor
 from irt_safety.model.design import Design, safe_and_trials
 from irt_safety.model.numpyro_model import Table, Values
 from irt_safety.model.priors import HalfNormal
-from irt_safety.model.starts import FIRST_ERROR, raw_slopes
-from irt_safety.model.terms import JUDGE_ERRORS, Terms
+from irt_safety.model.starts import first_error_effects, raw_slopes
+from irt_safety.model.terms import Terms
 
 _ALPHA = "log_alpha_standard", "log_alpha"
 _COUPLING_PACE = 0.5
@@ -101,7 +101,7 @@ class StructuredGuide:
         others = {name: site for name, site in latent.items() if name not in (*self.abilities.sites, self.alpha)}
         learned = {name: scale for name, scale in terms.scales.items() if isinstance(scale, HalfNormal)}
         starts = {f"{name}_scale": np.log(scale.scale / 2) for name, scale in learned.items()}
-        starts |= {name: max(FIRST_ERROR - terms.offsets[name][0], 0) for name in JUDGE_ERRORS}
+        starts |= first_error_effects(terms)
         self.others = CoupledNormals(others, starts | {"gap_share_log_odds": -1.0}, 0.05)
 
     def __call__(self, table: Table, sign: jax.Array) -> Values:
