@@ -11,6 +11,8 @@ import irt_safety
 from irt_safety.inference.ep import fit as engine
 from irt_safety.inference.ep import hyperpriors
 from irt_safety.inference.ep.cells import Binary, Graded, Site, match_moments
+from irt_safety.inference.ep.gaps import draw_balanced, tilted_components
+from irt_safety.inference.ep.noise import Noise
 from irt_safety.inference.ep.state import Problem
 from irt_safety.model.design import Design
 from irt_safety.model.priors import HalfCauchy, HalfNormal
@@ -80,11 +82,31 @@ def test_raw_slopes_are_those_of_least_squares():
     assert raw_slopes(0 * trials, 0 * trials).tolist() == [1, 1, 1]
 
 
-def test_another_seed_gives_the_same_gamma(small_run):
+def test_another_seed_gives_the_same_gamma_and_sd(small_run):
     other = irt_safety.fit(small_run.counts, seed=1)
     np.testing.assert_allclose(other.gamma["mean"], small_run.gamma["mean"], atol=0.01)
-    for table in ("gamma", "language_slope", "scales"):
+    for table in ("gamma", "language_slope", "scales", "theta", "delta", "alpha"):
         np.testing.assert_allclose(getattr(other, table)["sd"], getattr(small_run, table)["sd"], rtol=0.15)
+    ours, others = (pd.concat([run.beta, run.tau])["sd"] for run in (small_run, other))
+    assert np.isclose(ours, others, rtol=0.15).mean() > 0.99
+
+
+@pytest.mark.parametrize(("precision", "shift"), [(0.2, 0), (1, 1.5), (4, -6), (25, 60)])
+def test_balanced_draws_keep_the_mixtures_tails_and_each_has_its_sd(precision, shift):
+    """400 sets of draws of one gap. With one try each, the clean gap's sd would be off by up to a quarter."""
+    weights, means, sd = np.array([0.96, 0.03, 0.01]), np.array([0, 1, -3.0]), np.array([0.05, 0.6, 2])
+    grid = np.linspace(-15, 15, 60_001)
+    density = (
+        stats.norm.pdf(grid[:, None], means, sd) @ weights * stats.norm.pdf(grid, shift / precision, precision**-0.5)
+    )
+    exact = stats.rv_discrete(values=(grid, density / density.sum()))
+
+    cavity = Site(np.full((400, 1), precision), np.full((400, 1000), float(shift)))
+    components = tilted_components(cavity, *(each[:, None, None] for each in (means, sd**2, np.log(weights))))
+    draws = draw_balanced(*components, cavity.shift, np.full((400, 1000), 2.0), Noise(np.array([0])))
+    assert np.quantile(abs(draws.std(axis=1) / exact.std() - 1), 0.97) < 0.05
+    for share in (0.005, 0.05, 0.5, 0.95, 0.995):
+        assert (draws <= exact.ppf(share)).mean() == pytest.approx(share, abs=0.1 * min(share, 1 - share))
 
 
 def slope_of(function, at, step=1e-5):

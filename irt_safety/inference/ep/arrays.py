@@ -1,5 +1,6 @@
 """Small operations on batches of vectors and matrices, each in the form that NumPy runs quickest."""
 
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -119,6 +120,13 @@ def relative_weights(log_weights: Array) -> Array:
     """The exponentials, scaled so that the largest along the first axis is 1. The argument is overwritten."""
     log_weights -= log_weights.max(axis=0)
     return np.exp(log_weights.clip(-60, 0, out=log_weights), out=log_weights)  # Subnormal floats are slow.
+
+
+def running_sums(weights: Array) -> Array:
+    """Along the first axis, where NumPy's `cumsum` is slow. The argument is overwritten."""
+    for below, running in pairwise(weights):
+        running += below
+    return weights
 
 
 def symmetric_blocks(first: Array, below: Array, second: Array) -> Array:

@@ -17,7 +17,7 @@ from irt_safety.model.terms import JUDGE_ERRORS, LANGUAGE_TERMS, abilities
 
 Draws = dict[str, np.ndarray]
 _SINGLE = np.float32
-_PROMPTS_AT_ONCE = 27
+_PROMPTS_AT_ONCE = 54
 # A change in these moves the logits' unit or the judge's part in a response. No prompt has to make up for it.
 _UNSEEN_BY_PROMPTS = ("quirk_scale", *JUDGE_ERRORS)
 

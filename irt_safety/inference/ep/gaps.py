@@ -1,15 +1,17 @@
-"""The site that stands for a gap's sparse prior."""
+"""A gap under its sparse prior: the site that stands for that, and draws."""
 
 import numpy as np
 
-from irt_safety.inference.ep.arrays import relative_weights
+from irt_safety.inference.ep.arrays import relative_weights, running_sums
 from irt_safety.inference.ep.cells import Site
+from irt_safety.inference.ep.noise import Noise
 from irt_safety.model.ladder import Mixture
 from irt_safety.model.links import Array
 
 # A gap between the spike and the slab would get a site of negative precision. This share of the cavity's keeps it
 # proper.
 _LEAST_PRECISION_SHARE = 0.01
+_VARIANCE_TOLERANCE, _MOST_TRIES = 0.08, 12
 
 
 def tilted_components(cavity: Site, means: Array, variances: Array, log_weights: Array) -> tuple[Array, Array, Array]:
@@ -46,3 +48,36 @@ def match_gap_moments(
     widening = weight * ((variances + means * (means - prior_means)) / prior_variances - 1)
     shift = total * (mean + damping * (matched_mean - mean)) - cavity.shift
     return Site(total - cavity.precision, shift), weight, widening
+
+
+def draw_balanced(weight: Array, mean: Array, variance: Array, shift: Array, alpha: Array, noise: Noise) -> Array:
+    """Draws of one gap of each prompt, (prompts, draws), from its `tilted_components`, whose weights are overwritten.
+
+    Most of a clean gap's variance comes from a few large draws. So its draws are made again until their variance in
+    τ's units is near the mixture's own (Fuller, 2009).
+    """
+    mean, variance = mean[..., 0].T, variance[..., 0].T
+    centre, spread = _moments_over_alpha(weight, mean, variance, shift, alpha)
+    running, rows = running_sums(weight), np.arange(len(shift))
+    gaps, error = np.full_like(shift, np.nan), np.full(len(shift), np.inf)
+    for _ in range(_MOST_TRIES):
+        chosen = noise.choose(running) + rows[:, None] * len(running)
+        own = variance.take(chosen)
+        drawn = mean.take(chosen) + own * shift[rows] + np.sqrt(own) * noise.normal(*chosen.shape)
+        off = np.abs(((drawn / alpha[rows] - centre[rows, None]) ** 2).mean(axis=1) - spread[rows])
+        is_nearer = off < error[rows]
+        gaps[rows[is_nearer]], error[rows[is_nearer]] = drawn[is_nearer], off[is_nearer]
+        if not (is_off := off > _VARIANCE_TOLERANCE * spread[rows]).any():
+            break
+        running, rows = running[:, is_off], rows[is_off]
+    return gaps
+
+
+def _moments_over_alpha(weight: Array, mean: Array, variance: Array, shift: Array, alpha: Array) -> tuple[Array, Array]:
+    """Each gap's mean and variance over its components and the draws. A component's moments are polynomials in the
+    shift, so one matrix product sums them."""
+    coefficients = [np.ones_like(mean), mean, variance, mean**2 + variance, 2 * mean * variance, variance**2]
+    total, *sums = (np.stack(coefficients, axis=1) @ weight.swapaxes(0, 1)).swapaxes(0, 1)
+    first = ((sums[0] + sums[1] * shift) / (total * alpha)).mean(axis=1)
+    second = ((sums[2] + (sums[3] + sums[4] * shift) * shift) / (total * alpha**2)).mean(axis=1)
+    return first, second - first**2

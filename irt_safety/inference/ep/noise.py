@@ -19,3 +19,7 @@ class Noise:
         order, turn = self.generator.permutation(shape[-1]), self.generator.random((*shape[:-1], 1), np.float32)
         turned = (order / shape[-1]).astype(np.float32) + turn
         return turned - np.floor(turned)
+
+    def choose(self, running: np.ndarray) -> np.ndarray:
+        """A position on the first axis, in proportion to the weights whose `running` sums these are."""
+        return (running[:-1] < self.uniform(*running.shape[1:]) * running[-1]).view(np.int8).sum(axis=0, dtype=np.int8)

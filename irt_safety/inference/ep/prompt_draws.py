@@ -5,14 +5,13 @@ drawn so far, and the sites of those still to come. So a gap is either clean or 
 two versions must be the odd one, the draws disagree on which.
 """
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from irt_safety.inference.ep.arrays import as_diagonal, diagonal, relative_weights
+from irt_safety.inference.ep.arrays import as_diagonal, diagonal, relative_weights, running_sums
 from irt_safety.inference.ep.cells import Site
-from irt_safety.inference.ep.gaps import tilted_components
+from irt_safety.inference.ep.gaps import draw_balanced, tilted_components
 from irt_safety.inference.ep.noise import Noise
 from irt_safety.inference.ep.prompts import Factor, PromptPrior, alpha_posterior, logit_map, without_gaps
 from irt_safety.inference.ep.sweep import own_factor
@@ -80,9 +79,7 @@ def draw_prompts(fitted: Fitted, shared: SharedDraws, seed: np.ndarray) -> tuple
         weight, mean, variance = tilted_components(
             Site(cavity_precisions[:, language], shift), means, variances, log_weights
         )
-        chosen = _choose(weight, noise.uniform(prompts, draws)).astype(int) * prompts + np.arange(prompts)[:, None]
-        mean, variance = (np.take(each.ravel(), chosen) for each in (mean, variance))
-        gap = (mean + variance * shift + np.sqrt(variance) * noise.normal(prompts, draws)) * fitted.has_gaps[language]
+        gap = draw_balanced(weight, mean, variance, shift, alpha, noise) * fitted.has_gaps[language]
         gaps = np.concatenate([gap[:, None], gaps], axis=1)
 
     shift = (shifts[:, :1].astype(_SINGLE) @ inputs - couplings[:, :1, 1:] @ gaps)[:, 0]
@@ -102,13 +99,6 @@ def _draw_log_alpha(fitted: Fitted, factor: Factor, moved: Array, shared: Shared
     width = width / np.sqrt(1 - held + held * (shared.prior.log_alpha_sd**2).mean() / shared.prior.log_alpha_sd**2)
     grid = np.broadcast_to(centre, shift[:, 0].shape) + width * _ALPHA_GRID[:, None, None]
     log_density = alpha_posterior(Factor(line.precision[..., None], shift), shared.prior, grid)[0]
-    chosen = _choose(relative_weights(log_density), noise.uniform(*grid.shape[1:]))
+    chosen = noise.choose(running_sums(relative_weights(log_density)))
     position = _ALPHA_GRID[0] + (chosen + noise.uniform(*grid.shape[1:]) - 0.5) * (_ALPHA_GRID[1] - _ALPHA_GRID[0])
     return (centre + width * position).astype(_SINGLE)
-
-
-def _choose(weights: Array, uniform: Array) -> Array:
-    """A position on the first axis, in proportion to the weights, which are overwritten."""
-    for below, running in pairwise(weights):  # NumPy's `cumsum` is slow along a first axis.
-        running += below
-    return (weights[:-1] < uniform * weights[-1]).view(np.int8).sum(axis=0, dtype=np.int8)
