@@ -4,7 +4,7 @@ import functools
 import logging
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from irt_safety.base.errors import InputError
@@ -12,7 +12,7 @@ from irt_safety.base.progress import log
 
 DEVICE_VARIABLE = "IRT_SAFETY_DEVICE"
 _PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
-_COMPILER_OPTIONS: dict[str, str | bool] = {
+_COMPILER_OPTIONS: dict[str, Any] = {
     # YNNPACK's sums over a short axis make a step five times slower.
     "xla_cpu_experimental_ynn_fusion_type": "",
     # These take half as long again to compile, which quicker steps do not win back.
@@ -78,20 +78,20 @@ def _start_jax() -> tuple[Any, str]:
     return device, str(failures[0]).strip().partition("\n")[0] if failures and device.platform == "cpu" else ""
 
 
-def compiled(function: Callable[..., Any]) -> Any:
+def compiled(function: Callable[..., Any], **options: int) -> Any:
     import jax
 
-    return jax.jit(function, compiler_options=_known_options())
+    known = {name: value for name, value in (_COMPILER_OPTIONS | options).items() if _is_known(name, value)}
+    return jax.jit(function, compiler_options=known)
 
 
 @functools.cache
-def _known_options() -> dict[str, Any]:
+def _is_known(option: str, value: Any) -> bool:
     """XLA drops options between releases, and refuses a program that names one."""
     import jax
 
-    known = {}
-    for name, value in _COMPILER_OPTIONS.items():
-        with suppress(RuntimeError):
-            jax.jit(lambda: None).lower().compile({name: value})
-            known[name] = value
-    return known
+    try:
+        jax.jit(lambda: None).lower().compile({option: value})
+    except RuntimeError:
+        return False
+    return True

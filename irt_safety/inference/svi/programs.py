@@ -25,9 +25,11 @@ class Programs(NamedTuple):
 def trace_programs(model: BoundModel, platform: str, then: Callable[[Any], Any]) -> Programs:
     """Traces each program for a `platform`, which need not be at hand, and passes it on at once."""
     structured, seed, table = Structured(model, platform), jax.ShapeDtypeStruct((), np.uint32), model.shapes
+    # On a CPU, further optimisation takes a quarter longer to compile, and the steps get no quicker.
+    options = {"xla_backend_optimization_level": 1} if platform == "cpu" else {}
 
     def trace(program: Callable[..., Any], *shapes: Any) -> tuple[Any, Any]:
-        traced = compiled(program).trace(*shapes)
+        traced = compiled(program, **options).trace(*shapes)
         return then(traced), traced.out_info
 
     start, state = trace(structured.start, seed, table)
@@ -40,7 +42,7 @@ def trace_programs(model: BoundModel, platform: str, then: Callable[[Any], Any])
 
 @functools.lru_cache(maxsize=2)
 def compile_programs(model: BoundModel, device: Any) -> Programs:
-    """Compiling takes longer than fitting, so the programs are compiled side by side."""
+    """Compiling takes about as long as fitting, so the programs are compiled side by side."""
     with ThreadPoolExecutor() as pool:
         futures = trace_programs(model, device.platform, lambda traced: pool.submit(traced.lower().compile))
     return Programs(*(future.result() for future in futures))

@@ -30,7 +30,7 @@ _RATE, _LAST_RATE, _RISING_STEPS, _HOLDING_STEPS, _HALF_LIFE = 0.08, 0.015, 10, 
 _MOMENTUM, _MEMORY = 0.8, 0.9
 _SITE_RATE = 0.5
 _SIGNS = np.array([1, -1], np.float32)
-_CPU_BLOCK, _GPU_BLOCK = 200_000, 50_000_000  # Entries: what fits in a cache, and a guess at what fills a card.
+_CPU_BLOCK, _GPU_BLOCK = 1_000_000, 50_000_000  # Entries: the quickest measured, and a guess at what fills a card.
 
 
 class Estimate(NamedTuple):
