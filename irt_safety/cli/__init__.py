@@ -109,7 +109,7 @@ def main() -> None:
         hasattr(signal, "SIGPIPE") and sys.stdout is sys.__stdout__
     ):  # Typer would exit with 1, which is `gate`'s verdict.
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    gc.set_threshold(50_000)  # Imports and tracing make many objects and little garbage.
+    gc.set_threshold(500_000)  # Imports and tracing make many objects and little garbage.
     log.addHandler(handler := ProgressHandler())
     log.setLevel(logging.INFO)
     try:

@@ -97,8 +97,9 @@ def _draw_log_alpha(fitted: Fitted, factor: Factor, moved: Array, shared: Shared
     held = np.minimum(width**2 / (shared.prior.log_alpha_sd**2).mean(), 1)
     centre = centre + held * (shared.prior.log_alpha_mean - shared.prior.log_alpha_mean.mean(axis=1, keepdims=True))
     width = width / np.sqrt(1 - held + held * (shared.prior.log_alpha_sd**2).mean() / shared.prior.log_alpha_sd**2)
-    grid = np.broadcast_to(centre, shift[:, 0].shape) + width * _ALPHA_GRID[:, None, None]
-    log_density = alpha_posterior(Factor(line.precision[..., None], shift), shared.prior, grid)[0]
+    line = Factor(line.precision[..., None], shift)
+    # Node by node, to stay in the cache.
+    log_density = np.stack([alpha_posterior(line, shared.prior, centre + width * node)[0] for node in _ALPHA_GRID])
     chosen = noise.choose(running_sums(relative_weights(log_density)))
-    position = _ALPHA_GRID[0] + (chosen + noise.uniform(*grid.shape[1:]) - 0.5) * (_ALPHA_GRID[1] - _ALPHA_GRID[0])
+    position = _ALPHA_GRID[0] + (chosen + noise.uniform(*chosen.shape) - 0.5) * (_ALPHA_GRID[1] - _ALPHA_GRID[0])
     return (centre + width * position).astype(_SINGLE)
