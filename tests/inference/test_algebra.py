@@ -85,6 +85,19 @@ def test_group_totals_are_plain_sums(groups):
     np.testing.assert_allclose(Grouping.of(group).total(values).T, [np.bincount(group, each) for each in values.T])
 
 
+@given(SEEDS, st.integers(1, 6))
+def test_products_by_group_are_those_of_a_matrix_for_each_member(seed, groups):
+    rng = np.random.default_rng(seed)
+    group = np.arange(groups).repeat(rng.integers(1, 5, groups))
+    left, right = rng.normal(size=(2, len(group), 2, LANGUAGES))
+    matrices = rng.normal(size=(groups, 2, LANGUAGES, LANGUAGES))
+    grouping, symmetric = Grouping.of(group), matrices + matrices.mT
+    outer = np.einsum("mg,mpk,mpl->gpkl", np.eye(groups)[group], left, right)
+    np.testing.assert_allclose(grouping.total_outer(left, right), outer, atol=1e-12)
+    products = np.einsum("mpkl,mpl->mpk", symmetric[group], left)
+    np.testing.assert_allclose(grouping.spread_times(symmetric, left), products, atol=1e-12)
+
+
 @pytest.mark.parametrize("conditions", [None, np.array([0, 0, 1, 2, 1, 2, 0])])
 def test_the_abilities_step_is_a_dense_newton_step(conditions):
     rng, of_conditions = np.random.default_rng(0), []

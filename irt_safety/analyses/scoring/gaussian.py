@@ -36,7 +36,7 @@ class Gaussian:
         return self.covariance @ np.tensordot(self.passed, self.site.shift - self.site.precision * logits)
 
     def logit_variance(self) -> np.ndarray:
-        of_quirks = self.quirks.logit_variance(np.zeros_like(self.covariance))[0]
+        of_quirks = self.quirks.logit_variance()[0]
         return of_quirks + np.einsum("kil,kil->il", self.passed, self.influence())
 
     def with_quirks(self, logits: np.ndarray, noise: np.ndarray | float = 0.0) -> np.ndarray:

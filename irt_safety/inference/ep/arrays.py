@@ -1,5 +1,6 @@
 """Small operations on batches of vectors and matrices, each in the form that NumPy runs quickest."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -30,6 +31,27 @@ class Grouping(NamedTuple):
     def spread(self, values: Array) -> Array:
         """Each member's row of `values`, or something that broadcasts to it."""
         return values if len(self.starts) in (1, len(self.group)) else values[self.group]
+
+    def total_outer(self, left: Array, right: Array) -> Array:
+        """The `total` of the outer products of (members, prompts, languages), without a matrix for each member."""
+        totals = np.empty((len(self.starts), *left.shape[1:], right.shape[2]), left.dtype)
+        for groups, members in self._by_size():
+            totals[groups] = left[members].transpose(0, 2, 3, 1) @ right[members].swapaxes(1, 2)
+        return totals
+
+    def spread_times(self, symmetric: Array, vectors: Array) -> Array:
+        """Each member's vectors times its group's matrices, likewise."""
+        products = np.empty(vectors.shape, np.result_type(symmetric, vectors))
+        for groups, members in self._by_size():
+            products[members] = (vectors[members].swapaxes(1, 2) @ symmetric[groups]).swapaxes(1, 2)
+        return products
+
+    def _by_size(self) -> Iterator[tuple[Array, Array]]:
+        """The groups of each size, and their members, (groups, size)."""
+        sizes = np.bincount(self.group)
+        for size in set(sizes.tolist()):
+            groups = np.flatnonzero(sizes == size)
+            yield groups, self.starts[groups, None] + np.arange(size)
 
 
 _MOST_GROUPS_BY_PRODUCT = 64  # Beyond this, the product's wasted zeros cost more than NumPy's slow `reduceat`.

@@ -63,11 +63,11 @@ class OwnQuirks:
         """The step's posterior mean."""
         return self.variance * sent + self.loading * last_sum(self.loading * sent)
 
-    def logit_variance(self, of_parent: Array) -> tuple[Array, Array]:
-        """Of each logit, given the covariance of the parent's value; and of the shared normal."""
-        through_shared = times(of_parent, self.gain)
+    def logit_variance(self, of_parent: Array | float = 0, through_shared: Array | float = 0) -> tuple[Array, Array]:
+        """Of each logit, and of the shared normal. The parent's value enters by its variances, and by its covariance
+        times the `gain`."""
         of_shared = last_sum(through_shared * self.gain) + self.shared_variance
-        above = diagonal(of_parent) + self.loading * (self.loading * of_shared - 2 * through_shared)
+        above = of_parent + self.loading * (self.loading * of_shared - 2 * through_shared)
         return self.transfer * (self.transfer * above + self.variance), of_shared
 
 
@@ -92,13 +92,13 @@ class Quirks:
         self.own = own = OwnQuirks(precision, scales[0, 0], scales[0, 1] ** 2)
         identity = np.eye(precision.shape[-1], dtype=precision.dtype)
         covariances = [on_prompt**2 + in_language**2 * identity for on_prompt, in_language in scales[1:]]
-        of_models = add_diagonal(np.einsum("mpk,mpl->mpkl", -own.gain, own.coupling), own.weight)
-        sent = first.total(of_models)
+        sent = add_diagonal(first.total_outer(-own.gain, own.coupling), first.total(own.weight))
         # Every level's precision is diagonally dominant with no positive entry off it, so no pivot is below 1.
         self.levels = stack_levels(sent, pedigree.groupings[:-1], covariances[: len(pedigree.groupings) - 1], inverse)
         self.shared_precision = (self.everyone.total(self.levels[-1].precision) if self.levels else sent)[0]
         self.conditions = None
         if pedigree.crossing:
+            of_models = add_diagonal(np.einsum("mpk,mpl->mpkl", -own.gain, own.coupling), own.weight)
             self.conditions = ConditionQuirks(of_models, self.levels, pedigree.crossing, covariances[-1])
             self.shared_precision = self.conditions.shared_precision
 
@@ -131,19 +131,21 @@ class Quirks:
         variance that the data remove (MacKay, 1992), and the second of its square.
         """
         informations = []
-        covariance = 0 * of_shared[None] if self.conditions else of_shared[None]
+        kin, covariance = self.everyone, 0 * of_shared[None] if self.conditions else of_shared[None]
         for level in reversed(self.levels):
+            covariance = kin.spread(covariance)
             informations.append(level.precision - level.precision @ covariance @ level.precision)
-            covariance = level.children.spread(level.posterior_covariance(covariance))
+            kin, covariance = level.children, level.posterior_covariance(covariance)
+        of_parent, through_shared = kin.spread(diagonal(covariance)), kin.spread_times(covariance, self.own.gain)
         if self.conditions:
             added, of_conditions, lost = self.conditions.covariances(of_shared)
             informations = [of_conditions, *(own - less for own, less in zip(informations, lost[::-1], strict=True))]
-            covariance = covariance + added
+            of_parent, through_shared = of_parent + diagonal(added), through_shared + times(added, self.own.gain)
         determined = [
             (last_sum(last_sum(information)[..., 0]) * scales[0] ** 2, diagonal(information) * scales[1] ** 2)
             for information, scales in zip(informations, self.scales[:0:-1], strict=True)
         ]
-        variance, of_own_shared = self.own.logit_variance(covariance)
+        variance, of_own_shared = self.own.logit_variance(of_parent, through_shared)
         determined.append((1 - of_own_shared, self.own.variance * self.precision * (1 - self.precision * variance)))
         squares = [(first**2, second**2) for first, second in determined]
         return variance, _per_prompt(determined[::-1]), _per_prompt(squares[::-1])

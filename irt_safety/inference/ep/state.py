@@ -204,7 +204,7 @@ class Problem:
 
 
 def _summed(by_block: Sequence[list[np.ndarray]]) -> list[np.ndarray]:
-    return [np.sum(level, axis=0, dtype=float) for level in zip(*by_block, strict=True)]
+    return [sum(level, np.zeros(level[0].shape)) for level in zip(*by_block, strict=True)]
 
 
 def _joined(by_block: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
