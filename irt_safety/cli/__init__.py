@@ -110,6 +110,7 @@ def main() -> None:
     ):  # Typer would exit with 1, which is `gate`'s verdict.
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     gc.set_threshold(500_000)  # Imports and tracing make many objects and little garbage.
+    bytes(30 << 20)  # Once glibc has freed this much in one piece, it reuses smaller arrays' pages (mallopt(3)).
     log.addHandler(handler := ProgressHandler())
     log.setLevel(logging.INFO)
     try:

@@ -65,9 +65,9 @@ class Counts:
             "missing",
             *(name for name in SCORE_COLUMNS + REFUSAL_COLUMNS if name in cells),
         ]:
-            columns[name] = cells[name].to_numpy(np.int64) if name in cells else 0
+            columns[name] = cells[name].to_numpy(np.int64) if name in cells else np.zeros(len(cells), np.int64)
         order = np.lexsort([columns[key].codes for key in reversed(KEYS)])
-        cells = pd.DataFrame(columns).take(order).reset_index(drop=True)
+        cells = pd.DataFrame({name: values[order] for name, values in columns.items()}, copy=False)
 
         names = cells["model"].cat.categories.rename("model")
         models = (pd.DataFrame() if models is None else models).reindex(names)
@@ -76,9 +76,8 @@ class Counts:
 
         def of_known_prompts(table: pd.DataFrame | None, header: list[str]) -> pd.DataFrame:
             table = (pd.DataFrame(columns=header) if table is None else table[header]).astype(str)
-            return table[table["prompt_id"].isin(cells["prompt_id"].cat.categories)].sort_values(
-                header, ignore_index=True
-            )
+            is_known = cells["prompt_id"].cat.categories.get_indexer(table["prompt_id"]) >= 0
+            return table[is_known].sort_values(header, ignore_index=True)
 
         return cls(
             cells,
