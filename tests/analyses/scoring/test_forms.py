@@ -29,10 +29,11 @@ def test_flagged_translations_are_never_chosen(small_run):
 
 
 def test_a_short_form_beats_random_cells(small_run, bank, new_models, respond):
-    abilities, logits = new_models(300)
-    counts = respond(logits, passes=1)
+    models = 4000  # The ratio of the errors is about 0.9, and this many hold its standard error to 0.02.
+    abilities, logits = new_models(models)
+    counts = respond(logits, passes=1, names=[f"new-{number:04}" for number in range(models)])
     form = pd.MultiIndex.from_frame(irt_safety.shortform(small_run, 24))
-    at_random = np.random.default_rng(0).permuted(np.tile(np.arange(160) < 24, (300, 1)), axis=1).ravel()
+    at_random = np.random.default_rng(0).permuted(np.tile(np.arange(160) < 24, (models, 1)), axis=1).ravel()
 
     def error(keep):
         placed = [place(bank, answers).ability for answers in match_answers(bank, counts.subset(keep))[0].values()]
